@@ -1,0 +1,48 @@
+# `make demo` and `make test` need only python3 and make: uv is fetched if it is missing.
+
+UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint format generated constraints real-parts
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/servedby demo --once
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 -m "not real_model"
+	$(BIN)/pytest -m real_model
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# Rewrites the committed files that are generated from source.
+generated: $(INSTALLED)
+	$(BIN)/python -m servedby.dashboards grafana/dashboards
+
+constraints: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file constraints.txt
+
+# llama.cpp and two small models, for the tests on a real model. Needs micromamba.
+real-parts: $(INSTALLED)
+	$(BIN)/python -m tests.support.fetch_real_parts
+
+.tools/uv/bin/uv:
+	python3 -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt \
+		--group dev --editable .
+	touch $@

@@ -1,0 +1,3 @@
+from servedby.cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""Finds the config file. None is needed."""
+
+import os
+from pathlib import Path
+
+from servedby.config.documents import read_document
+from servedby.config.schema import Config
+from servedby.core.datadir import DataDir
+
+
+def config_path(given: Path | None, data_dir: DataDir) -> Path | None:
+    if named := given or os.environ.get("SERVEDBY_CONFIG"):
+        return Path(named).expanduser()
+    return data_dir.default_config if data_dir.default_config.is_file() else None
+
+
+def load_config(given: Path | None, data_dir: DataDir) -> Config:
+    path = config_path(given, data_dir)
+    return read_document(path, Config, if_empty={}) if path else Config()

@@ -1,0 +1,40 @@
+"""The small value types of settings. Errors never quote the value: it may be a pasted key."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from servedby.core.address_text import parse_address, parse_base_url, parse_watched_host
+from servedby.core.times import parse_duration_s
+from servedby.core.urls import Address
+
+
+def _variable_name(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", value, re.ASCII):
+        raise ValueError("give the name of an environment variable, not the key itself")
+    return value
+
+
+def _interval_s(value: object) -> float:
+    seconds = parse_duration_s(str(value))
+    if not seconds:
+        raise ValueError("must be longer than zero")
+    return seconds
+
+
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    path = folder / path.expanduser()
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+ListenAddress = Annotated[Address, BeforeValidator(parse_address)]
+BaseUrl = Annotated[str, AfterValidator(parse_base_url)]
+WatchedHost = Annotated[str, AfterValidator(parse_watched_host)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+IntervalS = Annotated[float, BeforeValidator(_interval_s)]
+ExistingFile = Annotated[Path, AfterValidator(_existing_file)]

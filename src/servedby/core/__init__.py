@@ -1,0 +1,1 @@
+"""The words and values that every other package shares. Standard library only."""

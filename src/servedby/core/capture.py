@@ -1,0 +1,45 @@
+"""Raw traffic, as it is handed over for analysis. It holds secrets and is never stored."""
+
+from dataclasses import dataclass, field
+
+from servedby.core.words import GapReason, Outcome
+
+MAX_BODY_BYTES = 64 * 2**20
+
+type Headers = dict[str, str]
+"""Names are in lower case."""
+
+type Chunk = tuple[float, bytes]
+"""Seconds since the request was complete, and the bytes that arrived then."""
+
+
+@dataclass(slots=True, repr=False)
+class Capture:
+    """One POST and whatever came back, still compressed and unparsed."""
+
+    uid: str
+    time: float
+    url: str
+    request_headers: Headers
+    request_body: bytes
+    status: int | None = None
+    response_headers: Headers = field(default_factory=dict)
+    chunks: list[Chunk] = field(default_factory=list)
+    latency_s: float | None = None
+    cut_short: Outcome | None = None
+    failure: str | None = None
+    """A short code for why it was cut short; never free text."""
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.request_body) + sum(len(data) for _, data in self.chunks)
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Traffic that passed without being observed."""
+
+    reason: GapReason
+    host: str
+    count: int
+    time: float

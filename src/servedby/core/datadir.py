@@ -1,0 +1,63 @@
+"""The data folder, and files in it that several processes may try to create at once."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from servedby.core.errors import SetupError
+
+
+@dataclass(frozen=True, slots=True)
+class DataDir:
+    root: Path
+
+    @classmethod
+    def locate(cls, given: Path | None = None) -> "DataDir":
+        root = given or Path(os.environ.get("SERVEDBY_DATA_DIR") or "~/.servedby")
+        return cls(root.expanduser().absolute())
+
+    @property
+    def database(self) -> Path:
+        return self.root / "servedby.db"
+
+    @property
+    def default_config(self) -> Path:
+        return self.root / "config.yaml"
+
+    @property
+    def ca_certificate(self) -> Path:
+        return self.root / "ca.pem"
+
+    def create(self) -> None:
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot use {self.root} as the data folder: {error.strerror}. "
+                "Choose another with --data-dir or SERVEDBY_DATA_DIR."
+            ) from error
+
+    def hash_secret(self) -> bytes:
+        self.create()
+        return read_or_create(self.root / "hash.key", lambda: secrets.token_bytes(32))
+
+
+def read_or_create(path: Path, make: Callable[[], bytes], mode: int = 0o600) -> bytes:
+    """Return the file's content. Of two racing creators, both get the first one's, whole."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+                draft.write(make())
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.fchmod(draft.fileno(), mode)
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_bytes()
+    except OSError as error:
+        raise SetupError(f"Cannot create or read {path}: {error.strerror}.") from error

@@ -1,0 +1,67 @@
+"""A parsed exchange: counts and names, with no text of prompts or answers."""
+
+from dataclasses import dataclass
+
+from servedby.core.words import Identity, Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What is judged. `model` is empty when the request named none."""
+
+    host: str
+    model: str
+    account: str
+
+    def __str__(self) -> str:
+        return f"{self.model or 'the unnamed model'} at {self.host}"
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts; None where the wire does not say.
+
+    Input includes cache reads and writes, and output includes reasoning.
+    """
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+    @property
+    def total_tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exchange:
+    uid: str
+    time: float
+    target: Target
+    dialect: str
+    status: int | None
+    outcome: Outcome
+    error: str | None
+    returned_model: str | None
+    served_model: str | None
+    system_fingerprint: str | None
+    request_id: str | None
+    usage: Usage
+    finish_reason: str | None
+    tool_calls: tuple[str, ...]
+    refusal: bool
+    text_chars: int | None
+    streamed: bool
+    latency_s: float | None
+    first_token_s: float | None
+    identity: Identity = Identity.UNREPORTED
+    cost_usd: float | None = None
+
+    @property
+    def tokens_per_s(self) -> float | None:
+        # Over the whole latency: hidden reasoning is generated before the first visible token.
+        if not self.usage.output_tokens or not self.latency_s:
+            return None
+        return self.usage.output_tokens / self.latency_s

@@ -1,0 +1,46 @@
+"""What detectors report, and the incidents that their reports add up to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from servedby.core.exchange import Target
+from servedby.core.words import Cause, Kind, Severity
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """A detector's observation. It stands until the same detector reports a recovery."""
+
+    detector: str
+    kind: Kind
+    severity: Severity
+    summary: str
+    cause: Cause = Cause.UPSTREAM
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """What the detector had found is over."""
+
+    detector: str
+
+
+type Signal = Finding | Recovery
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Incident:
+    id: int
+    target: Target
+    kind: Kind
+    cause: Cause
+    severity: Severity
+    summary: str
+    opened_at: float
+    resolved_at: float | None
+
+    @property
+    def state(self) -> str:
+        return "open" if self.resolved_at is None else "resolved"

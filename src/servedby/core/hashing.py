@@ -1,0 +1,13 @@
+"""Keyed hashes let us tell values apart without being able to read them back."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Hasher:
+    secret: bytes = field(repr=False)
+
+    def __call__(self, value: str, *, digits: int = 12) -> str:
+        data = value.encode(errors="surrogatepass")
+        return hashlib.blake2b(data, key=self.secret[:64], digest_size=digits // 2).hexdigest()

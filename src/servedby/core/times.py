@@ -1,0 +1,26 @@
+"""Times are Unix seconds inside, and ISO 8601 in UTC outside."""
+
+import re
+from datetime import UTC, datetime
+
+DAY_S = 86_400.0
+YEAR_S = 365 * DAY_S
+
+_UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY_S, "w": 7 * DAY_S}
+_TERM = r"(\d+(?:\.\d+)?)\s*(ms|[smhdw])\s*"
+
+
+def iso(time: float) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def utc_day(time: float) -> str:
+    return iso(time)[:10]
+
+
+def parse_duration_s(text: str) -> float:
+    text = text.strip().lower()
+    if not re.fullmatch(f"(?:{_TERM})+", text):
+        raise ValueError("write a number and a unit, such as 30s, 15m, 2h or 7d")
+    return sum(float(number) * _UNIT_S[unit] for number, unit in re.findall(_TERM, text))

@@ -1,0 +1,104 @@
+"""The fixed vocabulary. These values appear in JSON output, metric labels and the store."""
+
+from enum import StrEnum
+
+
+class Identity(StrEnum):
+    """How the served model's name relates to the requested one."""
+
+    SAME = "same"
+    UNREPORTED = "unreported"
+    OPAQUE = "opaque"
+    ALLOWED = "allowed"
+    DOWNGRADED = "downgraded"
+    UPGRADED = "upgraded"
+    REROUTED = "rerouted"
+
+    @property
+    def is_mismatch(self) -> bool:
+        return self in (Identity.DOWNGRADED, Identity.UPGRADED, Identity.REROUTED)
+
+
+class Outcome(StrEnum):
+    """How an exchange ended."""
+
+    OK = "ok"
+    ERROR = "error"  # The upstream said so, by status or inside the body.
+    ABORTED = "aborted"  # The client left first.
+    FAILED = "failed"  # The upstream could not be reached, or broke off.
+    UNREADABLE = "unreadable"  # It passed, but we could not analyse it.
+
+
+class Verdict(StrEnum):
+    LEARNING = "learning"
+    MATCH = "match"
+    SUSPICIOUS = "suspicious"
+    CHANGED = "changed"
+    DOWNGRADED = "downgraded"
+    UPGRADED = "upgraded"
+    REROUTED = "rerouted"
+
+
+class Evidence(StrEnum):
+    """What a verdict rests on."""
+
+    NAMES = "names"
+    TRAFFIC = "traffic"
+    PROBES = "probes"
+
+
+class ProbeOutcome(StrEnum):
+    LEARNING = "learning"
+    MATCH = "match"
+    SUSPICIOUS = "suspicious"
+    CHANGED = "changed"
+    INVALID = "invalid"
+
+
+class Kind(StrEnum):
+    """What a finding or an incident is about."""
+
+    MODEL_MISMATCH = "model_mismatch"
+    FINGERPRINT_CHANGED = "fingerprint_changed"
+    CANARY_REGRESSION = "canary_regression"
+
+
+class Cause(StrEnum):
+    UPSTREAM = "upstream"
+    CLIENT = "client"
+    INPUT = "input"
+    UNKNOWN = "unknown"
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class GapReason(StrEnum):
+    """Why some traffic went unobserved."""
+
+    HTTP2_ONLY = "http2_only"
+    CLIENT_TLS = "client_tls"
+    QUEUE_FULL = "queue_full"
+    ANALYSIS_FAILED = "analysis_failed"
+
+    @property
+    def explanation(self) -> str:
+        return {
+            GapReason.HTTP2_ONLY: (
+                "a client speaks only HTTP/2, as gRPC does, and was tunnelled. "
+                "Use the SDK's REST transport."
+            ),
+            GapReason.CLIENT_TLS: (
+                "a client broke off the TLS handshake, and may not trust our CA. "
+                "Start it with `servedby run`, or give it ca.pem from the data folder."
+            ),
+            GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
+            GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
+        }[self]
