@@ -1,0 +1,114 @@
+"""Anthropic Messages."""
+
+import re
+
+from servedby.core.exchange import Usage
+from servedby.dialects.base import ProbeDialect, Question, Quirks, Reply, Request, ToolCall
+from servedby.dialects.fields import (
+    Json,
+    as_count,
+    as_label,
+    as_object,
+    as_objects,
+    as_text,
+    dig,
+    total,
+)
+
+
+class Anthropic(ProbeDialect):
+    name = "anthropic"
+    # Assistants threads and chat products have a /messages too, but not right under a version.
+    path = re.compile(r"(^|/v\d\w*|/anthropic)/messages$")
+    probe_path = "/messages"
+
+    def recognises(self, event: Json) -> bool:
+        return event.get("type") in ("message_start", "content_block_delta") or (
+            event.get("type") == "message" and isinstance(event.get("content"), list)
+        )
+
+    def read_request(self, path: str, body: Json) -> Request:
+        return Request(model=as_label(body.get("model")))
+
+    def read_event(self, event: Json, reply: Reply) -> None:
+        index = as_count(event.get("index"))
+        match event.get("type"):
+            case "message" | None:
+                _read_message(event, reply)
+            case "message_start":
+                _read_message(as_object(event.get("message")), reply)
+            case "content_block_start":
+                _read_block(as_object(event.get("content_block")), index, reply)
+            case "content_block_delta":
+                _read_delta(as_object(event.get("delta")), index, reply)
+            case "message_delta":
+                _read_stop(as_object(event.get("delta")), reply)
+                _read_usage(as_object(event.get("usage")), reply)
+            case "message_stop":
+                reply.ended = True
+
+    def probe_headers(self, api_key: str | None) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": api_key} if api_key else {})
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        return {
+            "model": model,
+            "system": question.system,
+            "messages": [{"role": "user", "content": question.prompt}],
+            "max_tokens": question.max_tokens + quirks.reasoning_allowance,
+            "temperature": question.temperature if quirks.takes_temperature else None,
+            "output_config": {"effort": quirks.effort} if quirks.effort else None,
+        }
+
+
+def _read_message(message: Json, reply: Reply) -> None:
+    reply.id = as_label(message.get("id"), reply.id)
+    reply.model = as_label(message.get("model"), reply.model)
+    for index, block in enumerate(as_objects(message.get("content"))):
+        _read_block(block, index, reply)
+    _read_stop(message, reply)
+    _read_usage(as_object(message.get("usage")), reply)
+
+
+def _read_block(block: Json, index: int | None, reply: Reply) -> None:
+    match block.get("type"):
+        case "text":
+            reply.add_text(block.get("text"))
+        case "tool_use":
+            reply.tool_calls[index] = ToolCall(as_label(block.get("name")) or "")
+        case "thinking" | "redacted_thinking":
+            reply.reasoned = True
+
+
+def _read_delta(delta: Json, index: int | None, reply: Reply) -> None:
+    match delta.get("type"):
+        case "text_delta":
+            reply.add_text(delta.get("text"))
+        case "input_json_delta" if index in reply.tool_calls:
+            reply.tool_calls[index].arguments.append(as_text(delta.get("partial_json")))
+
+
+def _read_stop(message: Json, reply: Reply) -> None:
+    reply.finish(message.get("stop_reason"))
+    reply.refusal |= reply.finish_reason == "refusal"
+
+
+def _read_usage(update: Json, reply: Reply) -> None:
+    # Counts are cumulative, so later ones overwrite; a delta repeats only some of them.
+    usage = reply.scratch.setdefault("usage", {})
+    usage |= {key: value for key, value in update.items() if value is not None}
+    # Compaction is billed, but left out of the top-level counts.
+    steps = as_objects(usage.get("iterations"))
+    billed = [usage, *(step for step in steps if step.get("type") == "compaction")]
+
+    def summed(key: str) -> int | None:
+        return total(*(as_count(part.get(key)) for part in billed))
+
+    read, written = summed("cache_read_input_tokens"), summed("cache_creation_input_tokens")
+    reply.usage = Usage(
+        input_tokens=total(summed("input_tokens"), read, written),
+        output_tokens=summed("output_tokens"),
+        cached_tokens=read,
+        cache_write_tokens=written,
+        reasoning_tokens=as_count(dig(usage, "output_tokens_details", "thinking_tokens")),
+    )

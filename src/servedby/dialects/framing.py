@@ -1,0 +1,72 @@
+"""Cuts a response body into JSON events. The bytes choose the framing: Content-Type may lie."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from servedby.core.capture import Chunk
+from servedby.dialects.fields import Json, parse_json
+
+_SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
+
+
+class Event(NamedTuple):
+    data: Json
+    end_offset: int
+
+
+class Body:
+    """A decompressed response, with the time at which each of its events was complete."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self._chunks = chunks
+        self.has_end_mark = False
+        content = b"".join(data for _, data in chunks)
+        self.streamed = _SSE_START.match(content) is not None
+        self.events = list(self._server_sent(content) if self.streamed else _document(content))
+
+    def arrival_s(self, event: Event) -> float:
+        chunk_ends = list(accumulate(len(data) for _, data in self._chunks))
+        return self._chunks[bisect_left(chunk_ends, event.end_offset)][0]
+
+    def _server_sent(self, content: bytes) -> Iterator[Event]:
+        name = b""
+        unparsed: list[bytes] = []
+        for line, end_offset in _lines(content):
+            field, _, value = line.removeprefix(b"\xef\xbb\xbf").strip().partition(b":")
+            value = value.strip()
+            if field == b"event":
+                name = value
+            elif field == b"data" and value == b"[DONE]":
+                self.has_end_mark = True
+            elif field == b"data":
+                # Each line is tried alone first: some relays leave out the blank line.
+                if not unparsed and isinstance(data := parse_json(value), dict):
+                    yield Event(_named(data, name), end_offset)
+                else:
+                    unparsed.append(value)
+            elif not line:
+                if unparsed and isinstance(data := parse_json(b"\n".join(unparsed)), dict):
+                    yield Event(_named(data, name), end_offset)
+                name, unparsed = b"", []
+
+
+def _lines(content: bytes) -> Iterator[tuple[bytes, int]]:
+    """Each line with the offset of its end, and then one empty line."""
+    offset = 0
+    for line in content.splitlines(keepends=True):
+        bare = line.rstrip(b"\r\n")
+        yield bare, offset + len(bare)
+        offset += len(line)
+    yield b"", offset
+
+
+def _named(data: Json, event_name: bytes) -> Json:
+    return {"error": data} if event_name == b"error" and not data.get("error") else data
+
+
+def _document(content: bytes) -> Iterator[Event]:
+    if isinstance(data := parse_json(content), dict):
+        yield Event(data, len(content))

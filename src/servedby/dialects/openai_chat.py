@@ -1,0 +1,118 @@
+"""OpenAI Chat Completions and legacy Completions, with the extensions of those who copy them."""
+
+import re
+
+from servedby.core.exchange import Usage
+from servedby.dialects.base import ProbeDialect, Question, Quirks, Reply, Request, ToolCall
+from servedby.dialects.fields import (
+    Json,
+    as_count,
+    as_label,
+    as_object,
+    as_objects,
+    as_text,
+    dig,
+    text_of,
+)
+
+
+class OpenAIChat(ProbeDialect):
+    name = "openai-chat"
+    path = re.compile(r"/completions$")
+    probe_path = "/chat/completions"
+
+    def recognises(self, event: Json) -> bool:
+        return isinstance(event.get("choices"), list)
+
+    def read_request(self, path: str, body: Json) -> Request:
+        return Request(model=as_label(body.get("model")))
+
+    def read_event(self, event: Json, reply: Reply) -> None:
+        reply.id = as_label(event.get("id"), reply.id)
+        reply.model = as_label(event.get("model"), reply.model)
+        reply.system_fingerprint = as_label(
+            event.get("system_fingerprint"), reply.system_fingerprint
+        )
+        read_choices(event.get("choices"), reply)
+        if usage := as_object(event.get("usage") or dig(event, "x_groq", "usage")):
+            reply.usage = _usage(usage)
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        messages = [{"role": "user", "content": question.prompt}]
+        if question.system:
+            messages.insert(0, {"role": "system", "content": question.system})
+        # The older name comes first: a server that ignores the newer one would run unbounded.
+        limit = "max_tokens" if quirks.takes_max_tokens else "max_completion_tokens"
+        return {
+            "model": model,
+            "messages": messages,
+            limit: question.max_tokens + quirks.reasoning_allowance,
+            "temperature": question.temperature if quirks.takes_temperature else None,
+            "reasoning_effort": quirks.effort,
+        }
+
+
+def read_choices(choices: object, reply: Reply) -> None:
+    """Fold in the first choice; further ones are alternatives to it."""
+    choice = next((choice for choice in as_objects(choices) if not choice.get("index")), {})
+    # Perplexity streams both a delta and the whole message so far.
+    message = as_object(choice.get("delta") if "delta" in choice else choice.get("message"))
+    reply.add_text(text_of(message.get("content")) or choice.get("text"))
+    reply.reasoned |= bool(message.get("reasoning") or message.get("reasoning_content"))
+    reply.finish(choice.get("finish_reason"))
+    reply.refusal |= bool(message.get("refusal")) or reply.finish_reason == "content_filter"
+    for call in as_objects(message.get("tool_calls")):
+        _read_tool_call(call, reply)
+    if legacy := as_object(message.get("function_call")):
+        _read_tool_call({"function": legacy}, reply)
+    if choice.get("error"):
+        reply.fail(choice["error"])
+
+
+def _read_tool_call(fragment: Json, reply: Reply) -> None:
+    function = as_object(fragment.get("function") or fragment.get("custom"))
+    name, call_id = as_label(function.get("name")), as_label(fragment.get("id"))
+    # Servers variously reuse one index for every call, or repeat the name in every fragment.
+    slots = reply.scratch.setdefault("calls_by_index", {})
+    index = as_count(fragment.get("index"))
+    known_id, call = slots.get(index, (None, None))
+    is_next_call = name and (index is None or call_id) and (not call_id or call_id != known_id)
+    if call is None or (is_next_call and call.name):
+        if not function:
+            return
+        call = reply.tool_calls[len(reply.tool_calls)] = ToolCall("")
+    slots[index] = (call_id or known_id, call)
+    call.name = call.name or name or ""
+    call.arguments.append(as_text(function.get("arguments")))
+
+
+def _usage(usage: Json) -> Usage:
+    prompt = as_count(usage.get("prompt_tokens"))
+    completion = as_count(usage.get("completion_tokens"))
+    reasoning = as_count(
+        dig(usage, "completion_tokens_details", "reasoning_tokens"), usage.get("reasoning_tokens")
+    )
+    stated_total = as_count(usage.get("total_tokens")) or 0
+    if prompt is not None and completion is not None and stated_total > prompt + completion:
+        # xAI and Gemini leave reasoning out of the completion; Mistral, audio out of the prompt.
+        surplus = stated_total - prompt - completion
+        if usage.get("prompt_audio_seconds") is not None:
+            prompt += surplus
+        elif reasoning in (None, surplus):
+            completion += surplus
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=completion,
+        cached_tokens=as_count(
+            dig(usage, "prompt_tokens_details", "cached_tokens"),
+            usage.get("prompt_cache_hit_tokens"),
+            usage.get("num_cached_tokens"),
+            usage.get("cached_tokens"),
+            usage.get("cache_read_input_tokens"),
+        ),
+        cache_write_tokens=as_count(
+            dig(usage, "prompt_tokens_details", "cache_write_tokens"),
+            usage.get("cache_creation_input_tokens"),
+        ),
+        reasoning_tokens=reasoning,
+    )

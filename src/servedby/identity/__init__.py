@@ -1,0 +1,1 @@
+"""Says whether two model names name the same model, and which way they differ if not."""
