@@ -1,0 +1,1 @@
+"""Passive rules: what exchanges show at no token cost."""

@@ -1,0 +1,1 @@
+"""Statistical tests, as pure functions. `docs/probes.md` explains the methods."""

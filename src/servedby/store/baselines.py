@@ -1,0 +1,46 @@
+"""Probe baselines: how often each answer came, shared by the accounts of a host and model."""
+
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, select
+
+from servedby.store.schema import baselines
+from servedby.store.upserts import matching, upsert
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineKey:
+    host: str
+    model: str
+    probe: str
+    version: str
+    """Changes with the questions and the way they are sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)
+    rounds: int = 0
+    pinned_at: float | None = None
+
+
+def get(db: Connection, key: BaselineKey) -> Baseline:
+    row = db.execute(select(baselines).where(matching(baselines, asdict(key)))).first()
+    return Baseline(row.counts, row.rounds, row.pinned_at) if row else Baseline()
+
+
+def put(db: Connection, key: BaselineKey, baseline: Baseline) -> None:
+    upsert(db, baselines, asdict(key), put=asdict(baseline))
+
+
+def listed(db: Connection) -> dict[BaselineKey, Baseline]:
+    return {
+        BaselineKey(row.host, row.model, row.probe, row.version): Baseline(
+            row.counts, row.rounds, row.pinned_at
+        )
+        for row in db.execute(select(baselines).order_by(*baselines.primary_key))
+    }
+
+
+def forget(db: Connection, host: str, model: str) -> None:
+    db.execute(baselines.delete().where(matching(baselines, {"host": host, "model": model})))

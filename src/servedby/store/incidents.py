@@ -1,0 +1,112 @@
+"""Incidents and the findings that they are made of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from servedby.core.findings import Finding, Incident
+from servedby.core.words import Cause, Kind, Severity
+from servedby.store.schema import findings, incidents, targets
+from servedby.store.targets import NAME_COLUMNS, target_of
+from servedby.store.upserts import matching
+
+
+@dataclass(frozen=True, slots=True)
+class FindingRecord:
+    incident_id: int
+    target_id: int
+    finding: Finding
+    first_at: float
+    last_at: float
+    cleared_at: float | None
+
+
+def listed(db: Connection, *, only_open: bool = False) -> list[Incident]:
+    return _incidents(db, *([incidents.c.resolved_at.is_(None)] if only_open else []))
+
+
+def get(db: Connection, incident_id: int) -> Incident | None:
+    return next(iter(_incidents(db, incidents.c.id == incident_id)), None)
+
+
+def standing(db: Connection, target_id: int | None = None) -> list[FindingRecord]:
+    """Findings that have not cleared, of one target or of all."""
+    of_target = [] if target_id is None else [incidents.c.target_id == target_id]
+    is_open = incidents.c.resolved_at.is_(None) & findings.c.cleared_at.is_(None)
+    return _findings(db, is_open, *of_target)
+
+
+def findings_of(db: Connection, incident_id: int) -> list[FindingRecord]:
+    return _findings(db, incidents.c.id == incident_id)
+
+
+def open_new(db: Connection, target_id: int, finding: Finding, time: float) -> int:
+    row = {"target_id": target_id, "opened_at": time} | _headline(finding)
+    return int(db.execute(incidents.insert().returning(incidents.c.id), row).scalar_one())
+
+
+def set_headline(db: Connection, incident_id: int, finding: Finding) -> None:
+    db.execute(incidents.update().where(incidents.c.id == incident_id).values(_headline(finding)))
+
+
+def resolve(db: Connection, incident_id: int, time: float) -> None:
+    db.execute(incidents.update().where(incidents.c.id == incident_id).values(resolved_at=time))
+
+
+def put_finding(db: Connection, incident_id: int, finding: Finding, time: float) -> None:
+    key = {"incident_id": incident_id, "detector": finding.detector}
+    values = _headline(finding) | {
+        "evidence": dict(finding.evidence),
+        "last_at": time,
+        "cleared_at": None,
+    }
+    if not db.execute(findings.update().where(matching(findings, key)).values(values)).rowcount:
+        db.execute(findings.insert(), key | values | {"first_at": time})
+
+
+def clear_finding(db: Connection, incident_id: int, detector: str, time: float) -> None:
+    key = {"incident_id": incident_id, "detector": detector}
+    db.execute(findings.update().where(matching(findings, key)).values(cleared_at=time))
+
+
+def _headline(finding: Finding) -> dict[str, Any]:
+    return {name: getattr(finding, name) for name in ("kind", "cause", "severity", "summary")}
+
+
+def _headline_of(row: Row[Any]) -> dict[str, Any]:
+    return {
+        "kind": Kind(row.kind),
+        "cause": Cause(row.cause),
+        "severity": Severity(row.severity),
+        "summary": row.summary,
+    }
+
+
+def _incidents(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
+    query = select(incidents, *NAME_COLUMNS).join(targets).where(*conditions)
+    return [
+        Incident(
+            id=row.id,
+            target=target_of(row),
+            opened_at=row.opened_at,
+            resolved_at=row.resolved_at,
+            **_headline_of(row),
+        )
+        for row in db.execute(query.order_by(incidents.c.opened_at, incidents.c.id))
+    ]
+
+
+def _findings(db: Connection, *conditions: ColumnElement[bool]) -> list[FindingRecord]:
+    query = select(findings, incidents.c.target_id).join(incidents).where(*conditions)
+    return [
+        FindingRecord(
+            row.incident_id,
+            row.target_id,
+            Finding(detector=row.detector, evidence=row.evidence, **_headline_of(row)),
+            row.first_at,
+            row.last_at,
+            row.cleared_at,
+        )
+        for row in db.execute(query.order_by(findings.c.id))
+    ]

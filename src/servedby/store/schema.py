@@ -1,0 +1,177 @@
+"""Today's tables. A change here needs a new file in `migrations/versions/`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only for a column declared as plain INTEGER.
+_RowId = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, *details: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False)
+
+
+def _id() -> Column[Any]:
+    return Column("id", _RowId, primary_key=True)
+
+
+def _key(name: str) -> Column[Any]:
+    return Column(name, Text, primary_key=True)
+
+
+def _target_id() -> Column[Any]:
+    return _required("target_id", _RowId, ForeignKey("targets.id"))
+
+
+targets = Table(
+    "targets",
+    metadata,
+    _id(),
+    _required("host", Text),
+    _required("model", Text),
+    _required("account", Text),
+    _required("last_seen_at", Double),
+    _required("exchanges", BigInteger),
+    Column("served_model", Text),
+    Column("identity", Text),
+    UniqueConstraint("host", "model", "account", name="targets_by_name"),
+)
+
+exchanges = Table(
+    "exchanges",
+    metadata,
+    _id(),
+    _required("uid", Text),
+    _required("time", Double),
+    _target_id(),
+    _required("dialect", Text),
+    Column("status", Integer),
+    _required("outcome", Text),
+    Column("error", Text),
+    _required("identity", Text),
+    Column("returned_model", Text),
+    Column("served_model", Text),
+    Column("system_fingerprint", Text),
+    Column("request_id", Text),
+    Column("input_tokens", BigInteger),
+    Column("output_tokens", BigInteger),
+    Column("cached_tokens", BigInteger),
+    Column("cache_write_tokens", BigInteger),
+    Column("reasoning_tokens", BigInteger),
+    Column("finish_reason", Text),
+    _required("tool_calls", JSON),
+    _required("refusal", Boolean),
+    Column("text_chars", Integer),
+    _required("streamed", Boolean),
+    Column("latency_s", Double),
+    Column("first_token_s", Double),
+    Column("cost_usd", Double),
+    Index("exchanges_by_uid", "uid", unique=True),
+    Index("exchanges_by_time", "time"),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    _id(),
+    _target_id(),
+    _required("kind", Text),
+    _required("cause", Text),
+    _required("severity", Text),
+    _required("summary", Text),
+    _required("opened_at", Double),
+    Column("resolved_at", Double),
+    Index("incidents_by_target", "target_id", "resolved_at"),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    _id(),
+    _required("incident_id", _RowId, ForeignKey("incidents.id")),
+    _required("detector", Text),
+    _required("kind", Text),
+    _required("cause", Text),
+    _required("severity", Text),
+    _required("summary", Text),
+    _required("evidence", JSON),
+    _required("first_at", Double),
+    _required("last_at", Double),
+    Column("cleared_at", Double),
+    Index("findings_by_incident", "incident_id"),
+)
+
+# What detectors remember. The account is empty where all accounts share the state.
+states = Table(
+    "states",
+    metadata,
+    _key("host"),
+    _key("model"),
+    _key("account"),
+    _key("name"),
+    _required("value", JSON),
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    _key("host"),
+    _key("model"),
+    _key("probe"),
+    _key("version"),
+    _required("counts", JSON),
+    _required("rounds", Integer),
+    Column("pinned_at", Double),
+)
+
+probe_rounds = Table(
+    "probe_rounds",
+    metadata,
+    _id(),
+    _target_id(),
+    _required("probe", Text),
+    _required("version", Text),
+    _required("time", Double),
+    _required("outcome", Text),
+    Column("problem", Text),
+    Column("change_score", Double),
+    Column("score", Double),
+    _required("transcript", JSON),
+    Index("probe_rounds_by_target", "target_id", "probe", "time"),
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    _key("day"),
+    Column("target_id", _RowId, ForeignKey("targets.id"), primary_key=True),
+    _required("tokens", BigInteger),
+    _required("usd", Double),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    _key("reason"),
+    _key("host"),
+    _required("count", BigInteger),
+    _required("last_at", Double),
+)

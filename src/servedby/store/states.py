@@ -1,0 +1,39 @@
+"""What detectors and schedules remember, as dataclasses kept in JSON.
+
+A state class has a default for every field, so that states of an earlier release still load.
+"""
+
+from dataclasses import asdict, replace
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, select
+
+from servedby.core.exchange import Target
+from servedby.store.schema import states
+from servedby.store.upserts import matching, upsert
+
+
+def shared_by_accounts(target: Target) -> Target:
+    return replace(target, account="")
+
+
+def load[T](db: Connection, owner: Target, name: str, shape: type[T]) -> T:
+    key = asdict(owner) | {"name": name}
+    value = db.scalar(select(states.c.value).where(matching(states, key)))
+    state: T = _adapter(shape).validate_python(value or {})  # type: ignore[arg-type]
+    return state
+
+
+def save(db: Connection, owner: Target, name: str, state: object) -> None:
+    upsert(db, states, asdict(owner) | {"name": name}, put={"value": state})
+
+
+def forget(db: Connection, host: str, model: str) -> None:
+    db.execute(states.delete().where(matching(states, {"host": host, "model": model})))
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
