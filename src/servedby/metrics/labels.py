@@ -1,0 +1,18 @@
+"""Model names come from clients and upstreams, so the label values made of them are capped."""
+
+OVERFLOW = "other"
+
+
+class LabelCap:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._admitted: set[tuple[str, ...]] = set()
+
+    def __call__(self, *values: str, proven: bool) -> tuple[str, ...]:
+        """Names that never got an answer may fill only half the room, so typos leave space."""
+        room = self._limit if proven else self._limit // 2
+        if values not in self._admitted:
+            if len(self._admitted) >= room:
+                return (OVERFLOW,) * len(values)
+            self._admitted.add(values)
+        return values

@@ -1,0 +1,87 @@
+"""Counters and histograms of this worker process."""
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
+
+from servedby.core.capture import Gap
+from servedby.core.exchange import Exchange, Target
+from servedby.core.words import GapReason, Outcome, ProbeOutcome
+from servedby.metrics.labels import LabelCap
+from servedby.store.spend import Spend
+
+_MAX_MODELS = 200
+_MAX_SERVED_MODELS = 600
+_BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 600)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self._models = LabelCap(_MAX_MODELS)
+        self._served_models = LabelCap(_MAX_SERVED_MODELS)
+        model = ("host", "model")
+        self._requests = self._counter(
+            "requests", "Exchanges.", *model, "served_model", "identity", "outcome"
+        )
+        self._tokens = self._counter(
+            "tokens", "Tokens. Cached is part of input, reasoning of output.", *model, "type"
+        )
+        self._cost = self._counter("cost_usd", "Estimated cost of traffic.", *model)
+        self._latency = self._histogram("request_duration", "Time to the end of an answer.")
+        self._first_token = self._histogram(
+            "time_to_first_token", "Time to a stream's first token."
+        )
+        self._rounds = self._counter("probe_rounds", "Probe rounds.", *model, "probe", "outcome")
+        self._probe_tokens = self._counter("probe_tokens", "Tokens spent on probes.", *model)
+        self._probe_cost = self._counter("probe_cost_usd", "Estimated cost of probes.", *model)
+        self._budget_stops = self._counter(
+            "probe_budget_stops", "Probe rounds stopped by the daily budget."
+        )
+        self._unobserved = self._counter(
+            "unobserved", "Exchanges or connections that passed unobserved.", "reason"
+        )
+        self.worker_restarts = self._counter("worker_restarts", "Restarts of the worker process.")
+        self.store_failures = self._counter("store_failures", "Failed writes to the database.")
+        self.probe_failures = self._counter("probe_failures", "Probe rounds that we failed to run.")
+        # A series that is born above zero is invisible to rate() and increase().
+        for reason in GapReason:
+            self._unobserved.labels(reason)
+
+    def count_exchange(self, exchange: Exchange) -> None:
+        is_ok = exchange.outcome is Outcome.OK
+        model = self._models(exchange.target.host, exchange.target.model, proven=is_ok)
+        *_, served = self._served_models(*model, exchange.served_model or "", proven=is_ok)
+        self._requests.labels(*model, served, exchange.identity, exchange.outcome).inc()
+        for kind in ("input", "output", "cached", "reasoning"):
+            if count := getattr(exchange.usage, f"{kind}_tokens"):
+                self._tokens.labels(*model, kind).inc(count)
+        if exchange.cost_usd is not None:
+            self._cost.labels(*model).inc(exchange.cost_usd)
+        if is_ok and exchange.latency_s is not None:
+            self._latency.labels(*model).observe(exchange.latency_s)
+        if exchange.first_token_s is not None:
+            self._first_token.labels(*model).observe(exchange.first_token_s)
+
+    def count_round(
+        self, target: Target, probe: str, outcome: ProbeOutcome, spent: Spend, *, stopped: bool
+    ) -> None:
+        model = self._models(target.host, target.model, proven=True)
+        self._rounds.labels(*model, probe, outcome).inc()
+        self._probe_tokens.labels(*model).inc(spent.tokens)
+        self._probe_cost.labels(*model).inc(spent.usd)
+        self._budget_stops.inc(stopped)
+
+    def count_gap(self, gap: Gap) -> None:
+        self._unobserved.labels(gap.reason).inc(gap.count)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"servedby_{name}_total", meaning, labels, registry=self.registry)
+
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        return Histogram(
+            f"servedby_{name}_seconds",
+            meaning,
+            ("host", "model"),
+            buckets=_BUCKETS_S,
+            registry=self.registry,
+        )

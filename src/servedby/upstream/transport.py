@@ -1,0 +1,55 @@
+"""Sends one request of ours, and captures it just as the proxy would."""
+
+import ssl
+import time
+import uuid
+from pathlib import Path
+
+import aiohttp
+
+from servedby.core.capture import Capture, Headers
+from servedby.core.words import Outcome
+
+_TIMEOUT_S = 300
+_MAX_ANSWER_BYTES = 8 * 2**20
+
+
+def open_session(trusted_roots: Path) -> aiohttp.ClientSession:
+    # trust_env stays off: HTTPS_PROXY may point at our own proxy.
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=trusted_roots)),
+        timeout=aiohttp.ClientTimeout(total=_TIMEOUT_S, sock_connect=30),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+    )
+
+
+async def post(session: aiohttp.ClientSession, url: str, headers: Headers, body: bytes) -> Capture:
+    headers = headers | {"content-type": "application/json"}
+    capture = Capture(uuid.uuid4().hex, time.time(), url, headers, body)
+    started = time.monotonic()
+    try:
+        # A redirect would carry the key to another origin.
+        async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            capture.status = response.status
+            capture.response_headers = {k.lower(): v for k, v in response.headers.items()}
+            async for data in response.content.iter_any():
+                capture.chunks.append((time.monotonic() - started, data))
+                if response.content.total_bytes > _MAX_ANSWER_BYTES:
+                    capture.cut_short, capture.failure = Outcome.UNREADABLE, "too_large"
+                    break
+    except (aiohttp.ClientError, TimeoutError) as error:
+        capture.cut_short, capture.failure = Outcome.FAILED, _failure_code(error)
+    capture.latency_s = time.monotonic() - started
+    return capture
+
+
+def _failure_code(error: Exception) -> str:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return "upstream_certificate"
+        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
+            return "connect_failed"
+        case TimeoutError():
+            return "timeout"
+    return "connection_lost"
