@@ -1,0 +1,33 @@
+# servedby serve --config proxy/servedby.example.yaml
+# Every key is optional. Values shown are the defaults; docs/config.md explains them.
+
+listen: 127.0.0.1:8080
+admin: 127.0.0.1:9464
+
+# Hosts to observe besides the built-in providers.
+watch:
+  # - relay.example.com
+  # - localhost:11434
+
+probes:
+  enabled: false # The same as --probe.
+  borrow_keys: true
+  budget: # For each UTC day.
+    target_usd: 1
+    total_usd: 5
+    target_tokens: 200000
+    total_tokens: 1000000
+  words:
+    every: 30m
+  canary:
+    every: 24h
+
+# Probed even while no app uses them.
+targets:
+  # - base_url: https://api.openai.com/v1
+  #   model: gpt-4.1-mini
+  #   api_key_env: OPENAI_API_KEY
+
+# US dollars for a million tokens, where the list price is unknown or not yours.
+prices:
+  # my-deployment: {input: 0.40, output: 1.60, cached_input: 0.10}

@@ -1,0 +1,45 @@
+"""Tunnels the clients that we must not decrypt, and reports those that we could not."""
+
+import logging
+
+from mitmproxy import tls
+from mitmproxy.proxy.context import Context
+
+from servedby.addons.sink import Sink
+from servedby.core.urls import Address
+from servedby.core.words import GapReason
+
+log = logging.getLogger(__name__)
+
+_MAX_WARNED_HOSTS = 100
+
+
+class Tunnels:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._warned: set[str] = set()
+
+    def tls_clienthello(self, hello: tls.ClientHelloData) -> None:
+        # We speak HTTP/1.1 only, because mitmproxy's HTTP/2 has no back-pressure. gRPC cannot.
+        offered = hello.client_hello.alpn_protocols
+        if b"h2" in offered and b"http/1.1" not in offered:
+            hello.ignore_connection = True
+            self._sink.note_gap(GapReason.HTTP2_ONLY, _host(hello.context))
+
+    def tls_failed_client(self, failure: tls.TlsData) -> None:
+        self._sink.note_gap(GapReason.CLIENT_TLS, _host(failure.context))
+
+    def tls_failed_server(self, failure: tls.TlsData) -> None:
+        host = _host(failure.context)
+        is_new = host not in self._warned and len(self._warned) < _MAX_WARNED_HOSTS
+        if is_new and (failure.conn.error or "").startswith("Certificate verify failed"):
+            self._warned.add(host)
+            log.warning(
+                "Refused to connect to %s. %s. If it uses a private CA, pass --upstream-ca FILE.",
+                host,
+                failure.conn.error,
+            )
+
+
+def _host(context: Context) -> str:
+    return Address(*context.server.address[:2]).label if context.server.address else ""

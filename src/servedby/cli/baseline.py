@@ -1,0 +1,81 @@
+"""`servedby baseline`."""
+
+import time
+
+import click
+
+from servedby.cli.context import json_option, location_options, opened_store, reading
+from servedby.cli.output import Column, local_time, print_json, print_table
+from servedby.core.errors import SetupError
+from servedby.core.times import iso
+
+_COLUMNS = (
+    Column("host", wraps=True),
+    Column("model", wraps=True),
+    Column("probe"),
+    Column("version"),
+    Column("rounds", numeric=True),
+    Column("pinned", coloured=True),
+)
+
+
+@click.group()
+@location_options
+def baseline() -> None:
+    """List baselines, or accept a change as the new normal."""
+
+
+@baseline.command("list")
+@json_option
+@location_options
+def list_baselines(as_json: bool) -> None:
+    """Show the baselines that probes are compared with."""
+    from servedby.store import baselines
+
+    with reading() as db:
+        listed = baselines.listed(db).items()
+    if as_json:
+        print_json(
+            {
+                "host": key.host,
+                "model": key.model,
+                "probe": key.probe,
+                "version": key.version,
+                "rounds": each.rounds,
+                "pinned_at": None if each.pinned_at is None else iso(each.pinned_at),
+            }
+            for key, each in listed
+        )
+    elif listed:
+        rows = (
+            [k.host, k.model, k.probe, k.version, b.rounds, local_time(b.pinned_at) or "learning"]
+            for k, b in listed
+        )
+        print_table(_COLUMNS, rows)
+    else:
+        click.echo("No baselines. They form once probing is on: servedby serve --probe")
+
+
+@baseline.command()
+@click.argument("model")
+@click.option("--host", help="Needed if several hosts serve this model.")
+@location_options
+def accept(model: str, host: str | None) -> None:
+    """Resolve MODEL's incidents, and learn its baselines anew."""
+    from servedby.store import targets
+    from servedby.verdicts import acceptance
+
+    with opened_store() as store, store.write() as db:
+        hosts = {each.target.host for each in targets.listed(db) if each.target.model == model}
+        chosen = hosts & {host} if host else hosts
+        if not chosen:
+            place = f" at {host}" if host else ""
+            raise SetupError(f"There is no target {model}{place}. `servedby status` lists them.")
+        if len(chosen) > 1:
+            raise SetupError(f"Choose one with --host: {', '.join(sorted(chosen))}")
+        [host] = chosen
+        resolved = acceptance.accept(db, host, model, time.time())
+    click.echo(
+        f"Accepted {model} at {host} as it is now. Incidents resolved: {len(resolved)}. "
+        "Its baselines will form anew."
+    )

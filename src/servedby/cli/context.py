@@ -1,0 +1,84 @@
+"""What every command shares: the data folder, the config, and the options that name them."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.core.datadir import DataDir
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+    from servedby.store import Connection, Store
+
+EXIT_NO_CONCLUSION = 3
+
+json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+
+
+def location_options[F: Callable[..., Any]](command: F) -> F:
+    """Accepted before and after the command's name."""
+    for flag, meaning in (
+        ("--config", "Config file. [default: $SERVEDBY_CONFIG, or config.yaml in the data folder]"),
+        ("--data-dir", "Data folder. [default: $SERVEDBY_DATA_DIR, or ~/.servedby]"),
+    ):
+        command = click.option(
+            flag, type=Path, metavar="PATH", expose_value=False, callback=_remember, help=meaning
+        )(command)
+    return command
+
+
+def _remember(ctx: click.Context, option: click.Parameter, path: Path | None) -> None:
+    if path:
+        ctx.meta[f"servedby.{option.name}"] = path
+
+
+def given_path(option: str) -> Path | None:
+    return click.get_current_context().meta.get(f"servedby.{option}")
+
+
+def data_dir() -> DataDir:
+    return DataDir.locate(given_path("data_dir"))
+
+
+def load_config() -> "Config":
+    from servedby import config
+
+    return config.load_config(given_path("config"), data_dir())
+
+
+@contextmanager
+def opened_store() -> Iterator["Store"]:
+    from servedby.store import Store, StoreUnavailableError
+
+    load_config()  # A broken config is reported by whichever command meets it first.
+    data_dir().create()
+    try:
+        with closing(Store(data_dir().database)) as store:
+            yield store
+    except StoreUnavailableError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(EXIT_NO_CONCLUSION)
+
+
+@contextmanager
+def reading() -> Iterator["Connection"]:
+    with opened_store() as store, store.read() as db:
+        yield db
+
+
+def parsed_by(parse: Callable[[str], Any]) -> Callable[..., Any]:
+    """An option callback that reports a ValueError without repeating the value."""
+
+    def callback(_ctx: click.Context, _option: click.Parameter, value: Any) -> Any:
+        try:
+            if isinstance(value, tuple):
+                return tuple(map(parse, value))
+            return None if value is None else parse(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback

@@ -1,0 +1,82 @@
+"""JSON lines for programs, and tables for people. Upstream text is never read as markup."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_STYLES = {
+    "green": "same match resolved",
+    "yellow": "suspicious upgraded warning aborted invalid",
+    "bold red": "changed downgraded rerouted critical error failed",
+    "dim": "learning unreported opaque info",
+}
+_STYLE_OF = {word: style for style, words in _STYLES.items() for word in words.split()}
+_UNLIMITED_WIDTH = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    title: str
+    numeric: bool = False
+    coloured: bool = False
+    wraps: bool = False
+    min_screen: int = 0
+    """The column is left out on a narrower terminal."""
+
+
+def print_json(records: Iterable[Mapping[str, Any]]) -> None:
+    for record in records:
+        sys.stdout.buffer.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.buffer.flush()
+
+
+def console() -> Console:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def print_table(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
+    screen = console()
+    table = Table(box=None, pad_edge=False, header_style="bold", padding=(0, 1))
+    shown = [screen.width >= column.min_screen for column in columns]
+    for column in (column for column, show in zip(columns, shown, strict=True) if show):
+        table.add_column(
+            column.title,
+            justify="right" if column.numeric else "left",
+            no_wrap=not column.wraps,
+            overflow="fold",
+        )
+    for row in rows:
+        cells = zip(columns, row, shown, strict=True)
+        table.add_row(*(_cell(column, value) for column, value, show in cells if show))
+    screen.print(table)
+
+
+def _cell(column: Column, value: object) -> Text:
+    text = "-" if value is None or value == "" else str(value)
+    return styled(text) if column.coloured else Text(text)
+
+
+def styled(text: str) -> Text:
+    """Coloured by its first word."""
+    return Text(text, style=_STYLE_OF.get(text.partition(" ")[0], ""))
+
+
+def local_time(time: float | None) -> str | None:
+    if time is None:
+        return None
+    moment = datetime.fromtimestamp(time, UTC).astimezone()
+    is_today = moment.date() == datetime.now(UTC).astimezone().date()
+    return moment.strftime("%H:%M:%S" if is_today else "%Y-%m-%d %H:%M")
+
+
+def number(value: float | None, template: str) -> str | None:
+    return None if value is None else template.format(value)

@@ -1,0 +1,46 @@
+"""The flags of the commands that start a proxy. They override the config file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.cli.context import load_config, parsed_by
+from servedby.core.address_text import parse_watched_host
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+
+
+def proxy_options[F: Callable[..., Any]](command: F) -> F:
+    for option in (
+        click.option(
+            "--probe",
+            is_flag=True,
+            help="Send probes, within the budget. Borrows the first API key seen for each host.",
+        ),
+        click.option(
+            "--upstream-ca",
+            type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+            help="Trust this CA too, when connecting to upstreams.",
+        ),
+        click.option(
+            "--watch",
+            multiple=True,
+            metavar="HOST",
+            callback=parsed_by(parse_watched_host),
+            help="Observe this host too, such as a relay. Repeatable.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def config_with(*, watch: tuple[str, ...], probe: bool, **flags: Any) -> "Config":
+    config = load_config()
+    changes = {name: value for name, value in flags.items() if value}
+    changes["watch"] = (*config.watch, *watch)
+    if probe:
+        changes["probes"] = config.probes.model_copy(update={"enabled": True})
+    return config.model_copy(update=changes)

@@ -1,0 +1,85 @@
+"""`servedby run` and `servedby env`."""
+
+import asyncio
+import os
+import shlex
+import sys
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.cli.child import run_child
+from servedby.cli.context import data_dir, load_config, location_options
+from servedby.cli.proxy_options import config_with, proxy_options
+from servedby.core.urls import Address
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+
+_ANY_PORT = Address("127.0.0.1", 0)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@proxy_options
+@location_options
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def run(command: tuple[str, ...], **flags: Any) -> None:
+    """Run COMMAND behind the proxy, and exit as it does.
+
+    Uses the running `servedby serve`, or else a proxy of its own for as long as COMMAND runs.
+    """
+    config = config_with(**flags).model_copy(
+        update={"listen": _ANY_PORT, "admin": _ANY_PORT, "upstream": None}
+    )
+    sys.exit(asyncio.run(_run(command, config)))
+
+
+async def _run(command: tuple[str, ...], config: "Config") -> int:
+    from servedby.proxy import presence
+    from servedby.proxy.trust import client_environment
+
+    async with AsyncExitStack() as cleanup:
+        serving = presence.find(data_dir())
+        url = serving.url if serving and serving.covers(config) else await _start(config, cleanup)
+        if (other := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")) and (
+            other not in (url, serving and serving.url)
+        ):
+            click.echo(
+                "servedby: HTTPS_PROXY names another proxy. This program will bypass it.", err=True
+            )
+        environment = os.environ | client_environment(data_dir(), url, os.environ)
+        return await run_child(command, environment)
+
+
+async def _start(config: "Config", cleanup: AsyncExitStack) -> str:
+    from servedby.proxy.logs import LogSettings, set_up_logging
+    from servedby.proxy.server import running_proxy
+
+    # The terminal belongs to the user's program.
+    data_dir().create()
+    logs = LogSettings(file=data_dir().root / "run.log")
+    set_up_logging(logs)
+    proxy = await cleanup.enter_async_context(running_proxy(config, data_dir(), logs))
+    return proxy.listen.local_url
+
+
+@click.command()
+@location_options
+def env() -> None:
+    """Print the variables that send a shell through the proxy.
+
+    Use it as: eval "$(servedby env)"
+    """
+    from servedby.proxy import presence
+    from servedby.proxy.authority import ensure_authority
+    from servedby.proxy.trust import client_environment
+
+    url = load_config().listen.local_url
+    if serving := presence.find(data_dir()):
+        url = serving.url
+    else:
+        click.echo("servedby: no proxy is running yet. Start one: servedby serve", err=True)
+    ensure_authority(data_dir())
+    for name, value in client_environment(data_dir(), url, os.environ).items():
+        click.echo(f"export {name}={shlex.quote(value)}")

@@ -1,0 +1,93 @@
+"""`servedby serve`."""
+
+import asyncio
+import logging
+import signal
+import sys
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.cli.context import data_dir, location_options, parsed_by
+from servedby.cli.proxy_options import config_with, proxy_options
+from servedby.core.address_text import parse_address, parse_base_url
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+    from servedby.proxy.server import RunningProxy
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    callback=parsed_by(parse_address),
+    help="Where apps connect. [default: 127.0.0.1:8080]",
+)
+@click.option(
+    "--admin",
+    metavar="HOST:PORT",
+    callback=parsed_by(parse_address),
+    help="Where metrics and health are served. [default: 127.0.0.1:9464]",
+)
+@click.option(
+    "--upstream",
+    metavar="URL",
+    callback=parsed_by(parse_base_url),
+    help="Base-URL mode: send every request here. Apps need no CA.",
+)
+@proxy_options
+@click.option("--open-access", is_flag=True, help="Allow addresses beyond loopback, with no login.")
+@click.option(
+    "--log-exchanges/--no-log-exchanges",
+    default=None,
+    help="Log a line for each exchange. [default: in a terminal]",
+)
+@location_options
+def serve(log_exchanges: bool | None, **flags: Any) -> None:
+    """Run the proxy."""
+    each_exchange = sys.stderr.isatty() if log_exchanges is None else log_exchanges
+    asyncio.run(_serve(config_with(**flags), each_exchange=each_exchange))
+
+
+async def _serve(config: "Config", *, each_exchange: bool) -> None:
+    from servedby.proxy.logs import LogSettings, set_up_logging
+    from servedby.proxy.presence import Presence, announced
+    from servedby.proxy.server import running_proxy
+
+    logs = LogSettings(each_exchange=each_exchange)
+    set_up_logging(logs)
+    stop = asyncio.Event()
+    _on_stop_signal(stop)
+    async with running_proxy(config, data_dir(), logs) as proxy:
+        presence = Presence.of(proxy.listen.local_url, config)
+        with nullcontext() if config.upstream else announced(data_dir(), presence):
+            _greet(config, proxy)
+            await stop.wait()
+        _on_stop_signal(proxy.hurry)
+
+
+def _on_stop_signal(event: asyncio.Event) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+
+
+def _greet(config: "Config", proxy: "RunningProxy") -> None:
+    url, budget = proxy.listen.local_url, config.probes.budget
+    if config.upstream:
+        log.info("Listening on %s. Use it as your app's base URL.", url)
+    else:
+        log.info("Listening on %s. Connect an app: servedby run -- YOUR-APP", url)
+        log.info('For a whole shell: eval "$(servedby env)". Our CA: %s', data_dir().ca_certificate)
+    log.info("Metrics: %s/metrics", proxy.admin.local_url)
+    if config.probes.enabled:
+        log.info(
+            "Probing is on, within $%g a day for each target and $%g in all.",
+            budget.target_usd,
+            budget.total_usd,
+        )
+    else:
+        log.info("Probing is off, so a swap that keeps its name goes unseen. --probe turns it on.")

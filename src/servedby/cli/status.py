@@ -1,0 +1,102 @@
+"""`servedby status`."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.cli.context import json_option, location_options, reading
+from servedby.cli.output import Column, local_time, print_json, print_table
+from servedby.core.times import DAY_S, iso
+from servedby.core.words import ProbeOutcome, Verdict
+
+if TYPE_CHECKING:
+    from servedby.verdicts.status import Status
+
+_COLUMNS = (
+    Column("host", wraps=True),
+    Column("model", wraps=True),
+    Column("account"),
+    Column("served", wraps=True, min_screen=130),
+    Column("verdict", coloured=True),
+    Column("evidence", wraps=True),
+    Column("exchanges", numeric=True, min_screen=150),
+    Column("last probe", wraps=True, min_screen=110),
+)
+
+
+@click.command()
+@json_option
+@location_options
+def status(as_json: bool) -> None:
+    """Show each target's verdict, and what it rests on."""
+    from servedby.store import gaps
+    from servedby.verdicts.status import statuses
+
+    now = time.time()
+    with reading() as db:
+        targets, unobserved = statuses(db, now), gaps.listed(db, since=now - DAY_S)
+    if as_json:
+        print_json(map(_record, targets))
+    elif targets:
+        print_table(_COLUMNS, map(_row, targets))
+        for note in (note for target in targets for note in _notes(target)):
+            click.echo(f"\n{note}")
+    else:
+        click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
+    for gap in unobserved:
+        click.echo(
+            f"\nUnobserved: {gap.host}, {gap.count}× in all, last at {local_time(gap.time)}: "
+            f"{gap.reason.explanation}",
+            err=as_json,
+        )
+
+
+def _is_in_trouble(target: "Status") -> bool:
+    return target.ruling.verdict not in (Verdict.MATCH, Verdict.LEARNING)
+
+
+def _record(target: "Status") -> dict[str, Any]:
+    record = target.record
+    return {
+        "host": record.target.host,
+        "model": record.target.model or None,
+        "account": record.target.account,
+        "verdict": target.ruling.verdict,
+        "evidence": target.ruling.evidence,
+        "detail": target.ruling.detail,
+        "served_model": record.served_model,
+        "exchanges": record.exchanges,
+        "last_seen_at": iso(record.last_seen_at),
+        "probes": {
+            each.probe: {"time": iso(each.time), "outcome": each.outcome, "problem": each.problem}
+            for each in target.last_rounds
+        },
+        "probe_tokens_today": target.spent_today.tokens,
+        "probe_cost_usd_today": round(target.spent_today.usd, 6),
+    }
+
+
+def _row(target: "Status") -> list[object]:
+    record, ruling = target.record, target.ruling
+    last = target.last_rounds[-1] if target.last_rounds else None
+    return [
+        record.target.host,
+        record.target.model,
+        record.target.account,
+        record.served_model,
+        ruling.verdict,
+        ruling.evidence if _is_in_trouble(target) else f"{ruling.evidence}: {ruling.detail}",
+        record.exchanges,
+        last and f"{local_time(last.time)} {last.outcome}",
+    ]
+
+
+def _notes(target: "Status") -> list[str]:
+    notes = [target.ruling.detail] if _is_in_trouble(target) else []
+    notes += [
+        f"The last {each.probe} probe gave no result: {each.problem}."
+        for each in target.last_rounds
+        if each.outcome is ProbeOutcome.INVALID
+    ]
+    return [f"{target.record.target}: {note}" for note in notes]

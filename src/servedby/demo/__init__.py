@@ -1,0 +1,1 @@
+"""The whole product against a fake provider. Only the provider is fake."""

@@ -1,0 +1,186 @@
+"""Plays the demo: normal traffic, a silent swap, and what the detectors make of it."""
+
+import asyncio
+import signal
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+from rich.console import Console
+
+from servedby.config import Config
+from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
+from servedby.core.findings import Incident
+from servedby.core.urls import Address
+from servedby.core.words import Kind, ProbeOutcome, Severity
+from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, loopback_tls, serving
+from servedby.proxy.logs import LogSettings, set_up_logging
+from servedby.proxy.ports import listen_on
+from servedby.proxy.server import running_proxy
+from servedby.store import Store, exchanges, incidents
+from servedby.verdicts.status import Status, statuses
+
+MODEL = "fake-model-2-pro"
+_STEP_LIMIT_S = 60.0
+_INTERVAL_S = 20.0
+
+
+async def play(
+    data_dir: DataDir, scratch: Path, admin: Address, screen: Console, *, once: bool
+) -> bool:
+    """Return whether the swap was caught. Without `once`, swap back and forth until stopped."""
+    if task := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    logs = LogSettings(file=scratch / "demo.log")
+    set_up_logging(logs)
+    tls, provider_ca = loopback_tls(scratch)
+    provider = FakeProvider()
+    async with serving(provider, tls) as host:
+        config = _config(host, provider_ca, None if once else admin)
+        async with running_proxy(config, data_dir, logs) as proxy:
+            screen.print("servedby demo", style="bold")
+            screen.print(f"A FAKE provider runs at {host}. No key is needed, and nothing is sent")
+            screen.print("beyond this machine. The proxy, probes and detectors are the real ones.")
+            if not once:
+                screen.print(f"Metrics: {proxy.admin.local_url}/metrics. Stop with Ctrl-C.")
+            app = asyncio.create_task(_be_an_app(host, proxy.listen.local_url, data_dir))
+            try:
+                with closing(Store(data_dir.database)) as store:
+                    await _Story(store, host, provider, screen).tell(once=once)
+            except TimeoutError:
+                screen.print("\nThe detectors did not get there in time.", style="bold red")
+                return False
+            finally:
+                app.cancel()
+    return True
+
+
+def _config(host: str, provider_ca: Path, admin: Address | None) -> Config:
+    """The defaults, but for a schedule in seconds and a budget to match."""
+    config = Config.model_validate(
+        {
+            "listen": 0,
+            "admin": admin or 0,
+            "watch": [host],
+            "upstream_ca": provider_ca,
+            "probes": {
+                "enabled": True,
+                "words": {"every": "250ms"},
+                "canary": {"every": "1s"},
+                "budget": dict.fromkeys(
+                    ("target_usd", "total_usd", "target_tokens", "total_tokens"), 10**12
+                ),
+            },
+            "prices": {MODEL: {"input": 2, "output": 8}},
+        }
+    )
+    try:
+        listen_on(config, "admin").close()
+    except SetupError:
+        return _config(host, provider_ca, None)
+    return config
+
+
+async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir) -> None:
+    trusting_our_ca = ssl.create_default_context(cafile=data_dir.ca_certificate)
+    request = {"model": MODEL, "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
+    async with aiohttp.ClientSession(headers={"Authorization": "Bearer fake-demo-key"}) as session:
+        while True:
+            url = f"https://{host}/v1/chat/completions"
+            async with session.post(
+                url, json=request, proxy=proxy_url, ssl=trusting_our_ca
+            ) as sent:
+                await sent.read()
+            await asyncio.sleep(0.2)
+
+
+@dataclass(slots=True)
+class _Story:
+    store: Store
+    host: str
+    provider: FakeProvider
+    screen: Console
+
+    async def tell(self, *, once: bool) -> None:
+        self._step("An app sends requests through the proxy.")
+        await self._until(self._status)
+        self._show_last_exchange()
+        self._show_verdict()
+        self._step("Probes learn what this model's answers look like.")
+        await self._until(self._status_once_probes_match)
+        self._show_verdict()
+        await self._swap()
+        while not once:
+            await asyncio.sleep(_INTERVAL_S)
+            self._step(f"The provider goes back to {GENUINE.name}.")
+            self.provider.model = GENUINE
+            await self._until(self._status_once_probes_match)
+            self._say("The incident has resolved.", "green")
+            self._show_verdict()
+            await asyncio.sleep(_INTERVAL_S)
+            await self._swap()
+        self.screen.print("\nNow try it on your own app: servedby run --probe -- YOUR-APP")
+
+    async def _swap(self) -> None:
+        self._step(f"The provider swaps in {CHEAPER.name}, and keeps the name.")
+        self.provider.model, swapped_at, calls = CHEAPER, time.monotonic(), self.provider.calls
+        first = await self._until(self._open_incident)
+        self._show_last_exchange()
+        self._say(f"Incident {first.id}, {first.severity}: {first.summary}", "yellow")
+        last = await self._until(self._confirmed_incident)
+        self._say(f"Incident {last.id}, {last.severity}: {last.summary}", "bold red")
+        self._show_verdict()
+        self._step(
+            f"Caught: {last.kind}, {time.monotonic() - swapped_at:.1f} s and "
+            f"{self.provider.calls - calls} calls after the swap."
+        )
+
+    async def _until[T](self, look: Callable[[], T | None]) -> T:
+        async with asyncio.timeout(_STEP_LIMIT_S):
+            while not (found := await asyncio.to_thread(look)):
+                await asyncio.sleep(0.05)
+        return found
+
+    def _status(self) -> Status | None:
+        with self.store.read() as db:
+            everything = statuses(db, time.time())
+        return next((each for each in everything if each.record.target.host == self.host), None)
+
+    def _status_once_probes_match(self) -> Status | None:
+        status = self._status()
+        outcomes = {each.outcome for each in status.valid_rounds} if status else set()
+        return status if outcomes == {ProbeOutcome.MATCH} else None
+
+    def _confirmed_incident(self) -> Incident | None:
+        incident = self._open_incident()
+        wanted = (Kind.FINGERPRINT_CHANGED, Severity.CRITICAL)
+        return incident if incident and (incident.kind, incident.severity) == wanted else None
+
+    def _open_incident(self) -> Incident | None:
+        with self.store.read() as db:
+            listed = incidents.listed(db, only_open=True)
+        return next((each for each in listed if each.target.host == self.host), None)
+
+    def _show_last_exchange(self) -> None:
+        with self.store.read() as db:
+            [last] = exchanges.listed(db, limit=1)
+        self._say(
+            f"Asked for {last.target.model}, answered by {last.served_model}: {last.identity}."
+        )
+
+    def _show_verdict(self) -> None:
+        if status := self._status():
+            ruling = status.ruling
+            detail = f" ({ruling.detail})" if ruling.verdict == "match" else ""
+            self._say(f"Verdict: {ruling.verdict}, on {ruling.evidence}{detail}.")
+
+    def _step(self, text: str) -> None:
+        self.screen.print(f"\n{text}", style="bold")
+
+    def _say(self, text: str, style: str | None = None) -> None:
+        self.screen.print(f"  {text}", style=style)

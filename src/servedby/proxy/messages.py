@@ -1,0 +1,65 @@
+"""What the proxy and its worker say to each other.
+
+Messages are pickled onto the worker's standard input and output. Only we hold those pipes, and
+they are the one place outside memory where keys and prompts travel.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from servedby.config import Config
+from servedby.core.datadir import DataDir
+from servedby.proxy.logs import LogSettings
+
+HEARTBEAT_S = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """The first message to a worker. Captures and gaps follow."""
+
+    config: Config
+    data_dir: DataDir
+    trusted_roots: Path
+    logs: LogSettings
+    admin_fd: int | None
+    restarts: int = 0
+    lenders: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Draining:
+    """The proxy has stopped accepting connections."""
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The worker has dealt with this many more items. Zero is a heartbeat."""
+
+    items: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lender:
+    """The first account seen at a host. The next worker must not pick another."""
+
+    host: str
+    account: str
+
+
+def send(pipe: IO[bytes], *messages: object) -> None:
+    for message in messages:
+        pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> Iterator[Any]:
+    """Every message, until the other process closes the pipe or dies in mid-message."""
+    try:
+        while True:
+            yield pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
+        return

@@ -1,0 +1,93 @@
+"""Holds captures until the worker has stored them, so that its death loses nothing."""
+
+import threading
+import time
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from servedby.core.capture import Capture, Gap
+from servedby.core.urls import Address
+from servedby.core.words import GapReason
+from servedby.proxy.messages import Draining
+
+type Item = Capture | Gap | Draining
+
+_MAX_BYTES = 256 * 2**20
+_OVERHEAD_BYTES = 4096
+_MAX_GAP_HOSTS = 200
+# An item that was in the hands of this many dying workers may be what kills them.
+_MAX_DELIVERIES = 3
+
+
+@dataclass(slots=True)
+class _Entry:
+    item: Item
+    size_bytes: int = 0
+    deliveries: int = 0
+
+
+class Outbox:
+    """The addons' sink. Bounded: what does not fit is dropped, and counted as a gap."""
+
+    def __init__(self, max_bytes: int = _MAX_BYTES) -> None:
+        self._lock = threading.Lock()
+        self._room_bytes = max_bytes
+        self._waiting: deque[_Entry] = deque()
+        self._delivered: deque[_Entry] = deque()
+        self._gaps: Counter[tuple[GapReason, str]] = Counter()
+
+    def __len__(self) -> int:
+        with self._lock:
+            return len(self._waiting) + len(self._delivered) + len(self._gaps)
+
+    def submit(self, capture: Capture) -> None:
+        size_bytes = capture.size_bytes + _OVERHEAD_BYTES
+        with self._lock:
+            if size_bytes > self._room_bytes:
+                self._count_gap(GapReason.QUEUE_FULL, Address.of_url(capture.url).label)
+                return
+            self._room_bytes -= size_bytes
+            self._waiting.append(_Entry(capture, size_bytes))
+
+    def note_gap(self, reason: GapReason, host: str) -> None:
+        with self._lock:
+            self._count_gap(reason, host)
+
+    def note_draining(self) -> None:
+        with self._lock:
+            self._waiting.append(_Entry(Draining()))
+
+    def take(self) -> list[Item]:
+        """The items that are not yet with the worker. They stay until `acknowledge`."""
+        with self._lock:
+            # Gaps go on adding up while the worker is stuck on earlier ones.
+            if self._gaps and not any(isinstance(each.item, Gap) for each in self._delivered):
+                self._waiting.extend(
+                    _Entry(Gap(reason, host, count, time.time()))
+                    for (reason, host), count in self._gaps.items()
+                )
+                self._gaps.clear()
+            taken, self._waiting = self._waiting, deque()
+            self._delivered.extend(taken)
+            return [entry.item for entry in taken]
+
+    def acknowledge(self, items: int) -> None:
+        with self._lock:
+            for _ in range(items):
+                self._room_bytes += self._delivered.popleft().size_bytes
+
+    def take_back(self) -> None:
+        """The worker died: what it held goes to the next one."""
+        with self._lock:
+            while self._delivered:
+                entry = self._delivered.pop()
+                entry.deliveries += 1
+                if isinstance(entry.item, Capture) and entry.deliveries >= _MAX_DELIVERIES:
+                    self._room_bytes += entry.size_bytes
+                    self._count_gap(GapReason.ANALYSIS_FAILED, Address.of_url(entry.item.url).label)
+                else:
+                    self._waiting.appendleft(entry)
+
+    def _count_gap(self, reason: GapReason, host: str) -> None:
+        has_room = (reason, host) in self._gaps or len(self._gaps) < _MAX_GAP_HOSTS
+        self._gaps[reason, host if has_room else "other"] += 1

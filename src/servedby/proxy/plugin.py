@@ -1,0 +1,66 @@
+"""servedby inside a stock `mitmdump -s` or `mitmweb -s`, which keeps its own CA and listener."""
+
+import logging
+import socket
+
+from mitmproxy import ctx
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
+
+from servedby.config import Config, load_config
+from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
+from servedby.core.urls import Address
+from servedby.proxy.assembly import Assembly
+from servedby.proxy.logs import LogSettings
+from servedby.proxy.ports import listen_on
+
+log = logging.getLogger(__name__)
+
+
+class Plugin:
+    def __init__(self) -> None:
+        self.addons: list[object] = []  # mitmproxy calls the hooks of these too.
+        self._assembly: Assembly | None = None
+
+    def running(self) -> None:
+        if self._assembly:
+            return
+        data_dir = DataDir.locate()
+        try:
+            config = _with_reverse_targets(load_config(None, data_dir))
+            self._assembly = Assembly(config, data_dir, LogSettings(), _admin_socket(config))
+        except SetupError as error:
+            raise OptionsError(f"servedby: {error}") from None
+        # What the user has set on mitmproxy's own command line wins.
+        ctx.options.update(
+            **{
+                name: value
+                for name, value in self._assembly.mitmproxy_options.items()
+                if not ctx.options.has_changed(name)
+            }
+        )
+        self.addons[:] = self._assembly.addons
+        self._assembly.start()
+
+    def done(self) -> None:
+        if self._assembly:
+            self._assembly.stop()
+            self._assembly = None
+
+
+def _with_reverse_targets(config: Config) -> Config:
+    modes = [ProxyMode.parse(spec) for spec in ctx.options.mode]
+    upstreams = [str(Address(*mode.address)) for mode in modes if isinstance(mode, ReverseMode)]
+    return config.model_copy(update={"watch": (*config.watch, *upstreams)})
+
+
+def _admin_socket(config: Config) -> socket.socket | None:
+    try:
+        return listen_on(config, "admin")
+    except SetupError:
+        log.warning(
+            "servedby cannot listen on %s, and serves no metrics. Set `admin` in its config.",
+            config.admin,
+        )
+        return None

@@ -1,0 +1,62 @@
+"""Lets `run` and `env` find the `serve` that uses the same data folder."""
+
+import fcntl
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from servedby.config import Config
+from servedby.config.hosts import added_hosts
+from servedby.core.datadir import DataDir
+
+_FILE_NAME = "proxy.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    url: str
+    hosts: list[str]
+    upstream_ca: str | None
+    probing: bool
+
+    @classmethod
+    def of(cls, url: str, config: Config) -> "Presence":
+        upstream_ca = str(config.upstream_ca.resolve()) if config.upstream_ca else None
+        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled)
+
+    def covers(self, config: Config) -> bool:
+        """Whether this proxy does all that the config asks for."""
+        wanted = Presence.of(self.url, config)
+        return (
+            set(wanted.hosts) <= set(self.hosts)
+            and wanted.upstream_ca in (None, self.upstream_ca)
+            and wanted.probing <= self.probing
+        )
+
+
+@contextmanager
+def announced(data_dir: DataDir, presence: Presence) -> Iterator[None]:
+    """The file counts only while it is locked, so one left by `kill -9` misleads nobody."""
+    with (data_dir.root / _FILE_NAME).open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            pass  # Another proxy has announced itself, and one is enough.
+        else:
+            file.truncate(0)
+            json.dump(asdict(presence), file)
+            file.flush()
+        yield
+
+
+def find(data_dir: DataDir) -> Presence | None:
+    try:
+        with (data_dir.root / _FILE_NAME).open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return Presence(**json.load(file))
+    except (OSError, ValueError, TypeError):
+        pass
+    return None

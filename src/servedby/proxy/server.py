@@ -1,0 +1,107 @@
+"""Embeds mitmproxy. Its options and its config folder stay ours, out of the user's reach."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from mitmproxy.addons.core import Core
+from mitmproxy.addons.disable_h2c import DisableH2C
+from mitmproxy.addons.next_layer import NextLayer
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.addons.tlsconfig import TlsConfig
+from mitmproxy.master import Master
+
+from servedby.addons.base_path import BasePath
+from servedby.config import Config
+from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
+from servedby.core.urls import Address
+from servedby.proxy.assembly import Assembly
+from servedby.proxy.authority import ensure_authority
+from servedby.proxy.logs import LogSettings
+from servedby.proxy.ports import address_of, listen_on
+
+log = logging.getLogger(__name__)
+
+_DRAIN_LIMIT_S = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class RunningProxy:
+    listen: Address
+    admin: Address
+    hurry: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it to stop without waiting for the requests in flight."""
+
+
+class _Started(asyncio.Event):
+    def running(self) -> None:
+        self.set()
+
+
+@asynccontextmanager
+async def running_proxy(
+    config: Config, data_dir: DataDir, logs: LogSettings
+) -> AsyncIterator[RunningProxy]:
+    """Serve for the duration of the block. On leaving it, finish requests and store them."""
+    with ExitStack() as cleanup:
+        # mitmproxy binds this one itself, but would only log a failure.
+        with listen_on(config, "listen"):
+            admin = cleanup.enter_context(listen_on(config, "admin"))
+        assembly = Assembly(config, data_dir, logs, admin)
+        server, started = Proxyserver(), _Started()
+        master = _master(config, data_dir, assembly, [server, started])
+        running = asyncio.create_task(master.run())
+        waiting = asyncio.create_task(started.wait())
+        await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
+        try:
+            if not server.listen_addrs():
+                raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
+            proxy = RunningProxy(Address(*server.listen_addrs()[0][:2]), address_of(admin))
+            assembly.start()
+            cleanup.callback(assembly.stop)
+            try:
+                yield proxy
+            finally:
+                await server.servers.update([])
+                await _drain(assembly, proxy.hurry)
+        finally:
+            master.shutdown()
+            await running
+
+
+def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[object]) -> Master:
+    master = Master(None)
+    # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
+    master.options.update(confdir=str(ensure_authority(data_dir)))
+    addons = [Core(), DisableH2C(), NextLayer(), TlsConfig(), *assembly.addons, *more]
+    mode = "regular"
+    if config.upstream:
+        mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
+        addons.insert(0, BasePath(config.upstream))
+    master.addons.add(*addons)
+    master.options.update(
+        mode=[mode],
+        listen_host=config.listen.host,
+        listen_port=config.listen.port,
+        **assembly.mitmproxy_options,
+    )
+    return master
+
+
+async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:
+    assembly.outbox.note_draining()
+    deadline = time.monotonic() + _DRAIN_LIMIT_S
+    if in_flight := assembly.observer.requests_in_flight:
+        log.info("Waiting for %d requests to finish. Signal again to stop now.", in_flight)
+    while True:
+        # At least once: the end of a response is written just after its hook has run.
+        await asyncio.sleep(0.05)
+        if not assembly.observer.requests_in_flight or hurry.is_set():
+            return
+        if time.monotonic() > deadline:
+            return

@@ -1,0 +1,114 @@
+"""Runs the worker process, feeds it from the outbox, and replaces it when it dies or hangs.
+
+It works in threads of its own, so that a full pipe can never stall the proxy's event loop.
+"""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from servedby.proxy.messages import Done, Lender, Start, receive, send
+from servedby.proxy.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+_BATCH_S = 0.05
+_SILENCE_LIMIT_S = 60.0
+_FLUSH_LIMIT_S = 15.0
+_EXIT_LIMIT_S = 5.0
+_RESTART_PAUSES_S = (0.1, 0.5, 2.0, 10.0)
+_HEALTHY_AFTER_S = 60.0
+
+type _Process = subprocess.Popen[bytes]
+
+
+class Supervisor:
+    def __init__(self, start: Start, outbox: Outbox) -> None:
+        self._start = start
+        self._outbox = outbox
+        self._lenders: dict[str, str] = {}
+        self._heard_at = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Block until the outbox is stored and the worker is gone."""
+        deadline = time.monotonic() + _FLUSH_LIMIT_S
+        while len(self._outbox) and time.monotonic() < deadline:
+            time.sleep(_BATCH_S)
+        self._stopping.set()
+        self._thread.join()
+        if left := len(self._outbox):
+            log.error("Stopped with %d records that could not be stored.", left)
+
+    def _supervise(self) -> None:
+        restarts = quick_deaths = 0
+        while not self._stopping.is_set():
+            started_at = time.monotonic()
+            try:
+                ending = f"exit status {self._run_worker(restarts)}"
+            except OSError as error:
+                ending = str(error.strerror)
+            self._outbox.take_back()
+            if self._stopping.is_set():
+                return
+            log.warning("The worker stopped (%s). Restarting it; traffic is unaffected.", ending)
+            if time.monotonic() - started_at > _HEALTHY_AFTER_S:
+                quick_deaths = 0
+            self._stopping.wait(_RESTART_PAUSES_S[min(quick_deaths, len(_RESTART_PAUSES_S) - 1)])
+            restarts, quick_deaths = restarts + 1, quick_deaths + 1
+
+    def _run_worker(self, restarts: int) -> int:
+        start = replace(self._start, restarts=restarts, lenders=dict(self._lenders))
+        process = subprocess.Popen(
+            # -P keeps the user's own files in the current folder from shadowing our imports.
+            [sys.executable, "-P", "-m", "servedby.proxy.worker_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=() if start.admin_fd is None else (start.admin_fd,),
+            start_new_session=True,  # Ctrl-C is for the proxy, which then drains the worker.
+        )
+        self._heard_at = time.monotonic()
+        ready = threading.Event()
+        pumps = [
+            threading.Thread(target=self._feed, args=(process, start, ready), daemon=True),
+            threading.Thread(target=self._listen, args=(process, ready), daemon=True),
+        ]
+        for pump in pumps:
+            pump.start()
+        while process.poll() is None and not self._stopping.wait(2 * _BATCH_S):
+            if time.monotonic() - self._heard_at > _SILENCE_LIMIT_S:
+                process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_EXIT_LIMIT_S)
+        process.kill()
+        for pump in pumps:
+            pump.join()
+        return process.wait()
+
+    def _feed(self, process: _Process, start: Start, ready: threading.Event) -> None:
+        assert process.stdin is not None
+        with suppress(BrokenPipeError), process.stdin:
+            send(process.stdin, start)
+            while process.returncode is None and not self._stopping.wait(_BATCH_S):
+                if ready.is_set() and (items := self._outbox.take()):
+                    send(process.stdin, *items)
+
+    def _listen(self, process: _Process, ready: threading.Event) -> None:
+        assert process.stdout is not None
+        with process.stdout:
+            for message in receive(process.stdout):
+                self._heard_at = time.monotonic()
+                ready.set()
+                match message:
+                    case Done(items):
+                        self._outbox.acknowledge(items)
+                    case Lender(host, account):
+                        self._lenders[host] = account

@@ -1,0 +1,173 @@
+"""The worker process: ingests what the proxy sends, runs the probes, serves the admin port.
+
+It ends when its standard input does, so it never outlives the proxy.
+"""
+
+import asyncio
+import logging
+import os
+import random
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from aiohttp import web
+
+from servedby.admin.app import make_app
+from servedby.core.capture import Capture, Gap
+from servedby.core.errors import locate
+from servedby.core.hashing import Hasher
+from servedby.metrics.live import Metrics
+from servedby.metrics.stored import StoredState
+from servedby.probes.registry import load_batteries
+from servedby.proxy.logs import set_up_logging
+from servedby.proxy.messages import HEARTBEAT_S, Done, Draining, Lender, Start, receive, send
+from servedby.proxy.outbox import Item
+from servedby.store import Store, StoreUnavailableError
+from servedby.upstream.budget import Purse
+from servedby.upstream.caller import Services
+from servedby.upstream.prices import Prices
+from servedby.upstream.routes import configured_route
+from servedby.upstream.transport import open_session
+from servedby.worker.announcer import Announcer
+from servedby.worker.ingest import Ingest, Ingested
+from servedby.worker.keyring import Keyring
+from servedby.worker.scheduler import Scheduler
+
+log = logging.getLogger("servedby.worker")
+
+_MAX_BATCH = 500
+_STORE_RETRY_S = 1.0
+
+
+class _Worker:
+    def __init__(self, start: Start, replies: IO[bytes]) -> None:
+        self._start, self._config = start, start.config
+        self._replies, self._replying = replies, threading.Lock()
+        self._inbox: asyncio.Queue[Item] = asyncio.Queue()
+        self._draining = False
+        self._store = Store(start.data_dir.database)
+        self._hasher = Hasher(start.data_dir.hash_secret())
+        self._ingest = Ingest(self._store, self._hasher, self._config)
+        self._announcer = Announcer()
+        self._metrics = Metrics()
+        self._metrics.registry.register(StoredState(self._store))
+        self._metrics.worker_restarts.inc(start.restarts)
+        self._keyring = self._make_keyring() if self._config.probes.enabled else None
+
+    async def run(self, messages: Iterator[Item]) -> None:
+        runner = web.AppRunner(
+            make_app(self._metrics.registry, is_ready=lambda: not self._draining),
+            access_log=None,
+            shutdown_timeout=0.5,
+        )
+        await runner.setup()
+        if self._start.admin_fd is not None:
+            await web.SockSite(runner, socket.socket(fileno=self._start.admin_fd)).start()
+        async with asyncio.TaskGroup() as group:
+            jobs = [group.create_task(job()) for job in (self._beat, self._consume, self._probe)]
+            await asyncio.to_thread(self._fill_inbox, messages, asyncio.get_running_loop())
+            # The proxy waits for our last word before it closes the pipe, unless it was killed.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._inbox.join(), 3 * _STORE_RETRY_S)
+            for job in jobs:
+                job.cancel()
+        await runner.cleanup()
+        self._store.close()
+
+    def _make_keyring(self) -> Keyring:
+        return Keyring(
+            self._config.probes,
+            [configured_route(entry, os.environ, self._hasher) for entry in self._config.targets],
+            self._start.lenders,
+            on_new_lender=lambda host, account: self._reply(Lender(host, account)),
+        )
+
+    def _fill_inbox(self, messages: Iterator[Item], loop: asyncio.AbstractEventLoop) -> None:
+        for message in messages:
+            self._draining |= isinstance(message, Draining)
+            loop.call_soon_threadsafe(self._inbox.put_nowait, message)
+
+    def _reply(self, message: Done | Lender) -> None:
+        with self._replying, suppress(BrokenPipeError):
+            send(self._replies, message)
+
+    async def _beat(self) -> None:
+        while True:
+            self._reply(Done(0))
+            await asyncio.sleep(HEARTBEAT_S)
+
+    async def _consume(self) -> None:
+        while True:
+            batch = [await self._inbox.get()]
+            while len(batch) < _MAX_BATCH and not self._inbox.empty():
+                batch.append(self._inbox.get_nowait())
+            if records := [item for item in batch if not isinstance(item, Draining)]:
+                self._publish(await self._store_patiently(records))
+            self._reply(Done(len(batch)))
+            for _ in batch:
+                self._inbox.task_done()
+
+    async def _store_patiently(self, records: list[Capture | Gap]) -> Ingested:
+        """While this waits, the proxy's outbox fills, and counts what it has to drop."""
+        reported = False
+        while True:
+            try:
+                return await asyncio.to_thread(self._ingest, records)
+            except StoreUnavailableError as error:
+                self._metrics.store_failures.inc()
+                if not reported:
+                    log.error("%s Retrying; traffic is unaffected.", error)
+                reported = True
+                await asyncio.sleep(_STORE_RETRY_S)
+
+    def _publish(self, ingested: Ingested) -> None:
+        for capture, reading in ingested.readings:
+            self._metrics.count_exchange(reading.exchange)
+            self._announcer.exchange(reading.exchange)
+            if self._keyring:
+                self._keyring.offer(capture, reading)
+        for gap in ingested.gaps:
+            self._metrics.count_gap(gap)
+            self._announcer.gap(gap)
+        for news in ingested.news:
+            self._announcer.news(news)
+
+    async def _probe(self) -> None:
+        if self._keyring is None:
+            return
+        async with open_session(self._start.trusted_roots) as session:
+            purse = Purse(self._store, self._config.probes.budget)
+            await Scheduler(
+                store=self._store,
+                keyring=self._keyring,
+                batteries=load_batteries(self._config.probes),
+                services=Services(session, purse, Prices(self._config.prices), self._hasher),
+                metrics=self._metrics,
+                announce=self._announcer.news,
+                rng=random.Random(),
+            ).run()
+
+
+def main() -> None:
+    # A stray print must not end up between our messages.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    messages = receive(sys.stdin.buffer)
+    if not isinstance(start := next(messages, None), Start):
+        return
+    set_up_logging(start.logs)
+    loop = asyncio.new_event_loop()
+    try:
+        loop.run_until_complete(_Worker(start, replies).run(messages))
+    except Exception as error:  # noqa: BLE001 - a traceback could quote a key
+        log.error("The worker failed: %s", locate(error))
+        os._exit(1)
+    os._exit(0)  # Without waiting for a thread that is stuck on the pipe or the store.
+
+
+if __name__ == "__main__":
+    main()
