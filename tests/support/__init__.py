@@ -1,0 +1,1 @@
+"""Servers, processes and wire formats that the tests share."""

@@ -1,0 +1,128 @@
+"""Runs the real `servedby` command."""
+
+import json
+import os
+import signal
+import ssl
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+from click.testing import CliRunner
+from prometheus_client.parser import text_string_to_metric_families
+
+from servedby.cli import main
+from tests.support import wire
+from tests.support.waiting import eventually, fetch, free_port
+
+BIN = Path(sys.executable).parent
+
+
+class Installation:
+    """A data folder, and the commands that use it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.data_dir = folder / "data"
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.lower().endswith("_proxy")
+            and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
+        } | {"SERVEDBY_DATA_DIR": str(self.data_dir), "HOME": str(folder)}
+        self.processes = []
+
+    def configure(self, config):
+        path = self.folder / "servedby.yaml"
+        path.write_text(config if isinstance(config, str) else json.dumps(config))
+        self.env["SERVEDBY_CONFIG"] = str(path)
+        return path
+
+    def invoke(self, *arguments):
+        """Run a command inside the test's process, which is quicker."""
+        env = {name: self.env.get(name) for name in ("SERVEDBY_DATA_DIR", "SERVEDBY_CONFIG")}
+        return CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+    def rows(self, *arguments):
+        result = self.invoke(*arguments, "--json")
+        assert result.exit_code == 0, result.output
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def logged(self, count):
+        return eventually(lambda: len(rows := self.rows("log")) >= count and rows)
+
+    def run(self, *arguments, **options):
+        command = [BIN / "servedby", *map(str, arguments)]
+        return subprocess.run(
+            command, env=self.env, capture_output=True, text=True, timeout=120, **options
+        )
+
+    def spawn(self, command, **options):
+        process = subprocess.Popen(command, env=self.env, start_new_session=True, **options)
+        self.processes.append(process)
+        return process
+
+    def serve(self, *flags):
+        port, admin_port = free_port(), free_port()
+        addresses = ["--listen", f"127.0.0.1:{port}", "--admin", f"127.0.0.1:{admin_port}"]
+        return Proxy(self, [BIN / "servedby", "serve", *addresses, *flags], port, admin_port)
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.data_dir.rglob("*") if path.is_file())
+
+    def close(self):
+        for process in self.processes:
+            process.terminate()
+        for process in self.processes:
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
+
+
+class Proxy:
+    def __init__(self, installation, command, port, admin_port):
+        self.port, self.admin_port = port, admin_port
+        self.url, self.admin_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{admin_port}"
+        self.ca = installation.data_dir / "ca.pem"
+        self._output = installation.folder / f"proxy-{port}.log"
+        with self._output.open("wb") as output:
+            self.process = installation.spawn(command, stdout=output, stderr=output)
+        eventually(lambda: self.process.poll() is not None or fetch(f"{self.admin_url}/readyz"))
+        assert self.process.poll() is None, self.output
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def client(self, trusting=None, key=wire.KEY):
+        return httpx2.Client(
+            proxy=self.url,
+            verify=ssl.create_default_context(cafile=trusting or self.ca),
+            headers={"Authorization": f"Bearer {key}"},
+            trust_env=False,
+            timeout=60,
+        )
+
+    def chat(self, upstream, request=None, key=wire.KEY):
+        with self.client(key=key) as client:
+            url = f"{upstream.url}/v1/chat/completions"
+            return client.post(url, json=request or wire.chat_request())
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(fetch(f"{self.admin_url}/metrics"))
+        return sum(
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
+
+    def worker_pid(self):
+        children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True)
+        return int(children.stdout) if children.stdout else None
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.wait(60)

@@ -1,0 +1,53 @@
+"""What operators read and edit stays true to the code."""
+
+import re
+import subprocess
+
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from servedby.config import Config
+from servedby.config.documents import read_document
+from servedby.dashboards.overview import overview
+from servedby.dashboards.panels import render
+from tests.support import needs
+from tests.support.needs import ROOT
+
+
+def test_the_committed_dashboard_is_the_generated_one():
+    assert (ROOT / "grafana/dashboards/overview.json").read_text() == render(overview())
+
+
+def test_alert_rules_pass_their_promtool_tests():
+    command = [needs.program("promtool"), "test", "rules", "servedby.tests.yml"]
+
+    assert subprocess.run(command, cwd=ROOT / "grafana/alerts").returncode == 0
+
+
+def test_every_alert_has_a_firing_test_a_quiet_test_and_a_runbook_entry():
+    rules, tests = (
+        YAML().load(ROOT / f"grafana/alerts/servedby.{name}.yml") for name in ("rules", "tests")
+    )
+    alerts = {rule["alert"] for group in rules["groups"] for rule in group["rules"]}
+    cases = [case for test in tests["tests"] for case in test["alert_rule_test"]]
+
+    assert {case["alertname"] for case in cases if case["exp_alerts"]} == alerts
+    assert {case["alertname"] for case in cases if not case["exp_alerts"]} == alerts
+    assert set(re.findall(r"## (Servedby\w+)", (ROOT / "docs/runbook.md").read_text())) == alerts
+
+
+def test_the_example_config_shows_the_defaults():
+    assert read_document(ROOT / "proxy/servedby.example.yaml", Config, if_empty={}) == Config()
+
+
+def test_every_config_key_is_documented():
+    def keys(model, prefix=""):
+        for name, field in model.model_fields.items():
+            if isinstance(field.default, BaseModel):
+                yield from keys(type(field.default), f"{prefix}{name}.")
+            else:
+                yield prefix + (field.alias or name)
+
+    documented = (ROOT / "docs/config.md").read_text()
+
+    assert [key for key in keys(Config) if f"`{key}`" not in documented] == []
