@@ -9,6 +9,14 @@ watch:
   # - relay.example.com
   # - localhost:11434
 
+models:
+  aliases: # What a deployment's name stands for.
+    # prod: gpt-5
+  allow: # Substitutes that are fine.
+    # claude-opus-*: [claude-sonnet-5]
+  expect: # What a client should be asking for.
+    # - {model: gpt-6-astra, client: codex}
+
 probes:
   enabled: false # The same as --probe.
   borrow_keys: true

@@ -22,6 +22,15 @@ groups:
           summary: "{{ $labels.model }} at {{ $labels.host }} answers the canaries worse than before."
           runbook: docs/runbook.md#servedbycanaryregression
 
+      - alert: ServedbyUpstreamFault
+        expr: |
+          max by (host, model, account, kind, severity) (servedby_incidents_open{
+            cause="upstream", kind!~"model_mismatch|fingerprint_changed|canary_regression"
+          })
+        annotations:
+          summary: "{{ $labels.model }} at {{ $labels.host }} shows {{ $labels.kind }}."
+          runbook: docs/runbook.md#servedbyupstreamfault
+
   - name: servedby-health
     rules:
       - alert: ServedbyDown

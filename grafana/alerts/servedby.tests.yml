@@ -37,6 +37,23 @@ tests:
               runbook: docs/runbook.md#servedbycanaryregression
       - {alertname: ServedbyCanaryRegression, eval_time: 0m, exp_alerts: []}
 
+  - name: a fault in traffic fires, and the client's own change does not
+    interval: 1m
+    input_series:
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="request_changed",cause="client",severity="warning"}
+        values: 1 1
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="cache_collapse",cause="upstream",severity="warning"}
+        values: _ 1
+    alert_rule_test:
+      - {alertname: ServedbyUpstreamFault, eval_time: 0m, exp_alerts: []}
+      - alertname: ServedbyUpstreamFault
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, account: a, kind: cache_collapse, severity: warning}
+            exp_annotations:
+              summary: m at h shows cache_collapse.
+              runbook: docs/runbook.md#servedbyupstreamfault
+
   - name: a restart is quiet, an outage is not
     interval: 1m
     input_series:

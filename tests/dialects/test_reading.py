@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from servedby.dialects.encodings import zstd
 from tests.support import wire
+from tests.support.mutations import mutations
 from tests.support.wire import chat_chunk, exchange, sse
 
 STREAMS = {
@@ -166,20 +167,6 @@ def test_a_lone_surrogate_does_not_hide_the_model():
     request = json.dumps(wire.chat_request(prompt="cut \ud83d")).encode()
 
     assert exchange(request).target.model == "gpt-4o"
-
-
-def mutations(value):
-    """The value, with any of its parts replaced by something of another type."""
-    junk = st.sampled_from(
-        [None, True, -1, 1e99, 10**30, "", "\ud800", [], {}, [[]], [{}], {"": 0}]
-    )
-    if isinstance(value, dict):
-        same = st.fixed_dictionaries({key: mutations(item) for key, item in value.items()})
-    elif isinstance(value, list):
-        same = st.tuples(*map(mutations, value)).map(list)
-    else:
-        same = st.just(value)
-    return st.integers(0, 7).flatmap(lambda roll: junk if roll == 7 else same)
 
 
 SAMPLES = {

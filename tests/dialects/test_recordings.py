@@ -2,24 +2,51 @@
 
 import pytest
 
-from servedby.config import Config
-from servedby.worker.ingest import Ingest
+from servedby.checks.protocol import faults_of
+from servedby.dialects.reading import read_capture
 from tests.support import recordings, wire
+from tests.support.traffic import Pipeline
 
-FILES = ["openai-chat", "openai-responses", "anthropic-messages"]
 
-
-@pytest.mark.parametrize("chunk_size", [7, 10**9])
-@pytest.mark.parametrize("name", FILES)
-def test_recordings_are_logged_with_their_expected_values(installation, store, name, chunk_size):
-    records = [each for each in recordings.records(name) if "Predict" not in each["request"]["url"]]
-
-    Ingest(store, wire.HASHER, Config())([recordings.capture_of(r, chunk_size) for r in records])
-
-    rows = installation.rows("log")
+def assert_logged_as_expected(installation, records):
+    inference = [record for record in records if record["expect"]["inference"]]
     wrong = {
         record["id"]: differences
-        for record, row in zip(records, rows, strict=True)
+        for record, row in zip(inference, installation.rows("log"), strict=True)
         if (differences := recordings.differences(record, row))
     }
     assert wrong == {}
+    assert len(records) == 450
+
+
+@pytest.mark.parametrize("chunk_size", [1, 7, 4096, 10**9])
+def test_recordings_are_read_right_however_they_are_split(installation, store, chunk_size):
+    records, pipeline = recordings.all_records(), Pipeline(store)
+
+    for record in records:
+        pipeline.feed(recordings.capture_of(record, chunk_size))
+
+    assert_logged_as_expected(installation, records)
+
+
+def test_recordings_are_read_right_from_a_har_file(installation):
+    records = recordings.all_records()
+    captures = [recordings.capture_of(record, 10**9) for record in records]
+
+    installation.invoke("import", wire.write_har(installation.folder / "all.har", captures))
+
+    assert_logged_as_expected(installation, records)
+
+
+def test_errors_are_errors_and_only_the_corrupted_recording_shows_a_fault():
+    faults = []
+    for record in recordings.all_records():
+        if reading := read_capture(recordings.capture_of(record, 4096), wire.HASHER):
+            is_error = (
+                record["id"].startswith("err") or record["expect"]["finish_reason"] == "ERROR"
+            )
+            assert reading.exchange.outcome == ("error" if is_error else "ok"), record["id"]
+            faults += [(record["id"], fault) for fault, seen in faults_of(reading).items() if seen]
+
+    # Its model's own markup leaks into the middle of a JSON string, which is never closed.
+    assert faults == [("compat-041", "invalid_tool_arguments")]

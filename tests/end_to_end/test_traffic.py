@@ -31,6 +31,7 @@ def tls_through(proxy, upstream, context):
 
 
 def test_streams_pass_chunk_by_chunk_whatever_their_headers(installation, proxy, upstream):
+    """Field case 15, beside streams that are labelled."""
     events = wire.chat_stream()
     cases = [
         (events, {"Content-Type": "text/event-stream"}),
@@ -53,6 +54,53 @@ def test_streams_pass_chunk_by_chunk_whatever_their_headers(installation, proxy,
         assert (row["served_model"], row["output_tokens"]) == ("gpt-4o-2024-08-06", 3)
         assert row["streamed"]
         assert 0 < row["first_token_s"] < row["latency_s"]
+    assert installation.rows("incidents") == []
+
+
+def test_a_broken_answer_reaches_the_app_unchanged_and_is_counted(installation, proxy, upstream):
+    """Field case 12, through the proxy."""
+    upstream.answer = lambda _: wire.chat_answer(finish="tool_calls")
+
+    assert proxy.chat(upstream).content == wire.as_bytes(wire.chat_answer(finish="tool_calls"))
+
+    assert installation.logged(1)[0]["faults"] == ["missing_tool_call"]
+    assert eventually(lambda: proxy.metric("servedby_protocol_faults_total")) == 1
+
+
+def test_a_signed_request_is_untouched_and_never_probed(installation, watching, upstream):
+    proxy = installation.serve(*watching, "--probe")
+    path = (
+        "/model/arn%3Aaws%3Abedrock%3A%3A1%3Aprofile%2Fus.amazon.nova-pro-v1%3A0/converse?b=2&a=1"
+    )
+    headers = {
+        "Authorization": "AWS4-HMAC-SHA256 Credential=AKIA1/x, Signature=f",
+        "X-Amz-Date": "1",
+    }
+    upstream.answer = lambda _: {"stopReason": "end_turn", "usage": {"inputTokens": 4}}
+    direct = httpx2.Client(verify=ssl.create_default_context(cafile=watching[-1]), trust_env=False)
+
+    for client in (direct, proxy.client(key=None)):
+        with client:
+            client.post(upstream.url + path, content=b'{ "messages": [] }', headers=headers)
+
+    assert installation.logged(1)[0]["requested_model"].endswith("profile/us.amazon.nova-pro-v1:0")
+    assert proxy.stop() == 0
+    sent_directly, sent_through_us = upstream.seen
+    assert sent_through_us == sent_directly
+
+
+def test_a_model_list_is_read_for_its_limits(installation, proxy, upstream):
+    proxy.chat(upstream)
+    with proxy.client() as client:
+        for limit in (400_000, 128_000):
+            listing = {"models": [{"slug": "gpt-4o", "context_window": limit}]}
+            upstream.answer = lambda _, listing=listing: listing
+            assert client.get(f"{upstream.url}/v1/models?client_version=1").json() == listing
+
+    [incident] = eventually(lambda: installation.rows("incidents"))
+
+    assert incident["kind"] == "context_shrank"
+    assert len(installation.rows("log")) == 1
 
 
 def test_malformed_bodies_and_unknown_apis_pass_unchanged(installation, proxy, upstream):

@@ -22,7 +22,7 @@ def test_migrations_lead_to_the_schema_in_the_code(store):
 def test_an_exchange_comes_back_as_it_went_in(store):
     exchange = wire.exchange(response=wire.chat_stream())
     with store.write() as db:
-        exchanges.add(db, targets.ensure(db, exchange.target, 0), [exchange])
+        exchanges.add(db, [exchange], {exchange.target: targets.ensure(db, exchange.target, 0)})
 
     with store.read() as db:
         assert list(exchanges.listed(db)) == [exchange]

@@ -6,9 +6,9 @@ import json
 from tests.support import needs, wire
 
 
-def records(name):
-    lines = needs.shared(f"traffic/{name}.jsonl").read_text(encoding="utf-8").split("\n")
-    return [json.loads(line) for line in lines if line]
+def all_records():
+    files = sorted(needs.shared("traffic").glob("*.jsonl"))
+    return [json.loads(line) for file in files for line in file.read_bytes().splitlines() if line]
 
 
 def body_of(message):
@@ -23,6 +23,7 @@ def capture_of(record, chunk_size):
         body_of(request),
         wire.split(body_of(response), chunk_size),
         request["url"],
+        method=request["method"],
         key=None,
         headers=request["headers"],
         status=response["status"],

@@ -47,7 +47,9 @@ class Upstream:
     async def _start(self, tls):
         app = web.Application(client_max_size=2**30)
         app.router.add_route("*", "/{path:.*}", self._handle)
-        self._runner = web.AppRunner(app, shutdown_timeout=0.1, auto_decompress=False)
+        self._runner = web.AppRunner(
+            app, shutdown_timeout=0.1, auto_decompress=False, handler_cancellation=True
+        )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=tls).start()
         return self._runner.addresses[0][1]

@@ -1,10 +1,12 @@
 """Small responses in each dialect, written for these tests, and captures made of them."""
 
+import base64
 import itertools
 import json
 
 from servedby.core.capture import Capture
 from servedby.core.hashing import Hasher
+from servedby.core.times import iso
 from servedby.dialects.reading import read_capture
 
 HASHER = Hasher(b"test secret")
@@ -157,3 +159,35 @@ def exchange(*args, **kwargs):
 
 def split(data, size):
     return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def write_har(path, captures):
+    def content(data):
+        try:
+            return {"text": data.decode()}
+        except UnicodeDecodeError:
+            return {"text": base64.b64encode(data).decode(), "encoding": "base64"}
+
+    def listed(headers):
+        return [{"name": name.title(), "value": value} for name, value in headers.items()]
+
+    entries = [
+        {
+            "startedDateTime": iso(each.time),
+            "time": 1000,
+            "request": {
+                "method": each.method,
+                "url": each.url,
+                "headers": listed(each.request_headers),
+                "postData": content(each.request_body),
+            },
+            "response": {
+                "status": each.status,
+                "headers": listed(each.response_headers),
+                "content": content(b"".join(data for _, data in each.chunks)),
+            },
+        }
+        for each in captures
+    ]
+    path.write_text(json.dumps({"log": {"version": "1.2", "entries": entries}}, indent=1))
+    return path

@@ -1,34 +1,15 @@
-"""Copies each POST to a model host, and its answer, while both pass untouched."""
+"""Copies each request to a model host that may matter, and its answer. Both pass untouched."""
 
-import logging
 import time
-from collections.abc import Callable
-from functools import wraps
 
 from mitmproxy import http
 
+from servedby.addons.flows import address_of, begin_capture, fails_open
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
-from servedby.core.capture import MAX_BODY_BYTES, Capture, Headers
-from servedby.core.errors import locate
-from servedby.core.urls import Address
-from servedby.core.words import GapReason, Outcome
-
-log = logging.getLogger(__name__)
-
-type _Hook = Callable[["Observer", http.HTTPFlow], None]
-
-
-def _fails_open(hook: _Hook) -> _Hook:
-    @wraps(hook)
-    def guarded(self: "Observer", flow: http.HTTPFlow) -> None:
-        try:
-            hook(self, flow)
-        except Exception as error:  # noqa: BLE001 - traffic comes first
-            log.error("Could not observe a request: %s", locate(error))
-            self.give_up(flow)
-
-    return guarded
+from servedby.core.capture import MAX_BODY_BYTES, Capture, plain_headers
+from servedby.core.words import Outcome
+from servedby.dialects.catalogue import is_catalogue_request
 
 
 class _Tap:
@@ -62,7 +43,7 @@ class _Tap:
 class Observer:
     def __init__(self, hosts: ModelHosts, sink: Sink) -> None:
         self._hosts = hosts
-        self._sink = sink
+        self.sink = sink
         self._taps: dict[str, _Tap] = {}
         self._in_flight: set[str] = set()
 
@@ -70,57 +51,46 @@ class Observer:
     def requests_in_flight(self) -> int:
         return len(self._in_flight)
 
-    @_fails_open
+    @fails_open
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         self._in_flight.add(flow.id)
         is_upload = request.headers.get("content-type", "").startswith("multipart/")
-        if request.method != "POST" or is_upload or (request.host, request.port) not in self._hosts:
+        is_post = request.method == "POST" and not is_upload
+        may_matter = is_post or is_catalogue_request(request.method, request.path)
+        if may_matter and address_of(flow) in self._hosts:
+            self._taps[flow.id] = _Tap(begin_capture(flow))
+        else:
             request.stream = True
-            return
-        url = f"{request.scheme}://{Address(request.host, request.port)}{request.path}"
-        capture = Capture(flow.id, request.timestamp_start, url, plain_headers(request), b"")
-        self._taps[flow.id] = _Tap(capture)
 
-    @_fails_open
+    @fails_open
     def request(self, flow: http.HTTPFlow) -> None:
         if tap := self._taps.get(flow.id):
             tap.start(flow.request.raw_content)
 
-    @_fails_open
+    @fails_open
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response is not None
         tap = self._taps.get(flow.id)
         flow.response.stream = tap or True
         if tap:
             tap.capture.status = flow.response.status_code
-            tap.capture.response_headers = plain_headers(flow.response)
+            tap.capture.response_headers = plain_headers(flow.response.headers.fields)
 
-    @_fails_open
+    @fails_open
     def response(self, flow: http.HTTPFlow) -> None:
         self._finish(flow.id)
 
-    @_fails_open
+    @fails_open
     def error(self, flow: http.HTTPFlow) -> None:
         if not flow.client_conn.connected:
             self._finish(flow.id, Outcome.ABORTED, "client_disconnected")
         else:
             self._finish(flow.id, Outcome.FAILED, _upstream_failure(flow))
 
-    def websocket_message(self, flow: http.HTTPFlow) -> None:
-        # mitmproxy would keep every message for as long as the socket lives.
-        assert flow.websocket is not None
-        del flow.websocket.messages[:-1]
-
     def abort_all(self) -> None:
         for flow_id in list(self._taps):
             self._finish(flow_id, Outcome.ABORTED, "proxy_stopped")
-
-    def give_up(self, flow: http.HTTPFlow) -> None:
-        self._taps.pop(flow.id, None)
-        self._sink.note_gap(
-            GapReason.ANALYSIS_FAILED, Address(flow.request.host, flow.request.port).label
-        )
 
     def _finish(
         self, flow_id: str, cut_short: Outcome | None = None, failure: str | None = None
@@ -130,14 +100,7 @@ class Observer:
             tap.capture.latency_s = tap.elapsed_s
             if cut_short:
                 tap.capture.cut_short, tap.capture.failure = cut_short, failure
-            self._sink.submit(tap.capture)
-
-
-def plain_headers(message: http.Message) -> Headers:
-    return {
-        name.decode("latin-1").lower(): value.decode("latin-1")
-        for name, value in message.headers.fields
-    }
+            self.sink.submit(tap.capture)
 
 
 def _upstream_failure(flow: http.HTTPFlow) -> str:

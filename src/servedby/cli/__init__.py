@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from servedby.cli import baseline, demo, incidents, log, run, serve, status
+from servedby.cli import baseline, demo, importing, incidents, log, run, serve, status
 from servedby.cli.context import location_options
 from servedby.core.errors import SetupError
 
@@ -37,6 +37,7 @@ for _command in (
     serve.serve,
     run.run,
     run.env,
+    importing.import_,
     log.log,
     status.status,
     incidents.incidents,

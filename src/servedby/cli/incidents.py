@@ -35,13 +35,16 @@ def incidents(only_open: bool, as_json: bool) -> None:
 def print_incident(incident: Incident) -> None:
     screen = console()
     since = f"since {local_time(incident.opened_at)}"
-    if incident.resolved_at is not None:
+    state = incident.state
+    if incident.resolved_at == incident.opened_at:
+        state, since = "noted", f"at {local_time(incident.opened_at)}"
+    elif incident.resolved_at is not None:
         since = f"{local_time(incident.opened_at)} to {local_time(incident.resolved_at)}"
     screen.print(
         f"#{incident.id}",
         styled(incident.severity),
         incident.kind,
-        styled(f"{incident.state} {since}"),
+        styled(f"{state} {since}"),
         sep="  ",
     )
     screen.print(f"{incident.target}, account {incident.target.account}, cause {incident.cause}")

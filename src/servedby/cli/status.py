@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _COLUMNS = (
     Column("host", wraps=True),
     Column("model", wraps=True),
-    Column("account"),
+    Column("account", wraps=True),
     Column("served", wraps=True, min_screen=130),
     Column("verdict", coloured=True),
     Column("evidence", wraps=True),
@@ -65,6 +65,7 @@ def _record(target: "Status") -> dict[str, Any]:
         "verdict": target.ruling.verdict,
         "evidence": target.ruling.evidence,
         "detail": target.ruling.detail,
+        "superseded": target.is_superseded,
         "served_model": record.served_model,
         "exchanges": record.exchanges,
         "last_seen_at": iso(record.last_seen_at),
@@ -83,7 +84,7 @@ def _row(target: "Status") -> list[object]:
     return [
         record.target.host,
         record.target.model,
-        record.target.account,
+        record.target.account + (" (earlier)" if target.is_superseded else ""),
         record.served_model,
         ruling.verdict,
         ruling.evidence if _is_in_trouble(target) else f"{ruling.evidence}: {ruling.detail}",
@@ -99,4 +100,5 @@ def _notes(target: "Status") -> list[str]:
         for each in target.last_rounds
         if each.outcome is ProbeOutcome.INVALID
     ]
-    return [f"{target.record.target}: {note}" for note in notes]
+    whose = ", on an earlier account" if target.is_superseded else ""
+    return [f"{target.record.target}{whose}: {note}" for note in notes]

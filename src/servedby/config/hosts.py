@@ -10,11 +10,13 @@ from servedby.core.urls import Address
 PROVIDER_HOSTS = (
     "api.openai.com",
     "*.api.openai.com",
+    "chatgpt.com",  # Codex, under a ChatGPT login.
     "api.anthropic.com",
     "*.openai.azure.com",
     "*.services.ai.azure.com",
     "*.cognitiveservices.azure.com",
     "generativelanguage.googleapis.com",
+    "cloudcode-pa.googleapis.com",
     "aiplatform.googleapis.com",
     "*-aiplatform.googleapis.com",
     "aiplatform.*.rep.googleapis.com",

@@ -10,6 +10,7 @@ from servedby.config.values import (
     ExistingFile,
     IntervalS,
     ListenAddress,
+    ModelPatterns,
     VariableName,
     WatchedHost,
 )
@@ -64,6 +65,22 @@ class Price(Section):
     cached_input: NonNegativeFloat | None = None
 
 
+class Expectation(Section):
+    """The model that a client should be asking for."""
+
+    model: str = Field(min_length=1)
+    host: str = "*"
+    client: str = "*"
+    also: ModelPatterns = ()
+
+
+class Models(Section):
+    aliases: dict[str, ModelPatterns] = Field(default_factory=dict)
+    allow: dict[str, ModelPatterns] = Field(default_factory=dict)
+    hidden: ModelPatterns = ()
+    expect: tuple[Expectation, ...] = ()
+
+
 class Config(Section):
     listen: ListenAddress = Address("127.0.0.1", 8080)
     admin: ListenAddress = Address("127.0.0.1", 9464)
@@ -71,6 +88,7 @@ class Config(Section):
     watch: tuple[WatchedHost, ...] = ()
     upstream: BaseUrl | None = None
     upstream_ca: ExistingFile | None = None
+    models: Models = Models()
     probes: Probes = Probes()
     targets: tuple[ConfiguredTarget, ...] = ()
     prices: dict[str, Price] = Field(default_factory=dict)

@@ -32,6 +32,11 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+ModelPatterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 ListenAddress = Annotated[Address, BeforeValidator(parse_address)]
 BaseUrl = Annotated[str, AfterValidator(parse_base_url)]
 WatchedHost = Annotated[str, AfterValidator(parse_watched_host)]

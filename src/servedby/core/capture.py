@@ -1,5 +1,6 @@
 """Raw traffic, as it is handed over for analysis. It holds secrets and is never stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from servedby.core.words import GapReason, Outcome
@@ -13,18 +14,25 @@ type Chunk = tuple[float, bytes]
 """Seconds since the request was complete, and the bytes that arrived then."""
 
 
+def plain_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
+
+
 @dataclass(slots=True, repr=False)
 class Capture:
-    """One POST and whatever came back, still compressed and unparsed."""
+    """One request and whatever came back, still compressed and unparsed."""
 
     uid: str
     time: float
     url: str
     request_headers: Headers
     request_body: bytes
+    method: str = "POST"
     status: int | None = None
     response_headers: Headers = field(default_factory=dict)
     chunks: list[Chunk] = field(default_factory=list)
+    has_arrival_times: bool = True
+    """Recordings keep a body whole, without the times of its chunks."""
     latency_s: float | None = None
     cut_short: Outcome | None = None
     failure: str | None = None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from servedby.core.words import Identity, Outcome
+from servedby.core.words import Fault, Identity, Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +56,17 @@ class Exchange:
     streamed: bool
     latency_s: float | None
     first_token_s: float | None
+    client: str | None
+    requested_effort: str | None
+    served_effort: str | None
+    requested_tier: str | None
+    served_tier: str | None
+    # The rest is not on the wire: it is what we make of it.
     identity: Identity = Identity.UNREPORTED
     cost_usd: float | None = None
+    conversation: str | None = None
+    prompt_hash: str | None = None
+    faults: tuple[Fault, ...] = ()
 
     @property
     def tokens_per_s(self) -> float | None:

@@ -18,6 +18,8 @@ class Finding:
     summary: str
     cause: Cause = Cause.UPSTREAM
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    is_event: bool = False
+    """It happened at one moment, and has nothing to recover from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,8 @@ class Recovery:
     """What the detector had found is over."""
 
     detector: str
+    target: Target | None = None
+    """Given only if it is not the target of the exchange that shows the recovery."""
 
 
 type Signal = Finding | Recovery

@@ -29,6 +29,16 @@ class Outcome(StrEnum):
     UNREADABLE = "unreadable"  # It passed, but we could not analyse it.
 
 
+class Fault(StrEnum):
+    """A way in which a successful answer breaks its protocol."""
+
+    MISSING_TOOL_CALL = "missing_tool_call"
+    INVALID_TOOL_ARGUMENTS = "invalid_tool_arguments"
+    UNFINISHED_STREAM = "unfinished_stream"
+    UNSIGNED_THINKING = "unsigned_thinking"
+    STRAY_SCRIPT = "stray_script"
+
+
 class Verdict(StrEnum):
     LEARNING = "learning"
     MATCH = "match"
@@ -61,6 +71,16 @@ class Kind(StrEnum):
     MODEL_MISMATCH = "model_mismatch"
     FINGERPRINT_CHANGED = "fingerprint_changed"
     CANARY_REGRESSION = "canary_regression"
+    SNAPSHOT_CHANGED = "snapshot_changed"
+    REQUEST_CHANGED = "request_changed"
+    EFFORT_LOWERED = "effort_lowered"
+    REASONING_SPIKE = "reasoning_spike"
+    TIER_CHANGED = "tier_changed"
+    CONTEXT_SHRANK = "context_shrank"
+    CACHE_COLLAPSE = "cache_collapse"
+    HIDDEN_PROMPT = "hidden_prompt"
+    USAGE_INFLATED = "usage_inflated"
+    PROTOCOL_FAULT = "protocol_fault"
 
 
 class Cause(StrEnum):

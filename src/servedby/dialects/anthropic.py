@@ -1,11 +1,12 @@
-"""Anthropic Messages."""
+"""Anthropic Messages, direct and on Vertex."""
 
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks, Reply, Request, ToolCall
+from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
+    as_budget,
     as_count,
     as_label,
     as_object,
@@ -14,12 +15,16 @@ from servedby.dialects.fields import (
     dig,
     total,
 )
+from servedby.dialects.reply import Reply, ToolCall
+from servedby.dialects.request import Request, sets_any
 
 
 class Anthropic(ProbeDialect):
     name = "anthropic"
     # Assistants threads and chat products have a /messages too, but not right under a version.
-    path = re.compile(r"(^|/v\d\w*|/anthropic)/messages$")
+    path = re.compile(
+        r"(^|/v\d\w*|/anthropic)/messages$|(?<!count-tokens):(rawP|streamRawP)redict$"
+    )
     probe_path = "/messages"
 
     def recognises(self, event: Json) -> bool:
@@ -27,8 +32,16 @@ class Anthropic(ProbeDialect):
             event.get("type") == "message" and isinstance(event.get("content"), list)
         )
 
-    def read_request(self, path: str, body: Json) -> Request:
-        return Request(model=as_label(body.get("model")))
+    def read_request(self, body: Json, request: Request) -> None:
+        request.add_system(body.get("system"))
+        request.add_messages(body.get("messages"))
+        request.add_tools(body.get("tools"))
+        request.has_server_tools |= sets_any(body, "mcp_servers", "container")
+        request.effort = requested_effort(body)
+        # Its `service_tier` only permits priority; `speed` asks for it.
+        request.service_tier = "fast" if body.get("speed") == "fast" else None
+        request.allow_fallbacks(body.get("fallbacks"))
+        request.allow_fallbacks(body.get("models"))
 
     def read_event(self, event: Json, reply: Reply) -> None:
         index = as_count(event.get("index"))
@@ -61,6 +74,14 @@ class Anthropic(ProbeDialect):
         }
 
 
+def requested_effort(body: Json) -> str | None:
+    return as_label(
+        dig(body, "output_config", "effort"),
+        as_budget(dig(body, "thinking", "budget_tokens")),
+        dig(body, "thinking", "type"),
+    )
+
+
 def _read_message(message: Json, reply: Reply) -> None:
     reply.id = as_label(message.get("id"), reply.id)
     reply.model = as_label(message.get("model"), reply.model)
@@ -76,14 +97,20 @@ def _read_block(block: Json, index: int | None, reply: Reply) -> None:
             reply.add_text(block.get("text"))
         case "tool_use":
             reply.tool_calls[index] = ToolCall(as_label(block.get("name")) or "")
-        case "thinking" | "redacted_thinking":
+        case "thinking":
+            reply.reasoned, reply.thinking_signed[index] = True, bool(block.get("signature"))
+        case "redacted_thinking":
             reply.reasoned = True
+        case "fallback":
+            reply.model = as_label(dig(block, "to", "model"), reply.model)
 
 
 def _read_delta(delta: Json, index: int | None, reply: Reply) -> None:
     match delta.get("type"):
         case "text_delta":
             reply.add_text(delta.get("text"))
+        case "signature_delta" if delta.get("signature"):
+            reply.thinking_signed[index] = True
         case "input_json_delta" if index in reply.tool_calls:
             reply.tool_calls[index].arguments.append(as_text(delta.get("partial_json")))
 
@@ -97,8 +124,12 @@ def _read_usage(update: Json, reply: Reply) -> None:
     # Counts are cumulative, so later ones overwrite; a delta repeats only some of them.
     usage = reply.scratch.setdefault("usage", {})
     usage |= {key: value for key, value in update.items() if value is not None}
-    # Compaction is billed, but left out of the top-level counts.
+    reply.service_tier = as_label(usage.get("speed"))
     steps = as_objects(usage.get("iterations"))
+    # Later turns that stay with the fallback model have no block to say so, only this.
+    fallen_back_to = [step.get("model") for step in steps if step.get("type") == "fallback_message"]
+    reply.model = as_label(*reversed(fallen_back_to), reply.model)
+    # Compaction is billed, but left out of the top-level counts.
     billed = [usage, *(step for step in steps if step.get("type") == "compaction")]
 
     def summed(key: str) -> int | None:

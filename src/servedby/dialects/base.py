@@ -1,90 +1,38 @@
-"""What a dialect is, and the neutral request and reply that it fills in."""
+"""What a dialect is."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
-from servedby.core.exchange import Usage
-from servedby.dialects.fields import Json, as_label, as_text, dig
-
-_ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_. -]{0,47}|\d{3,5}")
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Request:
-    """What the client asked for. It holds users' text, and lives in memory only."""
-
-    model: str | None = None
-
-
-@dataclass(slots=True, repr=False)
-class ToolCall:
-    name: str
-    arguments: list[str] = field(default_factory=list)
-
-
-@dataclass(slots=True, repr=False)
-class Reply:
-    """What came back, built up event by event. It holds users' text, and lives in memory only."""
-
-    id: str | None = None
-    model: str | None = None
-    system_fingerprint: str | None = None
-    usage: Usage = field(default_factory=Usage)
-    text_parts: list[str] = field(default_factory=list)
-    tool_calls: dict[Hashable, ToolCall] = field(default_factory=dict)
-    finish_reason: str | None = None
-    refusal: bool = False
-    reasoned: bool = False
-    ended: bool = False
-    error_code: str | None = None
-    error_message: str = ""
-    scratch: Json = field(default_factory=dict)
-    """For a dialect's own notes between events."""
-
-    @property
-    def text(self) -> str:
-        return "".join(self.text_parts)
-
-    @property
-    def has_output(self) -> bool:
-        return bool(self.text_parts or self.tool_calls or self.reasoned or self.refusal)
-
-    def add_text(self, text: Any) -> None:
-        if isinstance(text, str) and text:
-            self.text_parts.append(text)
-
-    def finish(self, reason: Any) -> None:
-        # DashScope and some relays spell an absent reason as the string "null".
-        if (label := as_label(reason)) and label != "null":
-            self.finish_reason = label
-            self.ended = True
-
-    def fail(self, error: Any) -> None:
-        """Note an error. Only its code is fit to store: messages echo keys and prompts."""
-        codes = (str(dig(error, key) or "") for key in ("code", "type", "status"))
-        usable = sorted(filter(_ERROR_CODE.fullmatch, codes), key=str.isdigit)
-        self.error_code = usable[0] if usable else "error"
-        self.error_message = as_text(error) or as_text(dig(error, "message"))
+from servedby.core.capture import Headers
+from servedby.dialects.fields import Json
+from servedby.dialects.reply import Reply
+from servedby.dialects.request import Request
 
 
 class Dialect(ABC):
     name: ClassVar[str]
     path: ClassVar[re.Pattern[str]]
     """Found in the URL path of this dialect's inference requests."""
+    path_is_common: ClassVar[bool] = False
+    """Web apps use such paths too, so a body must confirm it."""
+    generates_text: ClassVar[bool] = True
 
     @abstractmethod
     def recognises(self, event: Json) -> bool:
         """Whether a response, or an event of one, has this dialect's shape."""
 
     @abstractmethod
-    def read_request(self, path: str, body: Json) -> Request: ...
+    def read_request(self, body: Json, request: Request) -> None:
+        """Fill in all but the model."""
 
     @abstractmethod
     def read_event(self, event: Json, reply: Reply) -> None:
         """Fold in one event of a stream, or a whole unstreamed response."""
+
+    def conclude(self, body: Json, headers: Headers, events: list[Json], reply: Reply) -> None:  # noqa: B027
+        """Amend the reply to a request on this dialect's path, whichever dialect answered."""
 
 
 @dataclass(frozen=True, slots=True)

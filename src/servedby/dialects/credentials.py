@@ -1,27 +1,32 @@
 """Finds a request's credential, and says whose it is without keeping it."""
 
+import base64
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
-from servedby.core.capture import Headers
+from servedby.core.capture import Capture
 from servedby.core.hashing import Hasher
+from servedby.dialects.fields import as_label, as_object, dig, parse_json
 
 NO_ACCOUNT = "none"
 KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
-# Access tokens of Anthropic, Google and GitHub logins, and JWTs (ChatGPT, Entra ID).
-_LOGIN_TOKEN = re.compile(r"sk-ant-o[ar]t|ya29\.|gh[ou]_|hf_oauth_|tid=|eyJ[\w-]*\.[\w-]+\.")
+# Access tokens of Anthropic, Google, GitHub and Hugging Face logins, and JWTs (ChatGPT, Entra ID).
+_LOGIN_TOKEN = re.compile(r"sk-ant-o[ar]t|ya29\.|gh[ou]_|hf_oauth_|tid=|eyJ[\w-]*\.([\w-]+)\.")
+_AWS_KEY_ID = re.compile(r"AWS4-\S+ +Credential=(\w+)")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Credential:
-    secret: str = field(repr=False)
-    borrowable: bool
+    secret: str = ""
+    owner: str = ""
+    """What stays the same when a token is refreshed."""
+    borrowable: bool = False
     """A plain API key in a header, or none at all. Login tokens and signatures never are."""
 
     def account(self, hasher: Hasher) -> str:
-        return hasher(self.secret) if self.secret else NO_ACCOUNT
+        return hasher(self.owner) if self.owner else NO_ACCOUNT
 
     def removed_from(self, text: str) -> str:
         """An upstream may echo the key in any field, and a client may put it in the wrong one."""
@@ -29,14 +34,23 @@ class Credential:
         return text.replace(self.secret, "[key]") if len(self.secret) >= 10 else text
 
 
-def find_credential(url: str, headers: Headers) -> Credential:
+def find_credential(capture: Capture, stated_account: str | None = None) -> Credential:
+    """`stated_account` is the client's own word, which counts only beside a login token."""
+    headers = capture.request_headers
     secrets = [_secret(name, headers[name]) for name in KEY_HEADERS if headers.get(name)]
-    if secrets:
-        is_login = "chatgpt-account-id" in headers or "oauth" in headers.get("anthropic-beta", "")
-        return Credential(secrets[0], not is_login and all(map(_is_api_key, secrets)))
-    if keys := parse_qs(urlsplit(url).query).get("key"):
-        return Credential(keys[0], borrowable=False)
-    return Credential("", borrowable="cookie" not in headers)
+    if account_id := headers.get("chatgpt-account-id"):
+        return Credential(secrets[0] if secrets else "", f"chatgpt {account_id}")
+    if not secrets:
+        key = parse_qs(urlsplit(capture.url).query).get("key", [""])[0]
+        return Credential(key, key, borrowable=not key and "cookie" not in headers)
+    if signed := _AWS_KEY_ID.match(secrets[-1]):
+        # Temporary credentials, whose ids start with ASIA, are replaced every hour or so.
+        return Credential(secrets[-1], "aws" if signed[1].startswith("ASIA") else signed[1])
+    if token := next(filter(_LOGIN_TOKEN.match, secrets), None):
+        return Credential(token, f"login {stated_account or _owner_of_login(token, capture)}")
+    # Any scheme but Bearer, such as Basic, leaves a space in the secret.
+    is_key = " " not in "".join(secrets) and "oauth" not in headers.get("anthropic-beta", "")
+    return Credential(secrets[0], secrets[0], borrowable=is_key)
 
 
 def _secret(header: str, value: str) -> str:
@@ -45,6 +59,19 @@ def _secret(header: str, value: str) -> str:
     return value.strip()
 
 
-def _is_api_key(secret: str) -> bool:
-    # Any scheme but Bearer (Basic, AWS4-HMAC-SHA256) leaves a space in the secret.
-    return " " not in secret and not _LOGIN_TOKEN.match(secret)
+def _owner_of_login(token: str, capture: Capture) -> str:
+    """Logins that nothing tells apart count as one account, which beats a new one each hour."""
+    found = _LOGIN_TOKEN.match(token)
+    try:
+        claims = as_object(parse_json(base64.urlsafe_b64decode(f"{(found and found[1]) or ''}==")))
+    except ValueError:
+        claims = {}
+    project = re.search(r"/projects/([^/]+)", capture.url)
+    owner = as_label(
+        dig(claims, "https://api.openai.com/auth", "chatgpt_account_id"),
+        claims.get("sub"),
+        capture.request_headers.get("x-goog-user-project"),
+        project and project[1],
+        capture.response_headers.get("anthropic-organization-id"),
+    )
+    return owner or ""

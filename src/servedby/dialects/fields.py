@@ -67,6 +67,12 @@ def as_label(*candidates: Any) -> str | None:
     return None
 
 
+def as_budget(tokens: Any) -> str | None:
+    """A thinking budget, as a level of effort."""
+    count = as_count(tokens)
+    return None if count is None else f"{count} tokens"
+
+
 def total(*counts: int | None) -> int | None:
     """The sum of the counts that are stated, or None if none is."""
     stated = [count for count in counts if count is not None]

@@ -1,5 +1,6 @@
 """Cuts a response body into JSON events. The bytes choose the framing: Content-Type may lie."""
 
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -7,9 +8,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from servedby.core.capture import Chunk
-from servedby.dialects.fields import Json, parse_json
+from servedby.dialects import event_stream
+from servedby.dialects.fields import Json, as_object, parse_json
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
+_BETWEEN_OBJECTS = re.compile(r"(?:\xef\xbb\xbf)?[\s,\[]*")
 
 
 class Event(NamedTuple):
@@ -20,12 +23,21 @@ class Event(NamedTuple):
 class Body:
     """A decompressed response, with the time at which each of its events was complete."""
 
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
+    def __init__(self, chunks: Sequence[Chunk], content_type: str = "") -> None:
         self._chunks = chunks
         self.has_end_mark = False
         content = b"".join(data for _, data in chunks)
-        self.streamed = _SSE_START.match(content) is not None
-        self.events = list(self._server_sent(content) if self.streamed else _document(content))
+        self.is_server_sent = _SSE_START.match(content) is not None
+        self.streamed = True
+        if self.is_server_sent:
+            self.events = list(self._server_sent(content))
+        elif event_stream.starts_at(content):
+            self.events = [Event(*message) for message in event_stream.messages(content)]
+        elif isinstance(document := parse_json(content), dict):
+            self.events, self.streamed = [Event(document, len(content))], "ndjson" in content_type
+        else:
+            self.events = list(_json_sequence(content))
+            self.streamed = bool(self.events)
 
     def arrival_s(self, event: Event) -> float:
         chunk_ends = list(accumulate(len(data) for _, data in self._chunks))
@@ -67,6 +79,13 @@ def _named(data: Json, event_name: bytes) -> Json:
     return {"error": data} if event_name == b"error" and not data.get("error") else data
 
 
-def _document(content: bytes) -> Iterator[Event]:
-    if isinstance(data := parse_json(content), dict):
-        yield Event(data, len(content))
+def _json_sequence(content: bytes) -> Iterator[Event]:
+    """Objects one a line, or in an array that may never be closed."""
+    # Latin-1 keeps offsets in bytes. It serves only to find where each object ends.
+    text, scanner, end = content.decode("latin-1"), json.JSONDecoder(strict=False), 0
+    while (gap := _BETWEEN_OBJECTS.match(text, end)) and text.startswith("{", gap.end()):
+        try:
+            _, end = scanner.raw_decode(text, gap.end())
+        except (ValueError, RecursionError):
+            return
+        yield Event(as_object(parse_json(content[gap.end() : end])), end)

@@ -3,9 +3,10 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks, Reply, Request, ToolCall
+from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
+    as_budget,
     as_count,
     as_label,
     as_object,
@@ -13,6 +14,17 @@ from servedby.dialects.fields import (
     as_text,
     dig,
     text_of,
+)
+from servedby.dialects.reply import Reply, ToolCall
+from servedby.dialects.request import Request, sets_any
+
+_SEARCH_KEYS = (
+    "web_search_options",
+    "search_parameters",
+    "enable_search",
+    "plugins",
+    "data_sources",
+    "preset",
 )
 
 
@@ -24,8 +36,20 @@ class OpenAIChat(ProbeDialect):
     def recognises(self, event: Json) -> bool:
         return isinstance(event.get("choices"), list)
 
-    def read_request(self, path: str, body: Json) -> Request:
-        return Request(model=as_label(body.get("model")))
+    def read_request(self, body: Json, request: Request) -> None:
+        request.add_messages(body.get("messages") or body.get("prompt"))
+        request.add_tools(body.get("tools") or body.get("functions"))
+        request.has_server_tools |= sets_any(body, *_SEARCH_KEYS)
+        request.effort = as_label(
+            body.get("reasoning_effort"),
+            dig(body, "reasoning", "effort"),
+            as_budget(dig(body, "reasoning", "max_tokens") or body.get("thinking_budget")),
+            dig(body, "thinking", "type"),
+        )
+        request.service_tier = as_label(body.get("service_tier"))
+        for listed in (body.get("models"), body.get("fallbacks")):
+            request.allow_fallbacks(listed)
+        request.allow_fallbacks(dig(body, "providerOptions", "gateway", "models"))
 
     def read_event(self, event: Json, reply: Reply) -> None:
         reply.id = as_label(event.get("id"), reply.id)
@@ -33,6 +57,7 @@ class OpenAIChat(ProbeDialect):
         reply.system_fingerprint = as_label(
             event.get("system_fingerprint"), reply.system_fingerprint
         )
+        reply.service_tier = as_label(event.get("service_tier"), reply.service_tier)
         read_choices(event.get("choices"), reply)
         if usage := as_object(event.get("usage") or dig(event, "x_groq", "usage")):
             reply.usage = _usage(usage)
@@ -55,11 +80,13 @@ class OpenAIChat(ProbeDialect):
 def read_choices(choices: object, reply: Reply) -> None:
     """Fold in the first choice; further ones are alternatives to it."""
     choice = next((choice for choice in as_objects(choices) if not choice.get("index")), {})
-    # Perplexity streams both a delta and the whole message so far.
-    message = as_object(choice.get("delta") if "delta" in choice else choice.get("message"))
+    message = as_object(choice.get("delta"))
+    # Perplexity sends both a delta and the whole message so far, streamed or not.
+    if not message or not (reply.has_output or message.get("content") or message.get("tool_calls")):
+        message = as_object(choice.get("message")) or message
     reply.add_text(text_of(message.get("content")) or choice.get("text"))
     reply.reasoned |= bool(message.get("reasoning") or message.get("reasoning_content"))
-    reply.finish(choice.get("finish_reason"))
+    reply.finish(choice.get("finish_reason") or choice.get("stop_reason"))
     reply.refusal |= bool(message.get("refusal")) or reply.finish_reason == "content_filter"
     for call in as_objects(message.get("tool_calls")):
         _read_tool_call(call, reply)
@@ -78,7 +105,7 @@ def _read_tool_call(fragment: Json, reply: Reply) -> None:
     known_id, call = slots.get(index, (None, None))
     is_next_call = name and (index is None or call_id) and (not call_id or call_id != known_id)
     if call is None or (is_next_call and call.name):
-        if not function:
+        if not any(function.values()):
             return
         call = reply.tool_calls[len(reply.tool_calls)] = ToolCall("")
     slots[index] = (call_id or known_id, call)

@@ -3,7 +3,7 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks, Reply, Request, ToolCall
+from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
     as_count,
@@ -14,6 +14,9 @@ from servedby.dialects.fields import (
     dig,
     text_of,
 )
+from servedby.dialects.reply import Reply, ToolCall
+from servedby.dialects.request import Request, sets_any
+from servedby.dialects.served import model_in_headers
 
 _MIN_OUTPUT_TOKENS = 16
 _UNFINISHED = ("queued", "in_progress")
@@ -34,10 +37,33 @@ class OpenAIResponses(ProbeDialect):
     def recognises(self, event: Json) -> bool:
         return event.get("object") == "response" or _type(event).startswith("response.")
 
-    def read_request(self, path: str, body: Json) -> Request:
-        return Request(model=as_label(body.get("model")))
+    def read_request(self, body: Json, request: Request) -> None:
+        request.add_system(body.get("instructions"))
+        items = body.get("input")
+        if isinstance(items, list):
+            # Codex sends its tools as the first item, ahead of its instructions.
+            items = [item for item in items if dig(item, "type") != "additional_tools"]
+        request.add_messages(items)
+        request.add_tools(body.get("tools"))
+        request.has_stored_context |= sets_any(
+            body, "previous_response_id", "conversation", "prompt"
+        )
+        request.has_server_tools |= sets_any(body, "plugins")
+        request.previous_response_id = as_label(body.get("previous_response_id"))
+        request.is_warm_up = body.get("generate") is False
+        request.effort = as_label(dig(body, "reasoning", "effort"))
+        for item in as_objects(body.get("input")):
+            if _type(item) == "additional_tools":
+                request.add_tools(item.get("tools"))
+            if _type(item) == "configuration_update":
+                request.effort = as_label(dig(item, "reasoning", "effort"), request.effort)
+        request.service_tier = as_label(body.get("service_tier"))
+        request.allow_fallbacks(body.get("models"))
 
     def read_event(self, event: Json, reply: Reply) -> None:
+        for headers in (event.get("headers"), dig(event, "response", "headers")):
+            if headers:
+                reply.header_model = model_in_headers(as_object(headers)) or reply.header_model
         match _type(event):
             case "response.output_text.delta":
                 reply.add_text(event.get("delta"))
@@ -51,8 +77,7 @@ class OpenAIResponses(ProbeDialect):
                 item = as_object(event.get("item"))
                 reply.scratch.setdefault("done_items", []).append(item)
                 _read_call(item, event, reply)
-            case "error":
-                reply.fail(event.get("error") or event)
+
             case "":
                 _read_response(event, reply)
             case _ if "response" in event:
@@ -72,6 +97,16 @@ class OpenAIResponses(ProbeDialect):
         }
 
 
+def read_usage(usage: Json) -> Usage:
+    return Usage(
+        input_tokens=as_count(usage.get("input_tokens")),
+        output_tokens=as_count(usage.get("output_tokens")),
+        cached_tokens=as_count(dig(usage, "input_tokens_details", "cached_tokens")),
+        cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
+        reasoning_tokens=as_count(dig(usage, "output_tokens_details", "reasoning_tokens")),
+    )
+
+
 def _type(item: Json) -> str:
     return as_text(item.get("type"))
 
@@ -81,14 +116,10 @@ def _read_response(response: Json, reply: Reply) -> None:
     reply.model = as_label(response.get("model"), reply.model)
     if response.get("error"):
         reply.fail(response["error"])
+    reply.effort = as_label(dig(response, "reasoning", "effort"), reply.effort)
+    reply.service_tier = as_label(response.get("service_tier"), reply.service_tier)
     if usage := as_object(response.get("usage")):
-        reply.usage = Usage(
-            input_tokens=as_count(usage.get("input_tokens")),
-            output_tokens=as_count(usage.get("output_tokens")),
-            cached_tokens=as_count(dig(usage, "input_tokens_details", "cached_tokens")),
-            cache_write_tokens=as_count(dig(usage, "input_tokens_details", "cache_write_tokens")),
-            reasoning_tokens=as_count(dig(usage, "output_tokens_details", "reasoning_tokens")),
-        )
+        reply.usage = read_usage(usage)
     reason = as_label(dig(response, "incomplete_details", "reason"), response.get("status"))
     if reason in _UNFINISHED:
         reply.finish_reason = reason
@@ -116,7 +147,8 @@ def _read_call(item: Json, event: Json, reply: Reply) -> None:
     if _is_run_by_client(item):
         key = as_label(item.get("call_id"), item.get("id")), as_count(event.get("output_index"))
         name = as_label(item.get("name")) or _type(item).removesuffix("_call")
-        reply.tool_calls[key] = ToolCall(name[:256], [as_text(item.get("arguments"))])
+        arguments = as_text(item.get("arguments")) if item.get("status") != "in_progress" else ""
+        reply.tool_calls[key] = ToolCall(name[:256], [arguments])
 
 
 def _is_run_by_client(item: Json) -> bool:

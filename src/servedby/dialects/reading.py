@@ -1,6 +1,7 @@
 """Turns a capture into an exchange."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import urlsplit
 
 from servedby.core.capture import Capture
@@ -8,12 +9,16 @@ from servedby.core.exchange import Exchange, Target
 from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
-from servedby.dialects.base import Dialect, Reply, Request
+from servedby.dialects import served
+from servedby.dialects.base import Dialect
+from servedby.dialects.client import Client, read_client
 from servedby.dialects.credentials import Credential, find_credential
 from servedby.dialects.encodings import UndecodableError, decode
-from servedby.dialects.fields import Json, as_label, as_object, parse_json
+from servedby.dialects.fields import Json, as_label, as_object, dig, parse_json
 from servedby.dialects.framing import Body
 from servedby.dialects.registry import DIALECTS
+from servedby.dialects.reply import Reply
+from servedby.dialects.request import Request
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _EVENTS_TO_RECOGNISE = 5
@@ -23,37 +28,47 @@ _EVENTS_TO_RECOGNISE = 5
 class Reading:
     """An exchange, with the text and the credential that it is never stored with."""
 
+    capture: Capture
     exchange: Exchange
     request: Request
+    request_json: bytes
     reply: Reply
+    client: Client
     credential: Credential
 
 
 def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
     """Parse a capture, however damaged. None means that it is not an inference request."""
-    path = urlsplit(capture.url).path.rstrip("/")
-    request_body = _request_body(capture)
-    body, undecodable = _response_body(capture)
+    if capture.method != "POST":
+        return None
+    path = urlsplit(capture.url).path.rstrip("/").replace("%3A", ":")
+    request_json = _request_json(capture)
+    fields = as_object(parse_json(request_json))
+    body, undecodable = response_body(capture)
     asked_in = next((dialect for dialect in DIALECTS if dialect.path.search(path)), None)
-    answered_in = _dialect_by_shape(body, likeliest=asked_in)
-    # On a path that we do not know, both sides must look the part.
-    dialect = asked_in or (answered_in if "model" in request_body else None)
-    if dialect is None:
+    answered_in = _dialect_by_shape(body)
+    request = Request(model=served.requested_model(path, fields))
+    if (dialect := asked_in or answered_in) is None:
+        return None
+    dialect.read_request(fields, request)
+    if request.is_warm_up or not _is_inference(asked_in, answered_in, request, fields):
         return None
 
-    request = dialect.read_request(path, request_body)
     rejected = capture.status is not None and capture.status >= 400
     if rejected:
         reply, first_token_s = _read_rejection(body), None
     else:
         reply, first_token_s = _read_reply(answered_in or dialect, body)
+        dialect.conclude(fields, capture.response_headers, [e.data for e in body.events], reply)
+    has_text = (answered_in or dialect).generates_text
     outcome, error = _outcome(capture, reply, undecodable, understood=answered_in is not None)
-    credential = find_credential(capture.url, capture.request_headers)
+    client = read_client(capture.request_headers, fields)
+    credential = find_credential(capture, client.account_id)
 
     def keyless(label: str | None) -> str | None:
         return label and credential.removed_from(label)
 
-    request_ids = (capture.response_headers.get(name) for name in _REQUEST_ID_HEADERS)
+    request_ids = map(capture.response_headers.get, _REQUEST_ID_HEADERS)
     host = Address.of_url(capture.url).label
     exchange = Exchange(
         uid=capture.uid,
@@ -64,45 +79,60 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         outcome=outcome,
         error=keyless(error),
         returned_model=keyless(reply.model),
-        served_model=keyless(reply.model),
+        served_model=keyless(served.served_model(capture.response_headers, reply)),
         system_fingerprint=keyless(reply.system_fingerprint),
         request_id=keyless(as_label(*request_ids, reply.id)),
-        usage=reply.usage,
+        usage=reply.usage if has_text else replace(reply.usage, output_tokens=None),
         finish_reason=keyless(reply.finish_reason),
         tool_calls=tuple(keyless(call.name) or "" for call in reply.tool_calls.values()),
         refusal=reply.refusal,
-        text_chars=None if rejected or capture.status is None else len(reply.text),
-        streamed=body.streamed,
+        text_chars=len(reply.text) if has_text and capture.status and not rejected else None,
+        streamed=body.streamed and not (rejected and not body.is_server_sent),
         latency_s=capture.latency_s,
-        first_token_s=first_token_s,
+        first_token_s=first_token_s if capture.has_arrival_times else None,
+        client=keyless(client.name and f"{client.name} {client.version}"),
+        requested_effort=keyless(request.effort),
+        served_effort=keyless(reply.effort),
+        requested_tier=keyless(request.service_tier),
+        served_tier=keyless(reply.service_tier),
     )
-    return Reading(exchange, request, reply, credential)
+    return Reading(capture, exchange, request, request_json, reply, client, credential)
 
 
-def _request_body(capture: Capture) -> Json:
+def response_body(capture: Capture) -> tuple[Body, str | None]:
+    """The body, and a code for why it is empty if it could not be decompressed."""
+    headers = capture.response_headers
+    try:
+        chunks = decode(capture.chunks, headers.get("content-encoding", ""))
+    except UndecodableError as error:
+        return Body([]), str(error)
+    return Body(chunks, headers.get("content-type", "")), None
+
+
+def _request_json(capture: Capture) -> bytes:
     encoding = capture.request_headers.get("content-encoding", "")
     try:
         [(_, content)] = decode([(0.0, capture.request_body)], encoding)
     except UndecodableError:
-        return {}
-    return as_object(parse_json(content))
+        return b""
+    return content
 
 
-def _response_body(capture: Capture) -> tuple[Body, str | None]:
-    encoding = capture.response_headers.get("content-encoding", "")
-    try:
-        return Body(decode(capture.chunks, encoding)), None
-    except UndecodableError as error:
-        return Body([]), str(error)
+def _dialect_by_shape(body: Body) -> Dialect | None:
+    """Relays and clouds do not always answer in the dialect of the path."""
+    head = [event.data for event in body.events[:_EVENTS_TO_RECOGNISE]]
+    return next((each for each in DIALECTS if any(map(each.recognises, head))), None)
 
 
-def _dialect_by_shape(body: Body, likeliest: Dialect | None) -> Dialect | None:
-    """Relays do not always answer in the dialect of the path."""
-    head = body.events[:_EVENTS_TO_RECOGNISE]
-    for dialect in (likeliest, *DIALECTS):
-        if dialect and any(dialect.recognises(event.data) for event in head):
-            return dialect
-    return None
+def _is_inference(
+    asked_in: Dialect | None, answered_in: Dialect | None, request: Request, fields: Json
+) -> bool:
+    """Two of path, request and response must look the part."""
+    if asked_in is None:
+        return bool(request.model)
+    if request.model or "model" in fields or answered_in:
+        return True
+    return not asked_in.path_is_common and (bool(request.turns) or not fields)
 
 
 def _read_rejection(body: Body) -> Reply:
@@ -115,12 +145,24 @@ def _read_rejection(body: Body) -> Reply:
 def _read_reply(dialect: Dialect, body: Body) -> tuple[Reply, float | None]:
     reply, first_token_s = Reply(ended=body.has_end_mark), None
     for event in body.events:
-        if event.data.get("error"):
-            reply.fail(event.data["error"])
+        if error := _error_in(event.data):
+            reply.fail(error)
         dialect.read_event(event.data, reply)
         if first_token_s is None and body.streamed and reply.has_output:
             first_token_s = body.arrival_s(event)
     return reply, first_token_s
+
+
+def _error_in(event: Json) -> Any:
+    """An error inside an HTTP 200, in any of the envelopes that providers put it in."""
+    if dig(event, "base_resp", "status_code"):
+        return event["base_resp"]
+    is_bare_error = (
+        "error" in (event.get("object"), event.get("type"))
+        or event.get("success") is False
+        or (event.get("code") and len(event) <= 4 and isinstance(event.get("message"), str))
+    )
+    return event.get("error") or (event if is_bare_error else None)
 
 
 def _outcome(

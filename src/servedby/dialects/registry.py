@@ -2,6 +2,13 @@
 
 from servedby.dialects.anthropic import Anthropic
 from servedby.dialects.base import Dialect, ProbeDialect
+from servedby.dialects.bedrock_converse import BedrockConverse
+from servedby.dialects.bedrock_invoke import BedrockInvoke
+from servedby.dialects.cohere import Cohere
+from servedby.dialects.dashscope import DashScope
+from servedby.dialects.embeddings import Embeddings
+from servedby.dialects.gemini import Gemini
+from servedby.dialects.ollama import Ollama
 from servedby.dialects.openai_chat import OpenAIChat
 from servedby.dialects.openai_responses import OpenAIResponses
 
@@ -9,6 +16,13 @@ DIALECTS: tuple[Dialect, ...] = (
     OpenAIChat(),
     OpenAIResponses(),
     Anthropic(),
+    Gemini(),
+    BedrockConverse(),
+    Embeddings(),
+    Ollama(),
+    Cohere(),
+    DashScope(),
+    BedrockInvoke(),
 )
 
 PROBE_DIALECTS = {

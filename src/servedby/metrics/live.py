@@ -26,6 +26,9 @@ class Metrics:
         self._tokens = self._counter(
             "tokens", "Tokens. Cached is part of input, reasoning of output.", *model, "type"
         )
+        self._faults = self._counter(
+            "protocol_faults", "Successful answers that broke their protocol.", *model, "fault"
+        )
         self._cost = self._counter("cost_usd", "Estimated cost of traffic.", *model)
         self._latency = self._histogram("request_duration", "Time to the end of an answer.")
         self._first_token = self._histogram(
@@ -55,6 +58,8 @@ class Metrics:
         for kind in ("input", "output", "cached", "reasoning"):
             if count := getattr(exchange.usage, f"{kind}_tokens"):
                 self._tokens.labels(*model, kind).inc(count)
+        for fault in exchange.faults:
+            self._faults.labels(*model, fault).inc()
         if exchange.cost_usd is not None:
             self._cost.labels(*model).inc(exchange.cost_usd)
         if is_ok and exchange.latency_s is not None:

@@ -3,7 +3,6 @@
 import random
 from dataclasses import dataclass, field
 
-from servedby.core.exchange import Exchange
 from servedby.core.words import Outcome
 from servedby.dialects.reading import Reading
 from servedby.probes.battery import Battery
@@ -21,7 +20,7 @@ _MAX_STORED_ANSWER_CHARS = 2000
 @dataclass(slots=True)
 class Asked:
     turns: list[Turn] = field(default_factory=list)
-    answered: list[Exchange] = field(default_factory=list)
+    answered: list[Reading] = field(default_factory=list)
     problem: str | None = None
     out_of_budget: bool = False
 
@@ -45,7 +44,7 @@ async def ask_round(battery: Battery, caller: Caller, rng: random.Random) -> Ask
         answer = _storable(reading)
         category = battery.categorise(cell, answer)
         asked.turns.append(Turn(cell, question.prompt, answer[:_MAX_STORED_ANSWER_CHARS], category))
-        asked.answered.append(reading.exchange)
+        asked.answered.append(reading)
     return asked
 
 

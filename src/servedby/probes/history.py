@@ -1,16 +1,15 @@
 """Files a round: it joins the baseline while that is forming, and is judged against it after."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from servedby.core.findings import Recovery, Signal
-from servedby.core.times import DAY_S
 from servedby.core.words import ProbeOutcome
 from servedby.probes.asking import Asked
 from servedby.probes.battery import Battery
 from servedby.probes.judging import judge
-from servedby.stats.alarms import log_threshold
+from servedby.stats.alarms import Pace
 from servedby.stats.splits import WINDOWS, Answers
 from servedby.store import Connection, baselines, rounds, states
 from servedby.store.baselines import Baseline, BaselineKey
@@ -24,6 +23,7 @@ class _Standing:
     outcome: ProbeOutcome = ProbeOutcome.MATCH
     rounds: int = 0
     """Judged rounds since the outcome last changed."""
+    pace: Pace = field(default_factory=Pace)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +68,7 @@ def file_round(
         earlier = rounds.latest_judged(
             db, target_id, battery.name, min(standing.rounds, WINDOWS[-1])
         )
-        tests_today = rounds.count_judged(db, target_id, battery.name, since=time - DAY_S) + 1
-        threshold = log_threshold(battery.name, max(tests_today, DAY_S / battery.every_s))
+        threshold = standing.pace.log_threshold(battery.name, time)
         window = [each.answers for each in (*earlier, round_)]
         judgement = judge(battery, baseline.counts, window, standing.outcome, threshold)
         round_ = replace(round_, outcome=judgement.outcome, change_score=judgement.change_score)

@@ -6,6 +6,7 @@ import socket
 from typing import Any
 
 from servedby.addons.observer import Observer
+from servedby.addons.sockets import Sockets
 from servedby.addons.tunnels import Tunnels
 from servedby.config import Config
 from servedby.config.hosts import PROVIDER_HOSTS, ModelHosts, added_hosts
@@ -40,8 +41,8 @@ class Assembly:
         hosts = ModelHosts([*PROVIDER_HOSTS, *added_hosts(config)])
         roots = upstream_roots(data_dir, config.upstream_ca, os.environ)
         self.outbox = Outbox()
-        self.observer = Observer(hosts, self.outbox)
-        self.addons: list[object] = [self.observer, Tunnels(self.outbox)]
+        self._observers = (Observer(hosts, self.outbox), Sockets(hosts, self.outbox))
+        self.addons: list[object] = [*self._observers, Tunnels(self.outbox)]
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin = admin
         start = Start(config, data_dir, roots, logs, admin.fileno() if admin else None)
@@ -60,12 +61,17 @@ class Assembly:
             "stream_large_bodies": str(MAX_BODY_BYTES),
         }
 
+    @property
+    def requests_in_flight(self) -> int:
+        return sum(observer.requests_in_flight for observer in self._observers)
+
     def start(self) -> None:
         self._supervisor.start()
 
     def stop(self) -> None:
         """Blocks until all that was seen is stored."""
-        self.observer.abort_all()
+        for observer in self._observers:
+            observer.abort_all()
         self._supervisor.stop()
         if self._admin:
             self._admin.close()

@@ -96,12 +96,12 @@ def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[ob
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:
     assembly.outbox.note_draining()
     deadline = time.monotonic() + _DRAIN_LIMIT_S
-    if in_flight := assembly.observer.requests_in_flight:
+    if in_flight := assembly.requests_in_flight:
         log.info("Waiting for %d requests to finish. Signal again to stop now.", in_flight)
     while True:
         # At least once: the end of a response is written just after its hook has run.
         await asyncio.sleep(0.05)
-        if not assembly.observer.requests_in_flight or hurry.is_set():
+        if not assembly.requests_in_flight or hurry.is_set():
             return
         if time.monotonic() > deadline:
             return

@@ -113,10 +113,10 @@ class _Worker:
 
     async def _store_patiently(self, records: list[Capture | Gap]) -> Ingested:
         """While this waits, the proxy's outbox fills, and counts what it has to drop."""
-        reported = False
+        parsed, reported = await asyncio.to_thread(self._ingest.parse, records), False
         while True:
             try:
-                return await asyncio.to_thread(self._ingest, records)
+                return await asyncio.to_thread(self._ingest.file, parsed)
             except StoreUnavailableError as error:
                 self._metrics.store_failures.inc()
                 if not reported:
@@ -125,11 +125,11 @@ class _Worker:
                 await asyncio.sleep(_STORE_RETRY_S)
 
     def _publish(self, ingested: Ingested) -> None:
-        for capture, reading in ingested.readings:
-            self._metrics.count_exchange(reading.exchange)
-            self._announcer.exchange(reading.exchange)
+        for seen in ingested.sightings:
+            self._metrics.count_exchange(seen.exchange)
+            self._announcer.exchange(seen.exchange)
             if self._keyring:
-                self._keyring.offer(capture, reading)
+                self._keyring.offer(seen.reading)
         for gap in ingested.gaps:
             self._metrics.count_gap(gap)
             self._announcer.gap(gap)
@@ -146,6 +146,7 @@ class _Worker:
                 keyring=self._keyring,
                 batteries=load_batteries(self._config.probes),
                 services=Services(session, purse, Prices(self._config.prices), self._hasher),
+                models=self._config.models,
                 metrics=self._metrics,
                 announce=self._announcer.news,
                 rng=random.Random(),

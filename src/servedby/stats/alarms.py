@@ -2,17 +2,38 @@
 
 Each detector's test gives an e-value: a number with mean at most 1 while nothing has changed.
 By Markov's inequality it reaches `t` with probability at most `1 / t`, so alarming at
-`tests per year / share` averages at most `share` false alarms a year.
+`tests per year / share` averages at most `share` false alarms a year. The reciprocal of a
+p-value has the same bound.
 """
 
 import math
+from dataclasses import dataclass
+
+from servedby.core.times import DAY_S
 
 # Part of the budget is kept unassigned, so that a new detector costs the others nothing.
 SHARES = {
     "words": 0.15,
     "canary": 0.15,
+    "reasoning_length": 0.05,
+    "reasoning_spike": 0.05,
+    "cache": 0.05,
 }
 
 
 def log_threshold(detector: str, tests_per_day: float) -> float:
     return math.log(365 * max(tests_per_day, 1.0) / SHARES[detector])
+
+
+@dataclass(slots=True)
+class Pace:
+    """The observed rate of a detector's tests: a count that fades over a day."""
+
+    tests_per_day: float = 0.0
+    last_at: float = 0.0
+
+    def log_threshold(self, detector: str, time: float) -> float:
+        """Count one test, and return its threshold."""
+        faded = self.tests_per_day * math.exp(-max(time - self.last_at, 0.0) / DAY_S)
+        self.tests_per_day, self.last_at = faded + 1, time
+        return log_threshold(detector, self.tests_per_day)

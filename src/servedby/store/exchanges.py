@@ -1,13 +1,13 @@
 """The log of exchanges."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from servedby.core.exchange import Exchange, Usage
-from servedby.core.words import Identity, Outcome
+from servedby.core.exchange import Exchange, Target, Usage
+from servedby.core.words import Fault, Identity, Outcome
 from servedby.store.schema import exchanges, targets
 from servedby.store.targets import NAME_COLUMNS, target_of
 
@@ -19,14 +19,15 @@ def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
     return set(db.scalars(select(exchanges.c.uid).where(exchanges.c.uid.in_(uids))))
 
 
-def add(db: Connection, target_id: int, batch: Iterable[Exchange]) -> None:
+def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, int]) -> None:
     rows = [
-        {"target_id": target_id}
+        {"target_id": target_ids[exchange.target]}
         | {name: getattr(exchange, name) for name in _OWN_FIELDS}
         | {name: getattr(exchange.usage, name) for name in _USAGE_FIELDS}
         for exchange in batch
     ]
-    db.execute(exchanges.insert(), rows)
+    if rows:
+        db.execute(exchanges.insert(), rows)
 
 
 def listed(
@@ -47,6 +48,7 @@ def _exchange(row: Row[Any]) -> Exchange:
     values["outcome"] = Outcome(row.outcome)
     values["identity"] = Identity(row.identity)
     values["tool_calls"] = tuple(row.tool_calls)
+    values["faults"] = tuple(map(Fault, row.faults))
     return Exchange(
         target=target_of(row),
         usage=Usage(**{name: values[name] for name in _USAGE_FIELDS}),

@@ -49,11 +49,6 @@ def latest_judged(db: Connection, target_id: int, probe: str, limit: int) -> lis
     return [_round(row) for row in reversed(rows.all())]
 
 
-def count_judged(db: Connection, target_id: int, probe: str, since: float) -> int:
-    recent = _of(target_id, probe) & _JUDGED & (probe_rounds.c.time >= since)
-    return db.scalar(select(func.count()).where(recent)) or 0
-
-
 def latest_of_each(db: Connection, *, valid_only: bool) -> list[Round]:
     """The last round of every probe of every target, oldest first."""
     ids = select(func.max(probe_rounds.c.id)).group_by(

@@ -48,6 +48,7 @@ targets = Table(
     _required("host", Text),
     _required("model", Text),
     _required("account", Text),
+    _required("first_seen_at", Double),
     _required("last_seen_at", Double),
     _required("exchanges", BigInteger),
     Column("served_model", Text),
@@ -84,6 +85,14 @@ exchanges = Table(
     Column("latency_s", Double),
     Column("first_token_s", Double),
     Column("cost_usd", Double),
+    Column("client", Text),
+    Column("requested_effort", Text),
+    Column("served_effort", Text),
+    Column("requested_tier", Text),
+    Column("served_tier", Text),
+    Column("conversation", Text),
+    Column("prompt_hash", Text),
+    _required("faults", JSON),
     Index("exchanges_by_uid", "uid", unique=True),
     Index("exchanges_by_time", "time"),
 )
@@ -119,7 +128,7 @@ findings = Table(
     Index("findings_by_incident", "incident_id"),
 )
 
-# What detectors remember. The account is empty where all accounts share the state.
+# What detectors remember. An empty account stands for all accounts, and * for all hosts or models.
 states = Table(
     "states",
     metadata,

@@ -3,10 +3,11 @@
 A state class has a default for every field, so that states of an earlier release still load.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
+import orjson
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
@@ -15,8 +16,8 @@ from servedby.store.schema import states
 from servedby.store.upserts import matching, upsert
 
 
-def shared_by_accounts(target: Target) -> Target:
-    return replace(target, account="")
+def encoded(state: object) -> bytes:
+    return orjson.dumps(state)
 
 
 def load[T](db: Connection, owner: Target, name: str, shape: type[T]) -> T:

@@ -1,5 +1,6 @@
 """Targets, with what their latest answer said."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ NAME_COLUMNS = (targets.c.host, targets.c.model, targets.c.account)
 class TargetRecord:
     id: int
     target: Target
+    first_seen_at: float
     last_seen_at: float
     exchanges: int
     served_model: str | None
@@ -33,23 +35,31 @@ def ensure(db: Connection, target: Target, time: float) -> int:
     known: int | None = db.scalar(select(targets.c.id).where(matching(targets, name)))
     if known is not None:
         return known
-    row = name | {"last_seen_at": time, "exchanges": 0}
+    row = name | {"first_seen_at": time, "last_seen_at": time, "exchanges": 0}
     return int(db.execute(targets.insert().returning(targets.c.id), row).scalar_one())
 
 
-def note_activity(
-    db: Connection, target_id: int, time: float, *, exchanges: int, named: Exchange | None
-) -> None:
-    """`named` is the latest exchange that named a served model, if any did."""
-    this = targets.update().where(targets.c.id == target_id)
-    if exchanges:
-        db.execute(this.values(exchanges=targets.c.exchanges + exchanges))
-    latest: dict[str, Any] = {"last_seen_at": time}
-    if named:
-        latest |= {"served_model": named.served_model, "identity": named.identity}
+def note_activity(db: Connection, batch: Sequence[Exchange], *, counted: int) -> int:
+    """Take in exchanges of one target, and return its id. Probes are not `counted`."""
+    times = [exchange.time for exchange in batch]
+    target_id = ensure(db, batch[0].target, min(times))
+    row = db.execute(select(targets).where(targets.c.id == target_id)).one()
     # Answers finish out of order, and recordings may be older than what we have.
-    is_news = targets.c.last_seen_at <= time
-    db.execute(this.where(is_news | targets.c.identity.is_(None)).values(latest))
+    values = {
+        "first_seen_at": min(row.first_seen_at, *times),
+        "last_seen_at": max(row.last_seen_at, *times),
+        "exchanges": row.exchanges + counted,
+    }
+    named = next((each for each in reversed(batch) if each.served_model), None)
+    if named and (row.identity is None or max(times) >= row.last_seen_at):
+        values |= {"served_model": named.served_model, "identity": named.identity}
+    db.execute(targets.update().where(targets.c.id == target_id).values(values))
+    return target_id
+
+
+def models_used(db: Connection, host: str, account: str) -> set[str]:
+    own = matching(targets, {"host": host, "account": account})
+    return set(db.scalars(select(targets.c.model).where(own)))
 
 
 def listed(db: Connection) -> list[TargetRecord]:
@@ -57,6 +67,7 @@ def listed(db: Connection) -> list[TargetRecord]:
         TargetRecord(
             row.id,
             target_of(row),
+            row.first_seen_at,
             row.last_seen_at,
             row.exchanges,
             row.served_model,

@@ -9,7 +9,6 @@ from servedby.text.answers import without_thinking
 
 _EFFORTS = ("none", "minimal", "low")
 _REASONING_ALLOWANCES = (0, 512, 2048)
-_LENGTH_REASONS = ("length", "max_tokens", "max_output_tokens")
 
 
 def adapted(quirks: Quirks, reading: Reading) -> Quirks:
@@ -25,8 +24,7 @@ def adapted(quirks: Quirks, reading: Reading) -> Quirks:
 
 
 def is_lost_to_reasoning(reading: Reading) -> bool:
-    cut_off = (reading.exchange.finish_reason or "").lower() in _LENGTH_REASONS
-    return cut_off and not without_thinking(reading.reply.text)
+    return reading.reply.is_cut_off and not without_thinking(reading.reply.text)
 
 
 def _after_rejection(quirks: Quirks, message: str) -> Quirks:

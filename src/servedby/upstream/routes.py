@@ -42,13 +42,13 @@ def configured_route(
     dialect = PROBE_DIALECTS[entry.dialect or usual]
     url = _probe_url(entry.base_url, dialect)
     headers = dialect.probe_headers(_api_key(entry, environment))
-    account = find_credential(url, headers).account(hasher)
+    account = find_credential(Capture("", 0, url, headers, b"")).account(hasher)
     return Route(Target(address.label, entry.model, account), dialect, url, headers)
 
 
-def borrowed_route(capture: Capture, reading: Reading) -> Route | None:
+def borrowed_route(reading: Reading) -> Route | None:
     """The way that this request went, if our probes may and can go the same way."""
-    target = reading.exchange.target
+    capture, target = reading.capture, reading.exchange.target
     dialect = PROBE_DIALECTS.get(reading.exchange.dialect)
     url = urlsplit(capture.url)
     if not (dialect and target.model and reading.credential.borrowable):

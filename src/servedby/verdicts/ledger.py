@@ -8,13 +8,22 @@ from servedby.core.words import Kind, Severity
 from servedby.store import Connection, incidents
 from servedby.store.incidents import FindingRecord
 
-# These are all signs of one thing, another model answering. The most telling comes first.
+# The kinds in a family are signs of one thing. The most telling comes first.
 _SIGNS_OF_A_SWAP = (Kind.MODEL_MISMATCH, Kind.FINGERPRINT_CHANGED, Kind.CANARY_REGRESSION)
+_FAMILIES = (
+    _SIGNS_OF_A_SWAP,
+    (Kind.REASONING_SPIKE, Kind.EFFORT_LOWERED),
+    (Kind.HIDDEN_PROMPT, Kind.USAGE_INFLATED),
+    (Kind.CONTEXT_SHRANK,),
+)
+_FAMILY_OF = {kind: family for family in _FAMILIES for kind in family}
+
+type _Event = Literal["opened", "escalated", "resolved", "noted"]
 
 
 @dataclass(frozen=True, slots=True)
 class News:
-    event: Literal["opened", "escalated", "resolved"]
+    event: _Event
     incident: Incident
 
     def __str__(self) -> str:
@@ -30,10 +39,12 @@ def record(db: Connection, target_id: int, signal: Signal, time: float) -> News 
     if isinstance(signal, Recovery):
         return _clear(db, standing, signal.detector, time)
     related = [each for each in standing if _same_episode(each.finding, signal)]
-    if not related:
+    if signal.is_event or not related:
         incident_id = incidents.open_new(db, target_id, signal, time)
         incidents.put_finding(db, incident_id, signal, time)
-        return _news(db, "opened", incident_id)
+        if signal.is_event:
+            incidents.resolve(db, incident_id, time)
+        return _news(db, "noted" if signal.is_event else "opened", incident_id)
 
     incident_id = related[0].incident_id
     before = incidents.get(db, incident_id)
@@ -48,19 +59,21 @@ def record(db: Connection, target_id: int, signal: Signal, time: float) -> News 
 
 
 def _same_episode(one: Finding, other: Finding) -> bool:
-    return one.detector == other.detector or {one.kind, other.kind} <= set(_SIGNS_OF_A_SWAP)
+    if one.detector == other.detector or other.kind in _FAMILY_OF.get(one.kind, ()):
+        return True
+    # The same protocol fault, in streamed and in unstreamed answers.
+    return "fault" in one.evidence and one.evidence["fault"] == other.evidence.get("fault")
 
 
 def _headline(findings: list[Finding]) -> Finding:
-    if len(findings) == 1:
-        return findings[0]
-    clearest = min(findings, key=lambda finding: _SIGNS_OF_A_SWAP.index(finding.kind))
-    if clearest.kind is Kind.MODEL_MISMATCH:
+    family = _FAMILY_OF.get(findings[0].kind, (findings[0].kind,))
+    clearest, *others = sorted(findings, key=lambda finding: family.index(finding.kind))
+    if not others or clearest.kind is Kind.MODEL_MISMATCH:
         return clearest
     return replace(
         clearest,
-        severity=Severity.CRITICAL,
-        summary=" ".join(finding.summary for finding in findings),
+        severity=Severity.CRITICAL if family == _SIGNS_OF_A_SWAP else clearest.severity,
+        summary=" ".join(finding.summary for finding in (clearest, *others)),
     )
 
 
@@ -77,9 +90,7 @@ def _clear(
     return _news(db, "resolved", cleared.incident_id)
 
 
-def _news(
-    db: Connection, event: Literal["opened", "escalated", "resolved"], incident_id: int
-) -> News:
+def _news(db: Connection, event: _Event, incident_id: int) -> News:
     incident = incidents.get(db, incident_id)
     assert incident is not None
     return News(event, incident)

@@ -30,6 +30,8 @@ class Status:
     """The last usable round of each probe."""
     last_rounds: Sequence[Round]
     spent_today: Spend
+    is_superseded: bool
+    """Another account has taken over this host and model since this one was last seen."""
 
 
 def statuses(db: Connection, now: float) -> list[Status]:
@@ -42,7 +44,11 @@ def statuses(db: Connection, now: float) -> list[Status]:
         for key, baseline in baselines.listed(db).items()
         if baseline.pinned_at is not None
     }
-    spent = spend.by_target(db, utc_day(now))
+    spent, records = spend.by_target(db, utc_day(now)), targets.listed(db)
+    newest_since = {
+        (each.target.host, each.target.model): each.first_seen_at
+        for each in sorted(records, key=lambda each: each.first_seen_at)
+    }
 
     def status(record: TargetRecord) -> Status:
         target = record.target
@@ -53,10 +59,15 @@ def statuses(db: Connection, now: float) -> list[Status]:
         )
         ruling = rule(standing[record.id], record.identity, probes_match=matched)
         return Status(
-            record, ruling, valid[record.id], last[record.id], spent.get(record.id, Spend())
+            record,
+            ruling,
+            valid[record.id],
+            last[record.id],
+            spent.get(record.id, Spend()),
+            is_superseded=record.last_seen_at < newest_since[target.host, target.model],
         )
 
-    return [status(record) for record in targets.listed(db)]
+    return [status(record) for record in records]
 
 
 def rule(findings: Sequence[Finding], identity: Identity | None, *, probes_match: bool) -> Ruling:

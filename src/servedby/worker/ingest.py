@@ -2,106 +2,114 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from servedby.checks.mismatch import check_names
+from sqlalchemy.exc import DatabaseError
+
+from servedby.checks.base import Setting, Sighting
+from servedby.checks.context import check_catalogue
+from servedby.checks.memory import Memory
+from servedby.checks.registry import CHECKS
 from servedby.config import Config
 from servedby.core.capture import Capture, Gap
 from servedby.core.errors import locate
 from servedby.core.exchange import Exchange, Target
+from servedby.core.findings import Recovery, Signal
 from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
-from servedby.dialects.reading import Reading, read_capture
-from servedby.identity.rules import identify
-from servedby.stats.recovery import Episode
-from servedby.store import (
-    Connection,
-    Store,
-    exchanges,
-    gaps,
-    states,
-    targets,
-)
+from servedby.dialects.catalogue import Catalogue
+from servedby.store import Connection, Store, exchanges, gaps, targets
 from servedby.upstream.prices import Prices
 from servedby.verdicts.ledger import News, record
+from servedby.worker.sightings import Spotter
 
 log = logging.getLogger(__name__)
+
+type Parsed = Sighting | Catalogue | Gap
 
 
 @dataclass(slots=True)
 class Ingested:
     """What a batch added."""
 
-    readings: list[tuple[Capture, Reading]] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+    duplicates: int = 0
     gaps: list[Gap] = field(default_factory=list)
     news: list[News] = field(default_factory=list)
 
 
 class Ingest:
-    """Keeps nothing between batches, so a batch that could not be stored can be given again."""
-
     def __init__(self, store: Store, hasher: Hasher, config: Config) -> None:
         self._store = store
-        self._hasher = hasher
-        self._prices = Prices(config.prices)
+        self._spot = Spotter(Setting(config.models, Prices(config.prices), hasher))
 
     def __call__(self, batch: Sequence[Capture | Gap]) -> Ingested:
-        """Raises only StoreUnavailableError. A capture that was stored before is skipped."""
-        result = Ingested(gaps=[item for item in batch if isinstance(item, Gap)])
-        parsed: dict[str, tuple[Capture, Reading]] = {}
-        for capture in (item for item in batch if isinstance(item, Capture)):
-            try:
-                if reading := self._read(capture):
-                    parsed[capture.uid] = capture, reading
-            except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
-                result.gaps.append(_failure(error, Address.of_url(capture.url).label, capture.time))
+        return self.file(self.parse(batch))
 
+    def parse(self, batch: Sequence[Capture | Gap]) -> list[Parsed]:
+        return [parsed for item in batch if (parsed := self._parse_one(item))]
+
+    def file(self, batch: Sequence[Parsed]) -> Ingested:
+        """Store and check a batch. After StoreUnavailableError, it can be given again."""
+        result = Ingested(gaps=[item for item in batch if isinstance(item, Gap)])
         with self._store.write() as db:
-            known = exchanges.known_uids(db, parsed)
-            result.readings = [pair for uid, pair in parsed.items() if uid not in known]
-            by_target: dict[Target, list[Reading]] = defaultdict(list)
-            for _, reading in result.readings:
-                by_target[reading.exchange.target].append(reading)
-            for target, readings in by_target.items():
-                result.news += self._file(db, target, [each.exchange for each in readings])
+            sightings = {item.exchange.uid: item for item in batch if isinstance(item, Sighting)}
+            known = exchanges.known_uids(db, sightings)
+            result.sightings = [each for uid, each in sightings.items() if uid not in known]
+            result.duplicates = len(known)
+            _store_exchanges(db, [each.exchange for each in result.sightings])
+
+            memory = Memory(db)
+            for item in batch:
+                for target, signal, time in _signals(db, item, known, memory, result.gaps):
+                    if news := record(db, targets.ensure(db, target, time), signal, time):
+                        result.news.append(news)
+            memory.save()
             for gap in result.gaps:
                 gaps.add(db, gap)
         return result
 
-    def _read(self, capture: Capture) -> Reading | None:
-        reading = read_capture(capture, self._hasher)
-        if reading is None:
-            return None
-        exchange = with_identity(reading.exchange)
-        exchange = replace(exchange, cost_usd=self._prices.of_exchange(exchange))
-        return replace(reading, exchange=exchange)
-
-    def _file(self, db: Connection, target: Target, batch: list[Exchange]) -> list[News]:
-        target_id = targets.ensure(db, target, batch[0].time)
-        exchanges.add(db, target_id, batch)
-        return judge_names(db, target_id, batch, "names", counted=len(batch))
+    def _parse_one(self, item: Capture | Gap) -> Parsed | None:
+        if isinstance(item, Gap):
+            return item
+        try:
+            return self._spot(item)
+        except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
+            return _failure(error, Address.of_url(item.url).label, item.time)
 
 
-def with_identity(exchange: Exchange) -> Exchange:
-    return replace(exchange, identity=identify(exchange.target.model, exchange.served_model))
+def _store_exchanges(db: Connection, batch: list[Exchange]) -> None:
+    by_target: dict[Target, list[Exchange]] = defaultdict(list)
+    for exchange in batch:
+        by_target[exchange.target].append(exchange)
+    ids = {
+        target: targets.note_activity(db, own, counted=len(own))
+        for target, own in by_target.items()
+    }
+    exchanges.add(db, batch, ids)
 
 
-def judge_names(
-    db: Connection, target_id: int, batch: list[Exchange], detector: str, *, counted: int
-) -> list[News]:
-    named = next((each for each in reversed(batch) if each.served_model), None)
-    last_time = max(each.time for each in batch)
-    targets.note_activity(db, target_id, last_time, exchanges=counted, named=named)
-    episode = states.load(db, batch[0].target, detector, Episode)
-    news = [
-        record(db, target_id, signal, exchange.time)
-        for exchange in batch
-        if (signal := check_names(exchange, episode, detector))
-    ]
-    states.save(db, batch[0].target, detector, episode)
-    return [each for each in news if each]
+def _signals(
+    db: Connection, item: Parsed, known: set[str], memory: Memory, failures: list[Gap]
+) -> Iterator[tuple[Target, Signal, float]]:
+    if isinstance(item, Catalogue):
+        used_models = targets.models_used(db, item.host, item.account)
+        for target, signal in check_catalogue(item, used_models, memory):
+            yield target, signal, item.time
+    elif isinstance(item, Sighting) and item.exchange.uid not in known:
+        for check in CHECKS:
+            try:
+                signals = list(check(item, memory))
+            except DatabaseError:
+                raise
+            except Exception as error:  # noqa: BLE001 - nor one check the others
+                failures.append(_failure(error, item.target.host, item.exchange.time))
+                continue
+            for signal in signals:
+                other = signal.target if isinstance(signal, Recovery) else None
+                yield other or item.target, signal, item.exchange.time
 
 
 def _failure(error: Exception, host: str, time: float) -> Gap:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterable
 
 from servedby.config.schema import Probes
-from servedby.core.capture import Capture
 from servedby.core.exchange import Target
 from servedby.core.times import DAY_S
 from servedby.core.words import Outcome
@@ -33,11 +32,11 @@ class Keyring:
         self._borrowed: dict[Target, tuple[Route, float]] = {}
         self._lock = threading.Lock()
 
-    def offer(self, capture: Capture, reading: Reading) -> None:
+    def offer(self, reading: Reading) -> None:
         # Only a request that worked: a mistyped key must not take the first one's place.
         if reading.exchange.outcome is not Outcome.OK:
             return
-        route = borrowed_route(capture, reading)
+        route = borrowed_route(reading)
         if route is None or not self._may_borrow(route.target):
             return
         with self._lock:
@@ -46,7 +45,7 @@ class Keyring:
                 route = self._borrowed[route.target][0]
             elif len(self._borrowed) >= _MAX_BORROWED_ROUTES:
                 return
-            self._borrowed[route.target] = route, capture.time
+            self._borrowed[route.target] = route, reading.exchange.time
 
     def routes(self, now: float) -> dict[Target, Route]:
         """The configured targets, and the borrowed ones that an app used lately."""

@@ -7,20 +7,24 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from servedby.checks.memory import Memory
+from servedby.checks.names import mismatch_signals, snapshot_signals
+from servedby.config.schema import Models
 from servedby.core.errors import locate
 from servedby.core.exchange import Target
+from servedby.core.findings import Signal
 from servedby.core.words import ProbeOutcome
 from servedby.metrics.live import Metrics
 from servedby.probes.asking import Asked, ask_round
 from servedby.probes.battery import Battery
 from servedby.probes.history import file_round
-from servedby.store import Store, StoreUnavailableError, states, targets
+from servedby.store import Connection, Store, StoreUnavailableError, states, targets
 from servedby.upstream.caller import Caller, Habits, Services
 from servedby.upstream.routes import Route
 from servedby.verdicts.ledger import News, record
 from servedby.worker import pacing
-from servedby.worker.ingest import judge_names, with_identity
 from servedby.worker.keyring import Keyring
+from servedby.worker.sightings import identified
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +48,7 @@ class Scheduler:
     keyring: Keyring
     batteries: Sequence[Battery]
     services: Services
+    models: Models
     metrics: Metrics
     announce: Callable[[News], None]
     rng: random.Random
@@ -98,13 +103,11 @@ class Scheduler:
         now, target = time.time(), caller.route.target
         probed_targets = max(len(self.keyring.routes(now)), 1)
         affordable_s = self.services.purse.affordable_interval_s(caller.spent, probed_targets)
-        answered = [with_identity(exchange) for exchange in asked.answered]
+
         with self.store.write() as db:
-            news: list[News | None] = []
-            if answered:
-                news += judge_names(db, caller.target_id, answered, "probe_names", counted=0)
             filed = file_round(db, caller.route, caller.target_id, battery, asked, now)
-            news += [record(db, caller.target_id, signal, now) for signal in filed.signals]
+            signals = [*self._check_names(db, asked), *filed.signals]
+            news = [record(db, caller.target_id, signal, now) for signal in signals]
 
             schedule = states.load(db, target, f"schedule:{battery.name}", _Schedule)
             is_invalid = filed.round.outcome is ProbeOutcome.INVALID
@@ -126,3 +129,15 @@ class Scheduler:
         for each in filter(None, news):
             self.announce(each)
         return schedule.due_at
+
+    def _check_names(self, db: Connection, asked: Asked) -> list[Signal]:
+        answered = [identified(reading, self.models) for reading in asked.answered]
+        if answered:
+            targets.note_activity(db, answered, counted=0)
+        memory, signals = Memory(db), list[Signal]()
+        for exchange in answered:
+            # Apart from the traffic's: an upstream may treat apps and probes differently.
+            signals += mismatch_signals(exchange, memory, "probe_names")
+            signals += snapshot_signals(exchange, memory)
+        memory.save()
+        return signals

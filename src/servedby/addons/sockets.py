@@ -1,0 +1,58 @@
+"""Copies each turn of a Responses WebSocket, while its messages pass untouched."""
+
+import time
+
+from mitmproxy import http
+
+from servedby.addons.flows import address_of, begin_capture, fails_open
+from servedby.addons.sink import Sink
+from servedby.config.hosts import ModelHosts
+from servedby.core.capture import plain_headers
+from servedby.core.words import Outcome
+from servedby.dialects.websocket import TurnSplitter, carries_turns
+
+
+class Sockets:
+    def __init__(self, hosts: ModelHosts, sink: Sink) -> None:
+        self.sink = sink
+        self._hosts = hosts
+        self._splitters: dict[str, TurnSplitter] = {}
+
+    @property
+    def requests_in_flight(self) -> int:
+        return sum(splitter.open_turns for splitter in self._splitters.values())
+
+    @fails_open
+    def websocket_start(self, flow: http.HTTPFlow) -> None:
+        assert flow.response is not None
+        if address_of(flow) in self._hosts and carries_turns(flow.request.path):
+            handshake = begin_capture(flow)
+            handshake.response_headers = plain_headers(flow.response.headers.fields)
+            self._splitters[flow.id] = TurnSplitter(handshake)
+
+    @fails_open
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        assert flow.websocket is not None
+        # mitmproxy would keep every message for as long as the socket lives.
+        del flow.websocket.messages[:-1]
+        if splitter := self._splitters.get(flow.id):
+            [last] = flow.websocket.messages
+            for turn in splitter.feed(last.content, last.timestamp, from_client=last.from_client):
+                self.sink.submit(turn)
+
+    @fails_open
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        assert flow.websocket is not None
+        if flow.websocket.closed_by_client:
+            self._close(flow.id, Outcome.ABORTED, "client_disconnected")
+        else:
+            self._close(flow.id, Outcome.FAILED, "connection_lost")
+
+    def abort_all(self) -> None:
+        for flow_id in list(self._splitters):
+            self._close(flow_id, Outcome.ABORTED, "proxy_stopped")
+
+    def _close(self, flow_id: str, outcome: Outcome, failure: str) -> None:
+        if splitter := self._splitters.pop(flow_id, None):
+            for turn in splitter.close(time.time(), outcome, failure):
+                self.sink.submit(turn)

@@ -1,0 +1,108 @@
+"""Input tokens that the request cannot explain."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from servedby.checks.base import Sighting, found, not_found
+from servedby.checks.memory import Memory
+from servedby.core.exchange import Target
+from servedby.core.findings import Finding, Signal
+from servedby.core.recent import remember
+from servedby.core.words import Kind, Severity
+from servedby.identity.names import parse_name
+from servedby.text.tokens import most_tokens, typical_tokens
+
+# Makers' own templates, with their standing instructions and tool preambles, reach about 700.
+_TEMPLATE_TOKENS = 1000
+_SEARCHES_BY_ITSELF = re.compile(r"search|sonar|compound|online|-web\b", re.IGNORECASE)
+
+_MAKERS_HOSTS = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "generativelanguage.googleapis.com": "google",
+}
+_MAX_COMPARED_BYTES = 20_000
+_MAX_COUNTS = 200
+_MIN_INFLATION = 1.5
+_MIN_EXTRA_TOKENS = 10
+
+
+@dataclass(slots=True)
+class _Surplus:
+    tokens: int = 0
+
+
+def check_hidden_prompt(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    if (billed := _billed_for_the_request_alone(seen)) is None:
+        return
+    request, surplus = seen.reading.request_json, memory.own(seen.target, "surplus", _Surplus)
+    # The first test spares large requests the cost of the second.
+    if billed > len(request) // 2 and billed > most_tokens(request) + _TEMPLATE_TOKENS:
+        surplus.tokens = billed - typical_tokens(request)
+        cached = seen.exchange.usage.cached_tokens
+        of_them = f", {cached:,} of them cached" if cached else ""
+        finding = Finding(
+            detector="hidden_prompt",
+            kind=Kind.HIDDEN_PROMPT,
+            severity=Severity.WARNING,
+            summary=(
+                f"About {round(surplus.tokens, -2):,} input tokens are not explained by the "
+                f"request: {billed:,} were billed{of_them}. "
+                "We cannot tell which hop added them."
+            ),
+            evidence={"unexplained_tokens": surplus.tokens, "input_tokens": billed},
+        )
+        yield found(seen.exchange, memory, finding)
+    elif billed < surplus.tokens * 0.9:  # A larger request could hide the same surplus.
+        yield from not_found(seen.target, memory, "hidden_prompt")
+
+
+@dataclass(slots=True)
+class _Counts:
+    by_request: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The reference count of each request, and the host that gave it."""
+
+
+def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    """The same request, counted higher than it was elsewhere or earlier."""
+    billed, request = _billed_for_the_request_alone(seen), seen.reading.request
+    size = len(seen.reading.request_json)
+    if not billed or size > _MAX_COMPARED_BYTES or request.has_tools or len(request.turns) != 1:
+        return
+    name, host = parse_name(seen.target.model), seen.target.host
+    model = f"{name.family} {name.generation} {name.tier}" if name.vendor else str(seen.target)
+    counts = memory.own(Target("*", model, ""), "token_counts", _Counts).by_request
+    key = seen.setting.hasher(f"{seen.lineage.request_id} {request.effort}")
+    reference, source = counts.get(key, (billed, host))
+    by_maker = _MAKERS_HOSTS.get(host, "") == name.vendor
+    is_from_maker = _MAKERS_HOSTS.get(source, "") == name.vendor
+    is_known = key in counts
+    if by_maker or (billed < reference and not is_from_maker):
+        reference, source = billed, host
+    remember(counts, key, (reference, source), _MAX_COUNTS)
+
+    extra = billed - reference
+    # Hosts wrap open models in different templates, so other references prove only a multiple.
+    is_inflated = billed >= _MIN_INFLATION * reference if is_from_maker else not billed % reference
+    if is_inflated and _MIN_EXTRA_TOKENS <= extra <= size + _TEMPLATE_TOKENS:
+        finding = Finding(
+            detector="usage_inflated",
+            kind=Kind.USAGE_INFLATED,
+            severity=Severity.WARNING,
+            summary=(
+                f"A request was billed {billed} input tokens, {billed / reference:.1f} times the "
+                f"{reference} that {source} counted for the same one."
+            ),
+            evidence={"input_tokens": billed, "reference_tokens": reference, "reference": source},
+        )
+        yield found(seen.exchange, memory, finding)
+    elif is_known:
+        yield from not_found(seen.target, memory, "usage_inflated")
+
+
+def _billed_for_the_request_alone(seen: Sighting) -> int | None:
+    request, names = seen.reading.request, f"{seen.target.model} {seen.exchange.served_model}"
+    if not (seen.is_own_answer and request.is_self_contained and request.turns):
+        return None
+    return None if _SEARCHES_BY_ITSELF.search(names) else seen.exchange.usage.input_tokens

@@ -1,0 +1,117 @@
+"""A prompt cache that has stopped working, for requests that it used to work for."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from servedby.checks.base import Sighting
+from servedby.checks.memory import Memory
+from servedby.core.exchange import Usage
+from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.words import Kind, Severity
+from servedby.stats.alarms import Pace
+from servedby.stats.series import Normal, Sample, Series, values
+
+_DETECTOR = "cache"
+# Providers cache nothing shorter.
+_MIN_INPUT_TOKENS = 1024
+_MIN_DROP = 0.25
+_ALARM_RATIO = 0.6
+_RECOVERY_RATIO = 0.8
+_PAUSES_S = (300, 3600)
+_CACHE_MARKS = (b'"cache_control"', b'"cachePoint"', b'"cachedContent"')
+
+
+@dataclass(slots=True)
+class _Baselines:
+    by_class: dict[str, Normal] = field(default_factory=dict)
+    is_reported: bool = False
+
+
+@dataclass(slots=True)
+class _Watch:
+    by_class: dict[str, Series] = field(default_factory=dict)
+    pace: Pace = field(default_factory=Pace)
+
+
+def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    usage = seen.exchange.usage
+    if not seen.is_own_answer or not usage.input_tokens or usage.input_tokens < _MIN_INPUT_TOKENS:
+        return
+    baselines = memory.shared(seen.target, _DETECTOR, _Baselines)
+    # Some upstreams leave the count out when it is zero, and others always do.
+    baselines.is_reported |= usage.cached_tokens is not None
+    if not baselines.is_reported:
+        return
+    watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
+    normal = baselines.by_class.setdefault(name, Normal())
+    series = watch.by_class.setdefault(name, Series())
+    share = min((usage.cached_tokens or 0) / usage.input_tokens, 1.0)
+    # Unlike reasoning, a hit on a known prefix does not depend on what a conversation is about.
+    series.add(Sample(seen.exchange.uid[-16:], round(share, 3), usage.input_tokens), normal)
+    threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
+
+    def is_large(window: list[Sample]) -> bool:
+        before, after = fmean(values(normal.samples)), fmean(values(window))
+        is_like = abs(math.log(_mean_input(window) / _mean_input(normal.samples))) < math.log(4)
+        return is_like and after <= min(_ALARM_RATIO * before, before - _MIN_DROP)
+
+    if not series.is_alarmed and (window := series.fall(normal, threshold, is_large)):
+        series.turn(alarmed=True)
+        yield _finding(seen, window, normal)
+    elif series.is_alarmed and _has_recovered(series, normal):
+        # The cache works again, though rarer classes of request may not have shown it yet.
+        for each in watch.by_class.values():
+            each.turn(alarmed=False)
+        yield Recovery(_DETECTOR)
+
+
+def _has_recovered(series: Series, normal: Normal) -> bool:
+    latest = series.latest()
+    return bool(latest) and fmean(values(latest)) >= _RECOVERY_RATIO * fmean(values(normal.samples))
+
+
+def _class_of(seen: Sighting) -> str:
+    """New conversations, long pauses and a client that stops asking all miss a healthy cache."""
+    lineage = seen.lineage
+    is_marked = any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
+    pause = sum(lineage.prefix_age_s > limit for limit in _PAUSES_S)
+    return f"{lineage.known_prefix} {pause} {is_marked}"
+
+
+def _mean_input(samples: list[Sample]) -> float:
+    return fmean(sample.context for sample in samples)
+
+
+def _finding(seen: Sighting, window: list[Sample], normal: Normal) -> Finding:
+    before = fmean(values(normal.samples))
+    # The newest third: the window may reach back to before the collapse.
+    after = fmean(values(window[-max(len(window) // 3, 10) :]))
+    tokens, exchange = round(_mean_input(window)), seen.exchange
+    then, now = (
+        seen.setting.prices.cost_usd(
+            seen.target.host,
+            [exchange.served_model, seen.target.model],
+            Usage(tokens, 0, round(tokens * share)),
+            exchange.time,
+        )
+        for share in (before, after)
+    )
+    extra_usd = None if then is None or now is None else round(1000 * (now - then), 2)
+    cost = (
+        f"{round(tokens * (before - after)):,} more uncached tokens a request, at an unknown price"
+    )
+    if extra_usd is not None:
+        cost = f"about ${extra_usd:,.2f} more for every 1,000 requests"
+    return Finding(
+        detector=_DETECTOR,
+        kind=Kind.CACHE_COLLAPSE,
+        severity=Severity.WARNING,
+        summary=f"The cached share of input fell from {before:.0%} to {after:.0%}: {cost}.",
+        evidence={
+            "before": round(before, 3),
+            "after": round(after, 3),
+            "extra_usd_per_1000_requests": extra_usd,
+        },
+    )

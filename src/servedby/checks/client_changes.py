@@ -1,0 +1,126 @@
+"""Was that you? Reports what the requests themselves changed, so the upstream is not blamed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from servedby.checks.base import Sighting
+from servedby.checks.memory import Memory
+from servedby.checks.threads import Change, Settings, differences
+from servedby.core.findings import Finding, Signal
+from servedby.core.recent import remember
+from servedby.core.times import DAY_S, iso
+from servedby.core.words import Cause, Kind, Severity
+
+# How often a value must be used, before and after, for one to have replaced the other. The
+# system prompt is counted in conversations, since an agent's may differ in each.
+_USES_TO_SETTLE = {"client": 3, "effort": 5, "system prompt": 5}
+_MAX_COEXISTING = 16
+_MAX_PROGRAMS = 8
+_MAX_REPORTED = 64
+_REPEAT_AFTER_S = DAY_S
+
+
+@dataclass(slots=True)
+class _Run:
+    settings: dict[str, str | None] = field(default_factory=dict)
+    """Those of its latest request."""
+    uses: int = 0
+    conversation: str = ""
+
+
+@dataclass(slots=True)
+class _Succession:
+    """Tells a value that replaces another from values that are used side by side."""
+
+    current: _Run = field(default_factory=_Run)
+    rival: _Run | None = None
+    coexisting: list[str | None] = field(default_factory=list)
+
+    def see(self, name: str, settings: Settings, conversation: str) -> Settings | None:
+        """Return the earlier settings if this request completes a replacement."""
+        value = settings[name]
+        if not self.current.uses or value == self.current.settings[name]:
+            # Old and new versions overlap during a rollout, and the old one still ends.
+            if self.rival and name != "client":
+                self.coexisting = [*self.coexisting[-_MAX_COEXISTING:], self.rival.settings[name]]
+            self.rival, run = None, self.current
+        elif value in self.coexisting:
+            return None
+        else:
+            is_same_rival = self.rival and self.rival.settings[name] == value
+            run = self.rival = self.rival if self.rival and is_same_rival else _Run()
+        run.uses += name != "system prompt" or conversation != run.conversation
+        run.uses = min(run.uses, _USES_TO_SETTLE[name])
+        run.settings, run.conversation = settings, conversation
+        if run is self.current or run.uses < _USES_TO_SETTLE[name]:
+            return None
+        replaced, self.current, self.rival = self.current, run, None
+        return Settings(replaced.settings) if replaced.uses >= _USES_TO_SETTLE[name] else None
+
+
+@dataclass(slots=True)
+class _Programs:
+    by_name: dict[str, dict[str, _Succession]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Reported:
+    times: dict[str, float] = field(default_factory=dict)
+
+
+def check_client_changes(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    if seen.lineage.is_side_task:
+        return
+    for change in filter(None, (seen.lineage.change, _change_across_conversations(seen, memory))):
+        # One change shows in every open conversation, and in each of its settings.
+        reported = memory.of_account(seen.target.host, seen.target.account, "changes", _Reported)
+        keys, now = [f"{name} {move}" for name, move in change.moves.items()], seen.exchange.time
+        if any(abs(now - reported.times.get(key, 0)) > _REPEAT_AFTER_S for key in keys):
+            yield _finding(seen, change)
+        for key in keys:
+            remember(reported.times, key, now, _MAX_REPORTED)
+
+
+def _change_across_conversations(seen: Sighting, memory: Memory) -> Change | None:
+    request, programs = seen.reading.request, memory.own(seen.target, "programs", _Programs).by_name
+    program = f"{seen.reading.client.name} {request.has_tools}"
+    successions = remember(programs, program, programs.get(program, {}), _MAX_PROGRAMS)
+    settings = Settings.of(seen.exchange, inherits_prompt=bool(request.previous_response_id))
+    moves: dict[str, tuple[str | None, str | None]] = {}
+    for name in _USES_TO_SETTLE.keys() & settings.keys():
+        succession = successions.setdefault(name, _Succession())
+        if earlier := succession.see(name, settings, seen.lineage.conversation):
+            moves |= differences(earlier, settings)
+    return Change(moves) if moves else None
+
+
+def _finding(seen: Sighting, change: Change) -> Finding:
+    moves = ", ".join(
+        f"{name} from {before or 'none'} to {after or 'none'}"
+        for name, (before, after) in change.moves.items()
+    )
+    summary = f"The client changed its requests: {moves}."
+    if change.errors:
+        codes = ", ".join(
+            f"{error.status or 'no response'} ({error.error})" for error in change.errors
+        )
+        summary += (
+            f" It did so in mid-conversation, after {change.errors[-1].target.model} gave {codes}."
+        )
+    return Finding(
+        detector="client_change",
+        kind=Kind.REQUEST_CHANGED,
+        cause=Cause.CLIENT,
+        # A fallback after errors is the one change that the user may know nothing about.
+        severity=Severity.WARNING if change.errors and "model" in change.moves else Severity.INFO,
+        summary=summary,
+        evidence={
+            "conversation": seen.lineage.conversation,
+            "changes": change.moves,
+            "errors_before": [
+                {"time": iso(each.time), "status": each.status, "request_id": each.request_id}
+                for each in change.errors
+            ],
+        },
+        is_event=True,
+    )

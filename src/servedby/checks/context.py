@@ -1,0 +1,129 @@
+"""A context window that has shrunk: a size that was accepted is refused, or the limit is lower."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from servedby.checks.base import Sighting
+from servedby.checks.memory import Memory
+from servedby.core.exchange import Target
+from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.words import Kind, Outcome, Severity
+from servedby.dialects.catalogue import Catalogue
+
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum prompt length"
+    r"|input token count|input tokens exceed|model token limit|range of input length",
+    re.IGNORECASE,
+)
+_STATED_LIMIT = re.compile(
+    r"(?:> |maximum (?:context|prompt) length (?:is|of) |tokens allowed \(?|limit(?: of|:) "
+    r"|context (?:size|window|length) (?:of |is |\()|should be \[1, )(\d[\d,]{3,9})(?![\d,]* -)",
+    re.IGNORECASE,
+)
+_MIN_SHRINK = 0.9
+# Bytes stand in for tokens only roughly: code is up to half again as dense as prose.
+_MIN_SHRINK_IN_BYTES = 0.6
+_MAX_LISTED_MODELS = 4000
+
+
+@dataclass(slots=True)
+class _Known:
+    accepted_tokens: int = 0
+    accepted_bytes: int = 0
+    stated_limit: int = 0
+
+
+@dataclass(slots=True)
+class _Refusal:
+    limit_tokens: int | None = None
+    size_bytes: int | None = None
+
+
+def check_context(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    reading = seen.reading
+    # Anthropic's long window is the client's to ask for.
+    variant = "context-1m" in reading.capture.request_headers.get("anthropic-beta", "")
+    known = memory.shared(seen.target, f"context:{variant}", _Known)
+    refusal = memory.own(seen.target, "context_refusal", _Refusal)
+    size_bytes = len(reading.request_json) if reading.request.is_self_contained else None
+    if seen.is_own_answer:
+        # With the provider's own tools, usage adds up several passes over the context.
+        tokens = (seen.exchange.usage.input_tokens or 0) * (not reading.request.has_server_tools)
+        known.accepted_tokens = max(known.accepted_tokens, tokens)
+        known.accepted_bytes = max(known.accepted_bytes, size_bytes or 0)
+        if (refusal.limit_tokens and tokens > refusal.limit_tokens) or (
+            refusal.size_bytes and (size_bytes or 0) >= refusal.size_bytes
+        ):
+            refusal.limit_tokens = refusal.size_bytes = None
+            yield Recovery("context")
+    elif seen.exchange.outcome is Outcome.ERROR and seen.exchange.status != 429:
+        message = f"{reading.reply.error_code} {reading.reply.error_message[:2000]}"
+        if _TOO_LONG.search(message) and (
+            summary := _shrinkage(message, size_bytes, known, refusal)
+        ):
+            yield _finding("context", summary, request_id=seen.exchange.request_id)
+
+
+def _shrinkage(
+    message: str, size_bytes: int | None, known: _Known, refusal: _Refusal
+) -> str | None:
+    if stated := _STATED_LIMIT.search(message):
+        limit = int(stated[1].replace(",", ""))
+        known.stated_limit = max(known.stated_limit, limit)
+        if limit >= _MIN_SHRINK * max(known.accepted_tokens, known.stated_limit):
+            return None
+        refusal.limit_tokens = limit
+        if limit < _MIN_SHRINK * known.accepted_tokens:
+            return f"It now refuses over {limit:,} tokens; it has taken {known.accepted_tokens:,}."
+        return f"It now refuses over {limit:,} tokens; its limit was {known.stated_limit:,}."
+    if size_bytes and size_bytes < _MIN_SHRINK_IN_BYTES * known.accepted_bytes:
+        refusal.size_bytes = size_bytes
+        return (
+            f"It refused a request of {size_bytes:,} bytes as too long; it has taken "
+            f"{known.accepted_bytes:,}."
+        )
+    return None
+
+
+@dataclass(slots=True)
+class _Advertised:
+    highest: int = 0
+
+
+@dataclass(slots=True)
+class _Listed:
+    highest: dict[str, int] = field(default_factory=dict)
+
+
+def check_catalogue(
+    catalogue: Catalogue, used_models: set[str], memory: Memory
+) -> Iterator[tuple[Target, Signal]]:
+    """Limits are remembered for every listed model, and reported for those in use."""
+    listed = memory.of_account(catalogue.host, catalogue.account, "advertised", _Listed).highest
+    for model, limit in catalogue.context_limits.items():
+        if model not in used_models:
+            if model in listed or len(listed) < _MAX_LISTED_MODELS:
+                listed[model] = limit
+            continue
+        # From here on it belongs to the model's baseline, which `baseline accept` resets.
+        target = Target(catalogue.host, model, catalogue.account)
+        advertised = memory.shared(target, "advertised", _Advertised)
+        advertised.highest = max(advertised.highest, listed.pop(model, 0), limit)
+        if limit < _MIN_SHRINK * advertised.highest:
+            summary = (
+                f"Its advertised context fell from {advertised.highest:,} tokens to {limit:,}."
+            )
+            yield target, _finding("advertised_context", summary, tokens=limit)
+        else:
+            yield target, Recovery("advertised_context")
+
+
+def _finding(detector: str, summary: str, **evidence: object) -> Finding:
+    return Finding(
+        detector=detector,
+        kind=Kind.CONTEXT_SHRANK,
+        severity=Severity.WARNING,
+        summary=summary,
+        evidence=evidence,
+    )

@@ -1,0 +1,61 @@
+"""A client that asks for another model than the one its user chose."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from servedby.checks.base import Sighting, found
+from servedby.checks.memory import Memory
+from servedby.config.schema import Expectation
+from servedby.core.exchange import Target
+from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.words import Cause, Kind, Severity
+from servedby.identity.rules import is_one_of
+from servedby.stats.recovery import Episode
+
+_DETECTOR = "expected_model"
+_MAX_STRAYS = 16
+
+
+@dataclass(slots=True)
+class _Habit:
+    uses_tools: bool = False
+    """The expected model is asked with tools, so a request without any is a side task."""
+    strays: list[str] = field(default_factory=list)
+
+
+def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    rule = next((each for each in seen.setting.models.expect if _applies(each, seen)), None)
+    target, has_tools = seen.target, seen.reading.request.has_tools
+    if rule is None or seen.lineage.is_side_task or is_one_of(target.model, rule.also):
+        return
+    habit = memory.of_account(target.host, target.account, f"expect:{rule.model}", _Habit)
+    if is_one_of(target.model, [rule.model]):
+        habit.uses_tools |= has_tools
+        for model in list(habit.strays):
+            stray = Target(target.host, model, target.account)
+            if memory.own(stray, _DETECTOR, Episode).clean():
+                habit.strays.remove(model)
+                yield Recovery(_DETECTOR, stray)
+    elif has_tools or not habit.uses_tools:
+        if target.model not in habit.strays:
+            habit.strays = [*habit.strays[-_MAX_STRAYS:], target.model]
+        finding = Finding(
+            detector=_DETECTOR,
+            kind=Kind.REQUEST_CHANGED,
+            cause=Cause.CLIENT,
+            severity=Severity.WARNING,
+            summary=f"The client itself asked for {target.model}, where you expect {rule.model}.",
+            evidence={"expected_model": rule.model, "client": seen.exchange.client},
+        )
+        yield found(seen.exchange, memory, finding)
+
+
+def _applies(rule: Expectation, seen: Sighting) -> bool:
+    agent = seen.reading.capture.request_headers.get("user-agent", "").lower()
+    return (
+        bool(seen.target.model)
+        and seen.exchange.dialect != "embeddings"
+        and fnmatchcase(seen.target.host, rule.host.lower())
+        and fnmatchcase(agent, f"*{rule.client.lower()}*")
+    )

@@ -1,0 +1,124 @@
+"""Places an exchange among earlier ones: its conversation, and what its request changed.
+
+This memory is the process's own. After a restart, a conversation that no header names starts anew.
+"""
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+
+from servedby.checks.threads import Change, Settings, Thread
+from servedby.core.hashing import Hasher
+from servedby.core.recent import remember
+from servedby.core.words import Outcome
+from servedby.dialects.reading import Reading
+from servedby.dialects.request import Request
+
+_MAX_MARKS = 100_000
+# A request extends the one before by an answer, and a result for each of its tool calls.
+_MAX_NEW_TURNS = 40
+_SMALLEST_PREFIX_BYTES = 256
+_PREFIXES_KEPT = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    conversation: str
+    is_side_task: bool
+    change: Change | None
+    prompt_id: str
+    """A short keyed hash of the last message."""
+    request_id: str
+    """The same for requests with the same text."""
+    known_prefix: bool
+    """A good part of its start was sent before, so a cache could have it."""
+    prefix_age_s: float
+
+
+@dataclass(slots=True)
+class Genealogist:
+    hasher: Hasher
+    _threads: dict[object, Thread] = field(default_factory=dict)
+    _prefixes: dict[object, tuple[float, float]] = field(default_factory=dict)
+    """When each could first have been cached, and when it was last sent."""
+
+    def trace(self, reading: Reading) -> Lineage:
+        exchange, request, client = reading.exchange, reading.request, reading.client
+        owner = (exchange.target.host, exchange.target.account, client.conversation_id)
+        scope = (*owner, client.side_task_id)
+        parent, has_grown = self._parent(scope, reading)
+
+        if client.conversation_id:
+            conversation = self.hasher(repr(scope[:1] + scope[2:]))
+        else:
+            conversation = parent.conversation if parent else self.hasher(exchange.uid)
+        settings = Settings.of(exchange, inherits_prompt=bool(request.previous_response_id))
+        thread, change = (parent or Thread(conversation, settings)).next(
+            settings, exchange, has_grown=has_grown
+        )
+        marks: list[object] = [_tip(request, len(request.turns)), reading.reply.id]
+        if client.conversation_id:
+            marks.append(("latest", exchange.prompt_hash, request.has_tools))
+        for mark in filter(None, marks):
+            remember(self._threads, (scope, mark), thread, _MAX_MARKS)
+        if request.previous_response_id and exchange.outcome is not Outcome.OK:
+            remember(self._threads, (scope, request.previous_response_id), thread, _MAX_MARKS)
+
+        text = "\n".join([request.system, *(turn.text for turn in request.turns)])
+        prefix_age_s = self._prefix_age_s(reading, text)
+        if request.previous_response_id and parent:
+            prefix_age_s = exchange.time - parent.time
+        return Lineage(
+            conversation=conversation,
+            is_side_task=client.side_task_id is not None,
+            change=change,
+            prompt_id=self.hasher(request.turns[-1].text if request.turns else "", digits=6),
+            request_id=self.hasher(text) if len(request.turns) == 1 else "",
+            known_prefix=prefix_age_s is not None,
+            prefix_age_s=prefix_age_s or 0.0,
+        )
+
+    def _parent(self, scope: object, reading: Reading) -> tuple[Thread | None, bool]:
+        """The thread that this request goes on with, and whether it adds to it or retries."""
+        request, turns = reading.request, reading.request.turns
+        retried = self._threads.get((scope, _tip(request, len(turns))))
+        if request.previous_response_id:
+            return self._threads.get((scope, request.previous_response_id)), True
+        if retried and (retried.errors or any(turn.is_assistant for turn in turns)):
+            return retried, False
+        for length in range(len(turns) - 1, max(len(turns) - _MAX_NEW_TURNS, 0), -1):
+            thread = self._threads.get((scope, _tip(request, length)))
+            if thread and (turns[length].is_assistant or thread.errors or not turns[length].text):
+                return thread, True
+        # With only a header to go by, a side task looks the same, unless errors came before.
+        latest = self._threads.get(
+            (scope, ("latest", reading.exchange.prompt_hash, request.has_tools))
+        )
+        return (latest, False) if latest and latest.errors else (None, False)
+
+    def _prefix_age_s(self, reading: Reading, text: str) -> float | None:
+        """Prefixes end at powers of two, so that hashes can match them."""
+        target, now = reading.exchange.target, reading.exchange.time
+        data = text.encode(errors="replace")
+        # Tools come before all text in a provider's cache, however the JSON orders them.
+        digest = blake2b(repr(reading.request.tools).encode(errors="replace"), digest_size=8)
+        start, end, prefixes = 0, _SMALLEST_PREFIX_BYTES, []
+        while end <= len(data):
+            digest.update(data[start:end])
+            prefixes.append((end, (target, digest.digest())))
+            start, end = end, 2 * end
+        wanted = [key for end, key in prefixes if end <= 0.75 * len(data)][-1:]
+        times = self._prefixes.get(wanted[0]) if wanted else None
+        if reading.exchange.outcome is Outcome.OK:
+            for _, key in prefixes[-_PREFIXES_KEPT:]:
+                cached_at, _ = self._prefixes.get(key, (now + (reading.exchange.latency_s or 0), 0))
+                remember(self._prefixes, key, (cached_at, now), _MAX_MARKS)
+        # Requests that set out together all miss, though they finish one after another.
+        return now - times[1] if times and now >= times[0] else None
+
+
+def _tip(request: Request, length: int) -> int | None:
+    """Stands for a request's first turns. Agents trim the middle, so only the ends count."""
+    if not length:
+        return None
+    turns = request.turns
+    return hash((length, turns[0].text, turns[min(1, length - 1)].text, turns[length - 1].text))

@@ -1,0 +1,83 @@
+"""What the upstream itself says about which model answered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from servedby.checks.base import Sighting, found, not_found
+from servedby.checks.memory import Memory
+from servedby.core.exchange import Exchange
+from servedby.core.findings import Finding, Signal
+from servedby.core.recent import remember
+from servedby.core.times import DAY_S
+from servedby.core.words import Identity, Kind, Severity
+from servedby.identity.compare import compare_names
+from servedby.identity.names import parse_name
+
+_WHAT_ANSWERED = {
+    Identity.DOWNGRADED: "a smaller or older model",
+    Identity.UPGRADED: "a larger or newer model",
+    Identity.REROUTED: "a different model",
+}
+# During a rollout both snapshots answer. One that returns after longer than this is news again.
+_ROLLOUT_S = 3 * DAY_S
+_MAX_RESOLUTIONS = 32
+
+
+def check_names(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    return mismatch_signals(seen.exchange, memory, "names")
+
+
+def check_snapshot(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    return snapshot_signals(seen.exchange, memory)
+
+
+def mismatch_signals(exchange: Exchange, memory: Memory, detector: str) -> Iterator[Signal]:
+    target, identity = exchange.target, exchange.identity
+    if identity.is_mismatch:
+        finding = Finding(
+            detector=detector,
+            kind=Kind.MODEL_MISMATCH,
+            severity=Severity.WARNING if identity is Identity.UPGRADED else Severity.CRITICAL,
+            summary=(
+                f"Account {target.account} asked for {target.model}, and {exchange.served_model} "
+                f"answered: {_WHAT_ANSWERED[identity]}."
+            ),
+            evidence={"identity": identity, "served_model": exchange.served_model},
+        )
+        yield found(exchange, memory, finding)
+    elif identity is not Identity.UNREPORTED:
+        yield from not_found(target, memory, detector)
+
+
+@dataclass(slots=True)
+class _Resolutions:
+    last_seen: dict[str, float] = field(default_factory=dict)
+
+
+def snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
+    served = exchange.served_model
+    if exchange.identity not in (Identity.SAME, Identity.OPAQUE) or not served:
+        return
+    # The requested name, echoed or respelt, says nothing about what it resolves to.
+    if parse_name(served) == parse_name(exchange.target.model):
+        return
+    known = memory.shared(exchange.target, "resolutions", _Resolutions).last_seen
+    previous = next(reversed(known), None)
+    is_news = previous is not None and not any(
+        known[previous] - time < _ROLLOUT_S and _is_same_release(name, served)
+        for name, time in known.items()
+    )
+    remember(known, served, exchange.time, _MAX_RESOLUTIONS)
+    if previous and is_news:
+        yield Finding(
+            detector="snapshot",
+            kind=Kind.SNAPSHOT_CHANGED,
+            severity=Severity.INFO,
+            summary=f"{exchange.target.model or 'It'} now resolves to {served}, not {previous}.",
+            evidence={"before": previous, "after": served, "request_id": exchange.request_id},
+            is_event=True,
+        )
+
+
+def _is_same_release(one: str, other: str) -> bool:
+    return one == other or compare_names(one, other) is compare_names(other, one) is Identity.SAME

@@ -1,0 +1,105 @@
+"""Answers that arrive with status 200 and are broken all the same, most often by a relay."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from servedby.checks.base import Sighting
+from servedby.checks.memory import Memory
+from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.words import Fault, Kind, Outcome, Severity
+from servedby.dialects.fields import parse_json
+from servedby.dialects.reading import Reading
+from servedby.identity.names import parse_name
+from servedby.stats.recovery import Episode
+from servedby.text.scripts import has_other_scripts, stray_script
+
+_TOOL_FINISHES = ("tool_calls", "tool_call", "tool_use", "function_call")
+_WHAT_HAPPENED = {
+    Fault.MISSING_TOOL_CALL: "said that the model called a tool, and held no call",
+    Fault.INVALID_TOOL_ARGUMENTS: "called a tool with arguments that are not valid JSON",
+    Fault.UNFINISHED_STREAM: "stopped without a final event",
+    Fault.UNSIGNED_THINKING: "had lost the signature of a thinking block",
+    Fault.STRAY_SCRIPT: "had stray letters of a script that the prompt does not use",
+}
+# No healthy upstream does these even once. The others happen now and then.
+_ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
+_FAULTS_TO_ALARM = 3
+_WINDOW = 20
+
+
+def faults_of(reading: Reading) -> dict[Fault, bool]:
+    """Each fault that this exchange could have shown, and whether it did."""
+    exchange, reply = reading.exchange, reading.reply
+    if exchange.outcome is not Outcome.OK:
+        return {}
+    faults = {}
+    is_whole = reply.ended and not reply.is_cut_off and not reply.refusal
+    if exchange.streamed:
+        faults[Fault.UNFINISHED_STREAM] = not reply.ended
+    if (reply.finish_reason or "").lower() in _TOOL_FINISHES:
+        faults[Fault.MISSING_TOOL_CALL] = not any(call.name for call in reply.tool_calls.values())
+    if reply.tool_calls and is_whole:
+        arguments = ("".join(call.arguments).strip() for call in reply.tool_calls.values())
+        faults[Fault.INVALID_TOOL_ARGUMENTS] = any(
+            parse_json(text) is None for text in arguments if text not in ("", "null")
+        )
+    # Others who speak Anthropic's dialect sign nothing.
+    if reply.thinking_signed and is_whole and parse_name(exchange.target.model).family == "claude":
+        faults[Fault.UNSIGNED_THINKING] = not all(reply.thinking_signed.values())
+    if reply.text_parts and not reading.request.has_unseen_text:
+        faults[Fault.STRAY_SCRIPT] = has_other_scripts(reply.text) and _has_stray_script(reading)
+    return faults
+
+
+def _has_stray_script(reading: Reading) -> bool:
+    request = reading.request
+    texts = [turn.text for turn in request.turns if not turn.is_assistant]
+    everything = "\n".join([request.system, *texts])
+    # An agent's long prompt mentions every subject somewhere.
+    instructions = "\n".join([request.system[:2000], *(text[:2000] for text in texts[-3:])])
+    return stray_script(reading.reply.text, everything, instructions) is not None
+
+
+@dataclass(slots=True)
+class _Tally:
+    recent: list[str] = field(default_factory=list)
+    """For each of the latest answers, its conversation if it had the fault."""
+    episode: Episode = field(default_factory=Episode)
+
+
+def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+    if not seen.is_own_answer:
+        return
+    path = "streamed" if seen.exchange.streamed else "unstreamed"
+    for fault, happened in seen.faults.items():
+        # A relay that converts streams can break them and leave whole answers intact.
+        detector = f"{fault}:{path}" if fault in _ALARMING_AT_ONCE else str(fault)
+        tally = memory.own(seen.target, detector, _Tally)
+        if not happened and not any(tally.recent) and not tally.episode.faults:
+            continue
+        source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
+        tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
+        count = len(set(filter(None, tally.recent)))
+        if not happened:
+            if tally.episode.clean():
+                yield Recovery(detector)
+        elif tally.episode.faults:
+            tally.episode.fault()
+            yield _finding(seen, detector, fault, tally.episode)
+        elif fault in _ALARMING_AT_ONCE or count >= _FAULTS_TO_ALARM:
+            first = next(index for index, each in enumerate(tally.recent) if each)
+            faults = sum(map(bool, tally.recent))
+            tally.episode = Episode(faults, len(tally.recent) - first - faults)
+            yield _finding(seen, detector, fault, tally.episode)
+
+
+def _finding(seen: Sighting, detector: str, fault: Fault, episode: Episode) -> Finding:
+    path = detector.partition(":")[2]
+    answers = f"{path} answers" if path else "answers"
+    return Finding(
+        detector=detector,
+        kind=Kind.PROTOCOL_FAULT,
+        severity=Severity.WARNING,
+        summary=f"{episode.faults} of {episode.trials} {answers} {_WHAT_HAPPENED[fault]}.",
+        evidence={"fault": fault, "request_id": seen.exchange.request_id},
+    )

@@ -1,0 +1,76 @@
+"""A thread is a line of requests, each going on from the one before. What do they change?
+
+A side task may borrow a conversation's history for one request, to a small model or under another
+prompt. So a change counts only once the thread has gone on with it, or if errors drove it.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from servedby.core.exchange import Exchange
+from servedby.core.words import Outcome
+from servedby.identity.names import spelling
+
+_VARIES = "varies"
+_MAX_ERRORS = 5
+
+
+class Settings(dict[str, str | None]):
+    """What a client chooses for a request, under the words that a user would know them by."""
+
+    @classmethod
+    def of(cls, exchange: Exchange, *, inherits_prompt: bool = False) -> Self:
+        settings = cls(model=exchange.target.model, effort=exchange.requested_effort)
+        settings["client"] = exchange.client
+        if exchange.prompt_hash or not inherits_prompt:
+            settings["system prompt"] = exchange.prompt_hash
+        return settings
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    moves: dict[str, tuple[str | None, str | None]]
+    """For each setting that changed, its value before and after."""
+    errors: tuple[Exchange, ...] = ()
+
+
+def differences(before: Settings, after: Settings) -> dict[str, tuple[str | None, str | None]]:
+    return {
+        name: (before[name], value)
+        for name, value in after.items()
+        if name in before and before[name] not in (value, _VARIES)
+        if name != "model" or spelling(before[name] or "") != spelling(value or "")
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    conversation: str
+    settled: Settings
+    tried: Settings = field(default_factory=Settings)
+    """Values that the last request used in place of the settled ones."""
+    errors: tuple[Exchange, ...] = ()
+    time: float = 0.0
+
+    def next(
+        self, settings: Settings, exchange: Exchange, *, has_grown: bool
+    ) -> tuple["Thread", Change | None]:
+        moves = differences(self.settled, settings)
+        confirmed = {
+            name: move
+            for name, move in moves.items()
+            if (self.errors and name != "system prompt")
+            or (has_grown and name in self.tried and self.tried[name] == move[1])
+        }
+        settled = Settings(self.settled | {name: move[1] for name, move in confirmed.items()})
+        if "system prompt" in moves.keys() & self.tried.keys() - confirmed.keys() and has_grown:
+            settled["system prompt"] = _VARIES  # It carries retrieved text, or the like.
+        failed = exchange.outcome in (Outcome.ERROR, Outcome.FAILED)
+        thread = replace(
+            self,
+            settled=settled,
+            tried=Settings({name: m[1] for name, m in moves.items() if name not in confirmed}),
+            errors=(*self.errors, exchange)[-_MAX_ERRORS:] if failed else (),
+            time=exchange.time,
+        )
+        return thread, Change(confirmed, self.errors) if confirmed else None

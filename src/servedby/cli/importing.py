@@ -1,0 +1,76 @@
+"""`servedby import`."""
+
+from collections import Counter
+from itertools import batched
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from servedby.cli.context import data_dir, json_option, load_config, location_options, opened_store
+from servedby.cli.output import print_json
+from servedby.core.capture import Capture
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from servedby.core.hashing import Hasher
+
+_BATCH = 200
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+@location_options
+def import_(files: tuple[Path, ...], as_json: bool) -> None:
+    """Feed HAR or mitmproxy flow files through the pipeline, in recorded time."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from servedby.core.hashing import Hasher
+    from servedby.worker.ingest import Ingest
+
+    hasher, counts = Hasher(data_dir().hash_secret()), Counter[str]()
+    errors = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bars = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    with opened_store() as store, bars as progress:
+        captures = [c for path in files for c in _read(path, hasher, progress, counts)]
+        captures.sort(key=lambda capture: capture.time)
+        ingest = Ingest(store, hasher, load_config())
+        task = progress.add_task("Analysing", total=len(captures))
+        for batch in batched(captures, _BATCH):
+            result = ingest(batch)
+            counts["imported"] += len(result.sightings)
+            counts["already_known"] += result.duplicates
+            counts["incidents"] += sum(news.event in ("opened", "noted") for news in result.news)
+            progress.advance(task, len(batch))
+
+    if as_json:
+        print_json([{k: counts[k] for k in ("imported", "already_known", "damaged", "incidents")}])
+        return
+    click.echo(
+        f"Exchanges imported: {counts['imported']}. Already known: {counts['already_known']}. "
+        f"Damaged entries: {counts['damaged']}. New incidents: {counts['incidents']}."
+    )
+    if counts["imported"]:
+        click.echo("See `servedby status` and `servedby incidents`.")
+
+
+def _read(
+    path: Path, hasher: "Hasher", progress: "Progress", counts: Counter[str]
+) -> list[Capture]:
+    from servedby.recordings.files import read_recording
+
+    captures, task = [], progress.add_task("Reading", total=None)
+    for item in read_recording(path, hasher):
+        progress.advance(task)
+        if isinstance(item, Capture):
+            captures.append(item)
+        else:
+            counts["damaged"] += 1
+            progress.console.print(f"{path}: skipped entry {item.entry}: {item.reason}.")
+    progress.remove_task(task)
+    progress.console.print(f"Read {path}: {len(captures)} requests to look at.")
+    return captures

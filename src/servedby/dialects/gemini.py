@@ -1,0 +1,87 @@
+"""Gemini, on its own API and on Vertex."""
+
+import re
+
+from servedby.core.exchange import Usage
+from servedby.dialects.base import Dialect
+from servedby.dialects.fields import (
+    Json,
+    as_budget,
+    as_count,
+    as_label,
+    as_object,
+    as_objects,
+    dig,
+    total,
+)
+from servedby.dialects.reply import Reply
+from servedby.dialects.request import Request, sets_any
+
+# Some SDKs ask for enums as numbers. Past these, the two APIs number them differently.
+_FINISH_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
+_FILTERED = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR")
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    path = re.compile(r":(generateContent|streamGenerateContent)$")
+
+    def recognises(self, event: Json) -> bool:
+        return any(
+            key in _unwrapped(event) for key in ("candidates", "promptFeedback", "modelVersion")
+        )
+
+    def read_request(self, body: Json, request: Request) -> None:
+        body = as_object(body.get("request")) or body
+        request.add_system(body.get("systemInstruction") or body.get("system_instruction"))
+        request.add_messages(body.get("contents"))
+        request.add_tools(body.get("tools"))
+        request.has_stored_context |= sets_any(body, "cachedContent", "cached_content")
+        thinking = as_object(dig(body, "generationConfig", "thinkingConfig"))
+        level = as_label(thinking.get("thinkingLevel"), thinking.get("thinking_level"))
+        budget = as_budget(thinking.get("thinkingBudget", thinking.get("thinking_budget")))
+        request.effort = level.lower() if level else budget
+        request.service_tier = as_label(body.get("serviceTier"), body.get("service_tier"))
+
+    def read_event(self, event: Json, reply: Reply) -> None:
+        event = _unwrapped(event)
+        reply.id = as_label(event.get("responseId"), reply.id)
+        reply.model = as_label(event.get("modelVersion"), reply.model)
+        candidate = next((c for c in as_objects(event.get("candidates")) if not c.get("index")), {})
+        for part in as_objects(dig(candidate, "content", "parts")):
+            if part.get("thought"):
+                reply.reasoned = True
+            else:
+                reply.add_text(part.get("text"))
+            # Streamed arguments follow in parts that have no name.
+            if name := dig(part, "functionCall", "name"):
+                reply.add_tool_call(name)
+        blocked = dig(event, "promptFeedback", "blockReason")
+        reason = candidate.get("finishReason")
+        if isinstance(reason, int) and reason:
+            reason = _FINISH_REASONS.get(reason, str(reason))
+        reply.finish(str(blocked) if blocked else reason)
+        reply.refusal |= bool(blocked) or reply.finish_reason in _FILTERED
+        _read_usage(as_object(event.get("usageMetadata")), reply)
+
+
+def _unwrapped(event: Json) -> Json:
+    """Code Assist, which Gemini CLI talks to, puts each response in an envelope."""
+    return as_object(event.get("response")) or event
+
+
+def _read_usage(usage: Json, reply: Reply) -> None:
+    reply.service_tier = as_label(usage.get("serviceTier"), reply.service_tier)
+    # Counts are cumulative, but Vertex sends most chunks without any.
+    if not any(key.endswith("TokenCount") for key in usage):
+        return
+
+    def count(name: str) -> int | None:
+        return as_count(usage.get(f"{name}TokenCount"))
+
+    reply.usage = Usage(
+        input_tokens=total(count("prompt"), count("toolUsePrompt")),
+        output_tokens=total(count("candidates"), count("thoughts")),
+        cached_tokens=count("cachedContent"),
+        reasoning_tokens=count("thoughts"),
+    )

@@ -1,0 +1,40 @@
+"""Ollama's own API."""
+
+import re
+
+from servedby.core.exchange import Usage
+from servedby.dialects.base import Dialect
+from servedby.dialects.fields import Json, as_count, as_label, as_object, as_objects, dig
+from servedby.dialects.reply import Reply
+from servedby.dialects.request import Request, sets_any
+
+
+class Ollama(Dialect):
+    name = "ollama"
+    path = re.compile(r"/api/(chat|generate)$")
+    path_is_common = True
+
+    def recognises(self, event: Json) -> bool:
+        return isinstance(event.get("done"), bool) and "model" in event
+
+    def read_request(self, body: Json, request: Request) -> None:
+        request.add_system(body.get("system"))
+        request.add_messages(body.get("messages") or body.get("prompt"))
+        request.add_tools(body.get("tools"))
+        request.has_stored_context |= sets_any(body, "context")
+        request.is_plain_text &= not sets_any(body, "images")
+        request.effort = as_label(body.get("think"))
+
+    def read_event(self, event: Json, reply: Reply) -> None:
+        message = as_object(event.get("message"))
+        reply.model = as_label(event.get("model"), reply.model)
+        reply.add_text(message.get("content") or event.get("response"))
+        reply.reasoned |= bool(message.get("thinking") or event.get("thinking"))
+        for call in as_objects(message.get("tool_calls")):
+            reply.add_tool_call(dig(call, "function", "name"))
+        if event.get("done"):
+            reply.ended = True
+            reply.finish(event.get("done_reason"))
+            reply.usage = Usage(
+                as_count(event.get("prompt_eval_count")), as_count(event.get("eval_count"))
+            )

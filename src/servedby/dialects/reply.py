@@ -1,0 +1,80 @@
+"""What came back, in no dialect's terms. It holds users' text, and is never stored."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from servedby.core.exchange import Usage
+from servedby.dialects.fields import Json, as_label, as_text, dig
+
+_ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_. -]{0,47}|\d{3,5}")
+
+
+@dataclass(slots=True, repr=False)
+class ToolCall:
+    name: str
+    arguments: list[str] = field(default_factory=list)
+    """Fragments of JSON text. Empty where the wire has them parsed, or as free text."""
+
+
+@dataclass(slots=True, repr=False)
+class Reply:
+    """Built up event by event."""
+
+    id: str | None = None
+    model: str | None = None
+    header_model: str | None = None
+    """From headers that travel inside events."""
+    system_fingerprint: str | None = None
+    effort: str | None = None
+    service_tier: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    text_parts: list[str] = field(default_factory=list)
+    tool_calls: dict[Hashable, ToolCall] = field(default_factory=dict)
+    thinking_signed: dict[Hashable, bool] = field(default_factory=dict)
+    finish_reason: str | None = None
+    refusal: bool = False
+    reasoned: bool = False
+    ended: bool = False
+    error_code: str | None = None
+    error_message: str = ""
+    scratch: Json = field(default_factory=dict)
+    """For a dialect's own notes between events."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.text_parts)
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self.text_parts or self.tool_calls or self.reasoned or self.refusal)
+
+    @property
+    def is_cut_off(self) -> bool:
+        reason = (self.finish_reason or "").lower()
+        return reason.startswith("max_") or "length" in reason or "context_window" in reason
+
+    def add_text(self, text: Any) -> None:
+        if isinstance(text, str) and text:
+            self.text_parts.append(text)
+
+    def add_tool_call(self, name: Any, arguments: Any = None) -> None:
+        call = ToolCall(as_label(name) or "", [as_text(arguments)])
+        self.tool_calls[len(self.tool_calls)] = call
+
+    def finish(self, reason: Any) -> None:
+        # DashScope and some relays spell an absent reason as the string "null".
+        if (label := as_label(reason)) and label != "null":
+            self.finish_reason = label
+            self.ended = True
+            if label.lower() in ("error", "failed"):
+                self.error_code = self.error_code or "error"
+
+    def fail(self, error: Any) -> None:
+        """Note an error. Only its code is fit to store: messages echo keys and prompts."""
+        codes = (str(dig(error, key) or "") for key in ("code", "type", "status", "status_code"))
+        usable = sorted(filter(_ERROR_CODE.fullmatch, codes), key=str.isdigit)
+        self.error_code = usable[0] if usable else "error"
+        texts = (dig(error, key) for key in ("message", "Message", "msg", "detail", "status_msg"))
+        self.error_message = as_text(error) or next(filter(None, map(as_text, texts)), "")

@@ -1,0 +1,124 @@
+"""What a client asked for, in no dialect's terms. It holds users' text, and is never stored."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from servedby.dialects.fields import Json, as_label, as_list, as_objects, as_text
+
+_SYSTEM_ROLES = ("system", "developer")
+_ASSISTANT_ROLES = ("assistant", "model", "chatbot")
+_MAX_DEPTH = 8
+
+# Parts, and keys of parts without a type, whose tokens all come from text in the request itself.
+_PLAIN_TYPES = frozenset(
+    """
+    message text input_text output_text refusal function function_call function_call_output
+    custom_tool_call custom_tool_call_output tool_use tool_result
+    """.split()
+)
+_PLAIN_KEYS = frozenset(
+    """
+    role name id index content parts text message json tool_calls tool_call_id cache_control
+    cachePoint toolUse toolResult functionCall functionResponse function_call function
+    """.split()
+)
+_TEXT_KEYS = ("text", "message", "content", "parts", "output", "toolResult")
+_CLIENT_TOOL_KEYS = (
+    "function",
+    "input_schema",
+    "parameters",
+    "toolSpec",
+    "functionDeclarations",
+    "function_declarations",
+    "cachePoint",
+)
+
+
+def sets_any(body: Json, *keys: str) -> bool:
+    return any(body.get(key) not in (None, False, "", []) for key in keys)
+
+
+class Turn(NamedTuple):
+    is_assistant: bool
+    text: str
+
+
+@dataclass(slots=True, repr=False)
+class Request:
+    model: str | None = None
+    effort: str | None = None
+    """A provider's word for it, or a thinking budget."""
+    service_tier: str | None = None
+    fallbacks: tuple[str, ...] = ()
+    """Other models that may answer; `*` for any."""
+    previous_response_id: str | None = None
+    is_warm_up: bool = False
+    system_parts: list[str] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    tools: list[Json] = field(default_factory=list)
+    has_server_tools: bool = False
+    has_stored_context: bool = False
+    """The provider holds part of the input: an earlier response, a cache, a stored prompt."""
+    is_plain_text: bool = True
+    """No images, files or encrypted reasoning, whose size in bytes says nothing about tokens."""
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.tools)
+
+    @property
+    def has_unseen_text(self) -> bool:
+        return self.has_server_tools or self.has_stored_context
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its input tokens all come from text in the request itself."""
+        return self.is_plain_text and not self.has_unseen_text
+
+    @property
+    def system(self) -> str:
+        return "\n".join(self.system_parts)
+
+    def add_system(self, content: Any) -> None:
+        if text := self._text(content):
+            self.system_parts.append(text)
+
+    def add_messages(self, messages: Any) -> None:
+        """Takes a list of messages in any dialect, or a bare prompt."""
+        for message in messages if isinstance(messages, list) else [messages]:
+            role = as_text(message.get("role")).lower() if isinstance(message, dict) else ""
+            # Agents put their surroundings and reminders in later system messages.
+            if role in _SYSTEM_ROLES and not self.turns:
+                self.add_system(message)
+            elif message is not None:
+                self.turns.append(Turn(role in _ASSISTANT_ROLES, self._text(message)))
+
+    def add_tools(self, tools: Any) -> None:
+        for tool in as_objects(tools):
+            self.tools.append(tool)
+            is_clients = (
+                any(key in tool for key in _CLIENT_TOOL_KEYS) or tool.get("type") == "custom"
+            )
+            self.has_server_tools |= not is_clients
+
+    def allow_fallbacks(self, listed: Any) -> None:
+        if listed == "default":
+            self.fallbacks += ("*",)
+        for entry in as_list(listed):
+            if name := as_label(entry.get("model") if isinstance(entry, dict) else entry):
+                self.fallbacks += (name,)
+
+    def _text(self, content: Any, depth: int = 0) -> str:
+        if isinstance(content, str):
+            return content
+        if isinstance(content, list) and depth < _MAX_DEPTH:
+            return "\n".join([text for part in content if (text := self._text(part, depth + 1))])
+        if not isinstance(content, dict) or depth >= _MAX_DEPTH:
+            self.is_plain_text &= content is None
+            return ""
+        if kind := as_text(content.get("type")):
+            self.is_plain_text &= kind in _PLAIN_TYPES
+        elif not depth or "toolUseId" not in content:
+            self.is_plain_text &= all(k in _PLAIN_KEYS or not v for k, v in content.items())
+        key = next((key for key in _TEXT_KEYS if content.get(key)), None)
+        return self._text(content[key], depth + 1) if key else ""

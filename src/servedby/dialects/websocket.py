@@ -1,0 +1,131 @@
+"""Responses over WebSocket: cuts a socket's messages into one capture for each turn.
+
+Requests with the same `stream_id` share a lane, and are answered in order. A turn's events are
+written as server-sent events, so that it reads like any other stream.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
+
+import orjson
+
+from servedby.core.capture import MAX_BODY_BYTES, Capture
+from servedby.core.words import Outcome
+from servedby.dialects.fields import Json, as_count, as_label, as_object, dig, parse_json
+
+_LAST_EVENTS = (
+    "response.completed",
+    "response.done",
+    "response.failed",
+    "response.incomplete",
+    "response.cancelled",
+    "error",
+)
+_MAX_LANES = 256
+_MAX_WAITING_TURNS = 16
+_MODEL_HEADERS = ("openai-model", "x-openai-model")
+
+
+def carries_turns(url: str) -> bool:
+    return urlsplit(url).path.rstrip("/").endswith("/responses")
+
+
+@dataclass(slots=True)
+class _Lane:
+    turns: deque[Capture] = field(default_factory=deque)
+    received_bytes: int = 0
+    settings: Json = field(default_factory=dict)
+
+
+class TurnSplitter:
+    """Holds only the turns that are under way, so memory stays flat however long a socket lives."""
+
+    def __init__(self, handshake: Capture) -> None:
+        self._handshake = handshake
+        self._lanes: dict[str | None, _Lane] = {}
+        self._turns_started = 0
+        self._first_model: str | None = None
+
+    @property
+    def open_turns(self) -> int:
+        return sum(len(lane.turns) for lane in self._lanes.values())
+
+    def feed(self, data: bytes, time: float, *, from_client: bool) -> list[Capture]:
+        """Return the turns that this message ends."""
+        message = as_object(parse_json(data))
+        lane_id, kind = as_label(message.get("stream_id")), message.get("type")
+        if from_client:
+            return self._request(lane_id, message, data, time) if kind == "response.create" else []
+        if (lane := self._lanes.get(lane_id)) is None:
+            return []
+        if not lane.turns and kind == "response.created":
+            # After `response.steer`, the server starts a successor with the same settings.
+            lane.turns.append(self._new_turn(lane.settings, orjson.dumps(lane.settings), time))
+        if not lane.turns:
+            return []
+
+        turn = lane.turns[0]
+        lane.received_bytes += len(data)
+        if lane.received_bytes > MAX_BODY_BYTES:
+            turn.chunks.clear()
+            turn.cut_short, turn.failure = Outcome.UNREADABLE, "too_large"
+        else:
+            one_line = data.replace(b"\n", b" ").replace(b"\r", b" ")
+            turn.chunks.append((max(time - turn.time, 0.0), b"data: %s\n\n" % one_line))
+        if kind not in _LAST_EVENTS:
+            return []
+        if kind == "error":
+            turn.status = as_count(message.get("status")) or turn.status
+        lane.settings["previous_response_id"] = (
+            as_label(dig(message, "response", "id")) or "unknown"
+        )
+        lane.received_bytes, turn.latency_s = 0, max(time - turn.time, 0.0)
+        return [lane.turns.popleft()]
+
+    def close(self, time: float, outcome: Outcome, failure: str) -> list[Capture]:
+        turns = [turn for lane in self._lanes.values() for turn in lane.turns]
+        self._lanes.clear()
+        return [_cut(turn, time, outcome, failure) for turn in turns]
+
+    def _request(
+        self, lane_id: str | None, message: Json, data: bytes, time: float
+    ) -> list[Capture]:
+        lane = self._lanes[lane_id] = self._lanes.pop(lane_id, _Lane())
+        if "model" not in message and isinstance(nested := message.get("response"), dict):
+            message, data = nested, orjson.dumps(nested)
+        lane.settings = {
+            "model": as_label(message.get("model")),
+            "reasoning": {"effort": as_label(dig(message, "reasoning", "effort"))},
+            "service_tier": as_label(message.get("service_tier")),
+        }
+        lane.turns.append(self._new_turn(lane.settings, data, time))
+
+        given_up = [lane.turns.popleft()] if len(lane.turns) > _MAX_WAITING_TURNS else []
+        if len(self._lanes) > _MAX_LANES:
+            given_up += self._lanes.pop(next(iter(self._lanes))).turns
+        return [_cut(turn, time, Outcome.UNREADABLE, "too_many_turns") for turn in given_up]
+
+    def _new_turn(self, settings: Json, body: bytes, time: float) -> Capture:
+        self._turns_started += 1
+        self._first_model = self._first_model or settings["model"]
+        # The handshake's word on the model goes stale once the client asks for another.
+        headers = {
+            name: value
+            for name, value in self._handshake.response_headers.items()
+            if name in _MODEL_HEADERS and settings["model"] == self._first_model
+        }
+        return replace(
+            self._handshake,
+            uid=f"{self._handshake.uid}-{self._turns_started}",
+            time=time,
+            method="POST",
+            request_body=body,
+            status=200,
+            response_headers=headers,
+            chunks=[],
+        )
+
+
+def _cut(turn: Capture, time: float, outcome: Outcome, failure: str) -> Capture:
+    return replace(turn, latency_s=max(time - turn.time, 0.0), cut_short=outcome, failure=failure)

@@ -1,0 +1,1 @@
+"""Reads recorded traffic (HAR, mitmproxy flows) into captures like the live proxy's."""

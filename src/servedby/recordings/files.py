@@ -1,0 +1,73 @@
+"""Opens a recording of either format, and gives its captures ids that are the same each time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from servedby.core.capture import Capture, Chunk, Headers
+from servedby.core.errors import SetupError
+from servedby.core.hashing import Hasher
+from servedby.core.textfiles import encoding_of
+from servedby.core.urls import Address
+from servedby.dialects.credentials import find_credential
+from servedby.dialects.encodings import UndecodableError, decode
+from servedby.recordings.entries import Damage, Entry
+from servedby.recordings.har import is_har, read_har
+
+_MAX_FILE_BYTES = 2 * 2**30
+
+
+def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Damage]:
+    seen: Counter[str] = Counter()
+    for entry in _entries(path):
+        if isinstance(entry, Damage):
+            yield entry
+            continue
+        for capture in entry.captures():
+            content = _content_hash(capture, hasher)
+            # Twins within one file are separate requests that a coarse clock made alike.
+            seen[content] += 1
+            capture.uid = f"{seen[content]}-{content}"
+            yield capture
+
+
+def _entries(path: Path) -> Iterator[Entry | Damage]:
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise SetupError(f"{path} is larger than 2 GB. Record in several files.")
+        with path.open("rb") as file:
+            head = file.peek(16)
+            if head[:1].isdigit():
+                # Imported here: a HAR file should not have to wait for mitmproxy to load.
+                from servedby.recordings.flows import is_flow_file, read_flows
+
+                if is_flow_file(head):
+                    yield from read_flows(file)
+                    return
+            text = file.read().decode(encoding_of(head), errors="replace")
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+    if not is_har(text):
+        raise SetupError(
+            f"{path} is neither a HAR file nor a mitmproxy flow file. If it is packed, unpack it."
+        )
+    yield from read_har(text)
+
+
+def _content_hash(capture: Capture, hasher: Hasher) -> str:
+    """The same for one exchange in either format."""
+    parts = (
+        f"{capture.time:.3f} {Address.of_url(capture.url)} {urlsplit(capture.url).path}",
+        find_credential(capture).owner,
+        _plain([(0.0, capture.request_body)], capture.request_headers),
+        _plain(capture.chunks, capture.response_headers),
+    )
+    return hasher("\n".join(parts), digits=32)
+
+
+def _plain(chunks: list[Chunk], headers: Headers) -> str:
+    with suppress(UndecodableError):
+        chunks = list(decode(chunks, headers.get("content-encoding", "")))
+    return b"".join(data for _, data in chunks).decode("latin-1")

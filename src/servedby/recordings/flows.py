@@ -1,0 +1,67 @@
+"""mitmproxy's flow files, as `mitmdump -w` writes them."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from mitmproxy import http
+from mitmproxy.flow import Flow
+from mitmproxy.io import compat, tnetstring
+
+from servedby.core.capture import Capture, plain_headers
+from servedby.core.urls import Address
+from servedby.core.words import Outcome
+from servedby.recordings.entries import Damage, Entry, Message
+
+_LENGTH = re.compile(rb"(\d{1,10}):")
+
+
+def is_flow_file(head: bytes) -> bool:
+    return _LENGTH.match(head) is not None
+
+
+def read_flows(file: BinaryIO) -> Iterator[Entry | Damage]:
+    """mitmproxy's own reader gives up at the first bad flow. Each starts with its length."""
+    for number in itertools.count(1):
+        start = file.tell()
+        if not (head := file.read(11)).strip():
+            return
+        if not (length := _LENGTH.match(head)):
+            yield Damage(number, "it does not start with a length, so the rest is unreadable")
+            return
+        file.seek(start)
+        record = file.read(length.end() + int(length[1]) + 1)
+        try:
+            state: Any = tnetstring.loads(record)
+            flow = Flow.from_state(compat.migrate_flow(state))
+            entry = _entry(flow) if isinstance(flow, http.HTTPFlow) else None
+        except Exception:  # noqa: BLE001 - mitmproxy raises whatever the damage happens to cause
+            yield Damage(number, "it is cut off or damaged, or from a newer mitmproxy")
+            continue
+        if entry:
+            yield entry
+
+
+def _entry(flow: http.HTTPFlow) -> Entry:
+    request, response = flow.request, flow.response
+    capture = Capture(
+        uid="",
+        time=request.timestamp_start,
+        url=f"{request.scheme}://{Address(request.pretty_host, request.port)}{request.path}",
+        method=request.method,
+        request_headers=plain_headers(request.headers.fields),
+        request_body=request.raw_content or b"",
+    )
+    if response:
+        if response.timestamp_end and request.timestamp_end:
+            capture.latency_s = max(response.timestamp_end - request.timestamp_end, 0.0)
+        capture.status = response.status_code
+        capture.response_headers = plain_headers(response.headers.fields)
+        capture.chunks = [(capture.latency_s or 0.0, response.raw_content or b"")]
+        if response.raw_content is None:
+            capture.cut_short, capture.failure = Outcome.UNREADABLE, "body_not_recorded"
+    if flow.error or not response:
+        capture.cut_short, capture.failure = Outcome.FAILED, "recorded_error"
+    messages = flow.websocket.messages if flow.websocket else []
+    return Entry(capture, [Message(m.content, m.timestamp, m.from_client) for m in messages])

@@ -1,0 +1,27 @@
+"""One-sided p-values, as natural logarithms."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+
+def log_binomial_tail(hits: int, trials: int, chance: float) -> float:
+    """The chance of at least so many hits."""
+    if chance >= 1 or hits <= 0:
+        return 0.0
+    tail = sum(
+        math.comb(trials, k) * chance**k * (1 - chance) ** (trials - k)
+        for k in range(hits, trials + 1)
+    )
+    return math.log(max(tail, 1e-300))
+
+
+def log_p_of_lower_ranks(recent: Sequence[float], baseline: Sequence[float]) -> float:
+    """Mann-Whitney: the chance that exchangeable values put the recent ones this low.
+
+    The normal approximation without a tie correction errs on the quiet side in the far tail.
+    """
+    ordered, pairs = sorted(baseline), len(recent) * len(baseline)
+    below = sum(bisect_left(ordered, value) + bisect_right(ordered, value) for value in recent) / 2
+    z = (pairs / 2 - below) / math.sqrt(pairs * (len(recent) + len(baseline) + 1) / 12)
+    return math.log(max(math.erfc(z / math.sqrt(2)) / 2, 1e-300))

@@ -1,0 +1,45 @@
+"""Reduces a system prompt to its template: what is left without dates, paths, ids and the like."""
+
+import re
+from functools import lru_cache
+
+_SURROUNDINGS = (
+    "date|time|timezone|today|user|username|name|account|customer|branch|directory|folder|cwd"
+    "|path|repo|project|workspace|platform|shell|os|version|host|hostname|id|session|locale|status"
+)
+_BLOCKS = re.compile(
+    r"<(env|environment\w*|\w*context|user_info\w*|project_layout)>.{0,50000}?</\1>|^gitstatus:.*",
+    re.DOTALL | re.MULTILINE,
+)
+_LABELLED_VALUES = re.compile(rf"\b({_SURROUNDINGS})(?::| is) [^\n]{{0,120}}?(?=\. |\n|$)")
+_CALENDAR = frozenset(
+    """
+    monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun january
+    february march april may june july august september october november december jan feb mar apr
+    jun jul aug sep sept oct nov dec am pm
+    """.split()
+)
+_VARIABLE = re.compile(r"[\d/\\@~]|^[a-f]{6,}$")
+_MARK = "_"
+
+
+def template_of(prompt: str) -> str:
+    # Agents send the same long prompt with every request.
+    return _cached_template(prompt) if len(prompt) < 200_000 else _template(prompt)
+
+
+def _template(prompt: str) -> str:
+    text = _LABELLED_VALUES.sub(rf"\1 {_MARK}", _BLOCKS.sub(_MARK, prompt.lower()))
+    words: list[str] = []
+    for token in re.split(r"[\s，。；：、]+", text):
+        word = token.strip(".,;:()[]\"'`")
+        if _VARIABLE.search(word) or word in _CALENDAR:
+            # Chinese has no spaces, so only the variable part of a token may go.
+            word = re.sub(r"(?:[!-~]|(?<=\d)[年月日时分秒号])+", _MARK, word)
+        word = re.sub(r"(星期|周)[一二三四五六日天]", _MARK, word)
+        if word and not (word == _MARK and words[-1:] == [_MARK]):
+            words.append(word)
+    return " ".join(words)
+
+
+_cached_template = lru_cache(maxsize=64)(_template)
