@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format generated constraints real-parts
+.PHONY: install demo test lint format generated constraints real-parts bench-passive
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+bench-passive: $(INSTALLED)
+	$(BIN)/python -m benchmarks.passive
 
 # Rewrites the committed files that are generated from source.
 generated: $(INSTALLED)

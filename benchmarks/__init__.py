@@ -1,0 +1,1 @@
+"""Slow measurements, whose results stand in the docs. Each has a make target."""
