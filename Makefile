@@ -4,7 +4,8 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format generated constraints real-parts bench-passive
+.PHONY: install demo test lint format generated constraints real-parts
+.PHONY: test-slow bench-passive bench-fingerprints
 
 install: $(INSTALLED)
 
@@ -13,7 +14,13 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 -m "not real_model"
-	$(BIN)/pytest -m real_model
+	$(BIN)/pytest -m "real_model and not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -s -m slow
+
+bench-fingerprints: $(INSTALLED)
+	$(BIN)/python -m benchmarks.fingerprints
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,7 +43,7 @@ constraints: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
 		--group dev pyproject.toml --output-file constraints.txt
 
-# llama.cpp and two small models, for the tests on a real model. Needs micromamba.
+# llama.cpp, two small models and the Codex CLI, for the tests on them. Needs micromamba and npm.
 real-parts: $(INSTALLED)
 	$(BIN)/python -m tests.support.fetch_real_parts
 

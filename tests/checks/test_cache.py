@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import wire
 from tests.support.traffic import INSTRUCTIONS, App
 
 
@@ -64,3 +65,25 @@ def test_nor_are_misses_of_requests_that_set_out_together(pipeline):
     pipeline.feed(*(replace(each, time=app.time) for each in app.captures(60)))
 
     assert "cache_collapse" not in [each.kind for each in pipeline.incidents()]
+
+
+def cached(count, prompt="Hi", **more):
+    request = wire.chat_request(prompt=INSTRUCTIONS + prompt, **more)
+    usage = {"prompt_tokens": len(INSTRUCTIONS + prompt) // 4, "cached_tokens": count}
+    return wire.capture(request, wire.chat_answer(usage=usage))
+
+
+def test_longer_questions_behind_the_same_cached_prefix_are_no_collapse(pipeline):
+    pipeline.feed(*(cached(2400) for _ in range(250)))
+
+    pipeline.feed(*(cached(2400, f"{number} " + "word " * 2000) for number in range(100)))
+
+    assert pipeline.kinds() == []
+
+
+def test_a_client_that_stops_marking_its_prompt_causes_the_collapse(pipeline):
+    pipeline.feed(*(cached(2400, cache_control={}) for _ in range(250)))
+
+    pipeline.feed(*(cached(0) for _ in range(100)))
+
+    assert pipeline.kinds() == [("cache_collapse", "client", "open")]

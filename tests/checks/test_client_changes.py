@@ -55,6 +55,25 @@ def test_side_tasks_on_a_small_model_raise_nothing(pipeline, headers):
     assert pipeline.kinds() == []
 
 
+def test_a_side_task_right_after_an_error_is_no_fallback(pipeline):
+    aside = turn(2, SMALL, system="Write a title.")
+
+    pipeline.feed(turn(1), turn(2, status=529), aside, turn(2), turn(3))
+
+    assert pipeline.kinds() == []
+
+
+def test_turning_thinking_off_is_the_clients_change(pipeline):
+    def asked(tokens, **switch):
+        usage = {"completion_tokens_details": {"reasoning_tokens": tokens}}
+        return capture(wire.chat_request(**switch), wire.chat_answer(usage=usage))
+
+    pipeline.feed(*(asked(300 + n) for n in range(250)))
+    pipeline.feed(*(asked(0, enable_thinking=False) for _ in range(100)))
+
+    assert pipeline.kinds() == [("request_changed", "client", "resolved")]
+
+
 def test_a_switch_of_model_counts_once_the_conversation_goes_on_with_it(pipeline):
     pipeline.feed(turn(1), turn(2), turn(3, SMALL))
     assert pipeline.kinds() == []

@@ -77,3 +77,21 @@ def test_an_advertised_limit_that_drops_is_reported_for_models_in_use(pipeline):
 
     pipeline.feed(listing(**{"gpt-4o": 128_000}))
     assert pipeline.kinds() == [("context_shrank", "upstream", "resolved")]
+
+
+def test_a_batch_of_embeddings_is_not_one_context(pipeline):
+    url, request = "https://api.openai.com/v1/embeddings", {"model": "embed-3", "input": ["a"]}
+    batch = {"data": [{"embedding": [1]}], "usage": {"prompt_tokens": 41_000}}
+    error = {"error": {"message": "This model's maximum context length is 8192 tokens."}}
+
+    pipeline.feed(capture(request, batch, url), capture(request, error, url, status=400))
+
+    assert pipeline.kinds() == []
+
+
+def test_denser_text_may_be_refused_at_fewer_bytes(pipeline):
+    table = capture(chat_request(prompt="7,1," * 50_000), {"error": REFUSALS[-1]}, status=400)
+
+    pipeline.feed(accepted(100_000), table)
+
+    assert pipeline.kinds() == []

@@ -2,8 +2,8 @@
 
 import pytest
 
-from servedby.checks.protocol import faults_of
 from servedby.dialects.reading import read_capture
+from servedby.upstream.faults import faults_of
 from tests.support import recordings, wire
 from tests.support.traffic import Pipeline
 

@@ -11,15 +11,14 @@ from aiohttp import web
 
 from servedby.demo.provider import CHEAPER, GENUINE
 from tests.support import wire
+from tests.support.product import AMPLE, only_probes
 from tests.support.upstream import Upstream
 from tests.support.waiting import eventually
-
-AMPLE = {"target_tokens": 10**9, "total_tokens": 10**9, "target_usd": 10**6, "total_usd": 10**6}
 
 
 def probing(**more):
     words = {"every": "50ms", "baseline_rounds": 10}
-    return {"enabled": True, "words": words, "canary": {"enabled": False}, "budget": AMPLE, **more}
+    return only_probes(words=words, **more)
 
 
 def target_at(upstream, **more):
@@ -135,7 +134,10 @@ def test_a_borrowed_key_does_not_follow_a_redirect(installation, watching, upstr
     ],
 )
 def test_the_budget_is_hard_and_outlasts_a_restart(installation, plain_upstream, limit, key):
-    config = {"probes": probing(budget=AMPLE | limit), "targets": [target_at(plain_upstream)]}
+    config = {
+        "probes": probing(budget=AMPLE | limit | {"enrolment_tokens": 0}),
+        "targets": [target_at(plain_upstream)],
+    }
     installation.configure(config)
     first = installation.serve()
     eventually(lambda: first.metric("servedby_probe_budget_stops_total"))
@@ -150,3 +152,21 @@ def test_the_budget_is_hard_and_outlasts_a_restart(installation, plain_upstream,
     assert status["probe_tokens_today"] == 14 * len(plain_upstream.seen), "every call of both runs"
     assert allowed / 2 < status[key] <= allowed
     assert name in status["probes"]["words"]["problem"]
+
+
+def test_gateway_headers_go_with_a_probe_and_tell_its_users_apart(installation, watching, upstream):
+    installation.configure({"probes": probing()})
+    proxy = installation.serve(*watching)
+
+    with proxy.client(key="shared-gateway-key") as client:
+        for user, model in (("alice", "gpt-4o"), ("bob", "o3")):
+            headers = {"x-backend": "eu", "x-user-token": user}
+            url = f"{upstream.url}/v1/chat/completions"
+            client.post(url, json=wire.chat_request(model), headers=headers)
+    installation.logged(2)
+    eventually(lambda: len(probes_seen(upstream)) > 100)
+
+    sent = {
+        (seen.headers["x-backend"], seen.headers["x-user-token"]) for seen in probes_seen(upstream)
+    }
+    assert sent == {("eu", "alice")}

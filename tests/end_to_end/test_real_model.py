@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.llama import ALIAS, LlamaServer
 from tests.support.monitoring import Prometheus
+from tests.support.product import only_probes
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.real_model
@@ -14,19 +15,14 @@ SLOW_S = 600
 def test_a_swap_behind_the_alias_fires_our_alert_and_a_restart_does_not(installation):
     llama = LlamaServer(installation)
     llama.load("135M-Q8_0")
-    installation.configure(
-        {
-            "probes": {
-                "words": {"every": "1s", "baseline_rounds": 10},
-                "budget": {"target_tokens": 10**9, "total_tokens": 10**9},
-            }
-        }
-    )
+    often = {"every": "1s"}
+    probes = only_probes(words=often | {"baseline_rounds": 5}, logprobs=often, tokens={})
+    installation.configure({"probes": probes})
     proxy = installation.serve("--watch", llama.host, "--probe")
     prometheus = Prometheus(installation, proxy.admin_port)
 
     def matching_rounds():
-        return proxy.metric("servedby_probe_rounds_total", probe="words", outcome="match")
+        return proxy.metric("servedby_probe_rounds_total", probe="logprobs", outcome="match")
 
     messages = [{"role": "user", "content": "Say hello."}]
     with proxy.client() as client:
@@ -46,10 +42,10 @@ def test_a_swap_behind_the_alias_fires_our_alert_and_a_restart_does_not(installa
     eventually(matching_rounds, SLOW_S)
     llama.load("135M-Q8_0")
     before_restart = matching_rounds()
-    eventually(lambda: matching_rounds() >= before_restart + 8, SLOW_S)
+    eventually(lambda: matching_rounds() >= before_restart + 3, SLOW_S)
     [status] = installation.rows("status")
     assert (status["verdict"], status["evidence"]) == ("match", "probes")
-    assert status["probes"]["canary"]["outcome"] == "match"
+    assert {each["outcome"] for each in status["probes"].values()} == {"match"}
     assert installation.rows("incidents") == []
     assert prometheus.query('servedby_target_verdict{verdict="match", evidence="probes"}')
     assert prometheus.alerts_ever_fired() == set()

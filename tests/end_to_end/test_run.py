@@ -69,7 +69,7 @@ def test_the_bundle_holds_our_ca_the_public_roots_and_the_users_own(installation
         content = file.read()
     assert (installation.data_dir / "ca.pem").read_text() in content
     assert upstream_ca.read_text() in content
-    assert result.stderr == ""
+    assert result.stderr.startswith("servedby: no model traffic was seen.")
 
 
 def test_a_running_proxy_is_reused_if_it_does_what_is_asked(installation, proxy):
@@ -83,3 +83,12 @@ def test_a_running_proxy_is_reused_if_it_does_what_is_asked(installation, proxy)
     proxy.process.kill()
     proxy.process.wait()
     assert proxy_given() != proxy.url
+
+
+def test_a_probing_proxy_is_not_reused_under_other_probe_settings(installation):
+    probing = installation.serve("--probe")
+    assert "which sends probes" in installation.run("run", "--", "true").stderr
+
+    installation.configure({"probes": {"borrow_keys": False}})
+
+    assert json.loads(installation.run("run", *PRINT_ENV).stdout)["HTTPS_PROXY"] != probing.url

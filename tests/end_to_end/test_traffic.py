@@ -1,5 +1,6 @@
 """Traffic comes first: what passes through the real proxy, and what is recorded of it."""
 
+import asyncio
 import gzip
 import socket
 import ssl
@@ -297,3 +298,22 @@ def test_the_addon_loads_into_a_stock_mitmdump(installation, upstream, upstream_
 
     assert mitmdump.stop() == 0
     assert [row["identity"] for row in installation.rows("log")] == ["same"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n"
+        b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\nX-Sum: 1\r\n\r\n",
+    ],
+    ids=["interim responses", "trailers"],
+)
+def test_rare_parts_of_http_do_not_hang_the_client(proxy, upstream, reply):
+    async def raw(request):
+        request.transport.write(reply)
+        await asyncio.Event().wait()
+
+    upstream.answer = lambda _: raw
+
+    assert proxy.chat(upstream).content == b"{}"

@@ -56,6 +56,17 @@ downgraded  glm-5                              glm-5-air
 downgraded  text-embedding-3-large             text-embedding-3-small
 downgraded  SmolLM2-360M-Instruct              smollm2-135m-instruct
 downgraded  zephyrus-3-pro                     zephyrus-3-mini
+same        claude-37-sonnet                   claude-3-7-sonnet-20250219
+same        deepseek-r1:8b                     DeepSeek-R1-Distill-Llama-8B
+downgraded  gpt-5.1-codex-max                  gpt-5.1-codex
+downgraded  gpt-5.3-codex                      gpt-5.3-codex-spark
+downgraded  grok-4-heavy                       grok-4
+downgraded  gemini-1.5-flash                   gemini-1.5-flash-8b
+downgraded  qwen3-max                          qwen3-8b
+downgraded  sonar-pro                          sonar
+downgraded  command-r-plus                     command-r
+rerouted    gpt-5                              gpt-oss-120b
+rerouted    claude-sonnet-4-5                  kimi-for-coding
 upgraded    gpt-5-mini                         gpt-5
 upgraded    claude-haiku-4-5                   claude-3-opus
 upgraded    grok-4                             grok-4.5

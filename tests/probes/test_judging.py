@@ -2,23 +2,26 @@ import random
 
 import pytest
 
-from servedby.config.schema import CanaryProbe, WordsProbe
+from servedby.config.schema import CanaryProbe, Probes
 from servedby.core.errors import SetupError
 from servedby.core.words import ProbeOutcome
 from servedby.probes.canary import load_canary
+from servedby.probes.history import enrol
 from servedby.probes.judging import judge
-from servedby.probes.words import load_words
+from servedby.probes.registry import load_batteries
 from servedby.stats.alarms import log_threshold
 from servedby.stats.splits import tally
+from servedby.store.baselines import Baseline
 from servedby.text.answers import contains, first_word, without_thinking
+from tests.support import wire
 
-WORDS, CANARY = load_words(WordsProbe()), load_canary(CanaryProbe())
+WORDS, CANARY = map(load_batteries(Probes(), wire.HASHER).get, ("words", "canary"))
 
 
 def outcomes(battery, baseline_rounds, later_rounds):
     baseline, standing, window, seen = tally(baseline_rounds), ProbeOutcome.MATCH, [], []
     for answers in later_rounds:
-        window = [*window[-7:], answers]
+        window = [*window[-15:], answers]
         outcome = judge(
             battery, baseline, window, standing, log_threshold(battery.name, 48)
         ).outcome
@@ -64,6 +67,16 @@ def test_one_odd_round_is_never_confirmed():
 
     assert (seen[0], seen[-1]) == ("suspicious", "match")
     assert "changed" not in seen
+
+
+def test_a_swap_during_enrolment_is_not_learnt_as_normal():
+    rng, baseline = random.Random(4), Baseline()
+    for answers in word_rounds(rng, 8):
+        baseline, _ = enrol(baseline, answers, WORDS, time=1)
+
+    after, has_joined = enrol(baseline, word_rounds(rng, 1, "wxyz")[0], WORDS, time=2)
+
+    assert (has_joined, after.rounds, after.pinned_at) == (False, 8, 2)
 
 
 def test_canaries_alarm_on_a_drop_and_not_on_a_gain():

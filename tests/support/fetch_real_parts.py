@@ -1,4 +1,4 @@
-"""Installs llama.cpp from conda-forge, and makes GGUF files of two SmolLM2 models."""
+"""Installs llama.cpp and the Codex CLI, and makes GGUF files of two SmolLM2 models."""
 
 import json
 import subprocess
@@ -12,13 +12,19 @@ from huggingface_hub import snapshot_download
 
 from tests.support.needs import PARTS
 
-MODELS = {"135M": ["Q8_0"], "360M": ["Q8_0"]}
+MODELS = {"135M": ["F16", "Q8_0", "Q4_0"], "360M": ["Q8_0"]}
 
 
 def install_llama_cpp():
     if not (PARTS / "llama/bin/llama-server").exists():
         create = ["micromamba", "create", "--yes", "--quiet", "--prefix", PARTS / "llama"]
         subprocess.run([*create, "--channel", "conda-forge", "llama.cpp=9222=cpu*"], check=True)
+
+
+def install_codex():
+    if not (PARTS / "codex/node_modules/.bin/codex").exists():
+        install = ["npm", "install", "--silent", "--no-audit", "--prefix", PARTS / "codex"]
+        subprocess.run([*install, "@openai/codex@0.177.3"], check=True)
 
 
 def describe_model(writer, config):
@@ -88,6 +94,7 @@ def convert(size, destination):
 def main():
     PARTS.mkdir(parents=True, exist_ok=True)
     install_llama_cpp()
+    install_codex()
     for size, formats in MODELS.items():
         missing = [name for name in formats if not (PARTS / f"{size}-{name}.gguf").exists()]
         if not missing:

@@ -13,10 +13,18 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from servedby.cli import main
+from servedby.core.words import PROBE_NAMES
 from tests.support import wire
 from tests.support.waiting import eventually, fetch, free_port
 
 BIN = Path(sys.executable).parent
+AMPLE = {"target_tokens": 10**9, "total_tokens": 10**9, "target_usd": 10**6, "total_usd": 10**6}
+
+
+def only_probes(**settings):
+    """Probe settings in which only the probes named are scheduled."""
+    off = {name: {"enabled": False} for name in PROBE_NAMES}
+    return {"enabled": True, "budget": AMPLE | {"fork_usd": 10}, **off, **settings}
 
 
 class Installation:

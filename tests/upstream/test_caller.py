@@ -1,38 +1,37 @@
 import asyncio
-import random
 import time
 
 import certifi
 import pytest
 from aiohttp import web
 
-from servedby.config.schema import Budget, ConfiguredTarget, Price, WordsProbe
+from servedby.config.schema import Budget, ConfiguredTarget, Price, Probes
 from servedby.core.exchange import Usage
 from servedby.probes.asking import ask_round
-from servedby.probes.words import load_words
+from servedby.probes.registry import load_batteries
 from servedby.store import targets
 from servedby.store.spend import Spend
-from servedby.upstream.budget import BudgetSpentError, Purse
-from servedby.upstream.caller import Caller, Habits, Services
+from servedby.upstream import transport
+from servedby.upstream.budget import BudgetSpentError, DailyWallet, affordable_interval_s
+from servedby.upstream.caller import Caller, Services
+from servedby.upstream.configured import configured_route
 from servedby.upstream.prices import Prices
-from servedby.upstream.routes import configured_route
-from servedby.upstream.transport import open_session
 from tests.support import wire
 
 
 @pytest.fixture
 def ask(store, plain_upstream):
-    async def ask(budget):
+    async def ask(probe, budget):
         entry = ConfiguredTarget(base_url=plain_upstream.url, model="gpt-5")
         route = configured_route(entry, {}, wire.HASHER)
         with store.write() as db:
             target_id = targets.ensure(db, route.target, 0)
-        async with open_session(certifi.where()) as session:
-            services = Services(session, Purse(store, budget), Prices({}), wire.HASHER)
-            caller = Caller(services, route, target_id, Habits())
-            return await ask_round(load_words(WordsProbe()), caller, random.Random(1)), caller
+        async with transport.open_session(certifi.where()) as session:
+            services = Services(session, Prices({}), wire.HASHER)
+            caller = Caller(services, route, DailyWallet(store, budget, target_id))
+            return await ask_round(load_batteries(Probes(), wire.HASHER)[probe], caller), caller
 
-    return lambda **budget: asyncio.run(ask(Budget(**budget)))
+    return lambda probe="words", **budget: asyncio.run(ask(probe, Budget(**budget)))
 
 
 def rejection(message, status=400, **headers):
@@ -96,22 +95,69 @@ def test_an_answer_without_usage_is_charged_at_the_worst_case(ask, plain_upstrea
     assert caller.spent.tokens > sum(len(seen.body) for seen in plain_upstream.seen)
 
 
-def test_the_budget_is_new_each_utc_day(store):
+def test_output_counts_against_the_budget_when_input_is_unreported(ask, plain_upstream):
+    usage = {"prompt_tokens": 0, "completion_tokens": 3000}
+    plain_upstream.answer = lambda _: wire.chat_answer(usage=usage)
+
+    ask(target_tokens=10_000)
+
+    assert len(plain_upstream.seen) == 3
+
+
+def test_probes_adapt_to_a_backend_that_only_streams(ask, plain_upstream):
+    def backend(seen):
+        if "logprobs" in seen.json:
+            return rejection("Not allowed.")
+        if not seen.json.get("stream"):
+            return rejection("Stream must be set to true")
+        return b"".join(wire.chat_stream())
+
+    plain_upstream.answer = backend
+
+    assert len(ask("logprobs")[0].turns) == 8
+    assert len(plain_upstream.seen) == 8 + 2
+
+
+def test_an_answer_that_never_comes_is_asked_for_once_more(ask, plain_upstream, monkeypatch):
+    monkeypatch.setattr(transport, "TIMEOUT_S", 0.5)
+    plain_upstream.answer = lambda _: lambda _: asyncio.Event().wait()
+
+    asked, _ = ask("numbers")
+
+    assert (asked.problem, len(plain_upstream.seen)) == ("no response (timeout)", 3 * 2)
+
+
+@pytest.fixture
+def wallet(store):
     with store.write() as db:
         target_id = targets.ensure(db, wire.exchange().target, 0)
-    purse = Purse(store, Budget(target_tokens=100))
-    purse.reserve(target_id, Spend(100), time=86_000)
+    budget = Budget(target_tokens=100, enrolment_tokens=500, total_tokens=650)
+    return lambda now, enrolling=False: DailyWallet(
+        store, budget, target_id, enrolling, lambda: now
+    )
+
+
+def test_the_budget_is_new_each_utc_day(wallet):
+    wallet(86_000).reserve(Spend(100))
 
     with pytest.raises(BudgetSpentError):
-        purse.reserve(target_id, Spend(1), time=86_399)
-    assert purse.reserve(target_id, Spend(100), time=86_400).day == "1970-01-02"
+        wallet(86_399).reserve(Spend(1))
+    wallet(86_400).reserve(Spend(100))
 
 
-def test_dear_rounds_are_spread_over_the_day(store):
-    purse = Purse(store, Budget())
+def test_enrolment_has_an_allowance_of_its_own_once(wallet):
+    wallet(0, enrolling=True).reserve(Spend(500))
+    wallet(0).reserve(Spend(100))
 
-    assert 86_400 / purse.affordable_interval_s(Spend(1000, 0.10), targets=1) == pytest.approx(6)
-    assert 86_400 / purse.affordable_interval_s(Spend(1000, 0.10), targets=10) == pytest.approx(3)
+    with pytest.raises(BudgetSpentError, match="target_tokens"):
+        wallet(86_400, enrolling=True).reserve(Spend(101))
+
+
+def test_dear_rounds_are_spread_over_the_day():
+    def rounds_a_day(targets):
+        return 86_400 / affordable_interval_s(Budget(), Spend(1000, 0.10), targets, probes=1)
+
+    assert (rounds_a_day(1), rounds_a_day(10)) == pytest.approx((6, 3))
 
 
 def test_prices_come_from_the_user_then_the_list_and_are_otherwise_unknown():
@@ -140,4 +186,4 @@ def test_prices_come_from_the_user_then_the_list_and_are_otherwise_unknown():
 def test_base_urls_are_taken_as_people_write_them(base_url, dialect, url):
     entry = ConfiguredTarget(base_url=base_url, model="m", dialect=dialect)
 
-    assert configured_route(entry, {}, wire.HASHER).url == url
+    assert configured_route(entry, {}, wire.HASHER).url(stream=False) == url

@@ -15,13 +15,14 @@ from servedby.text.tokens import most_tokens, typical_tokens
 
 # Makers' own templates, with their standing instructions and tool preambles, reach about 700.
 _TEMPLATE_TOKENS = 1000
-_SEARCHES_BY_ITSELF = re.compile(r"search|sonar|compound|online|-web\b", re.IGNORECASE)
+_SEARCHES_BY_ITSELF = re.compile(r"search|sonar|compound|online|-web\b|@preset", re.IGNORECASE)
 
 _MAKERS_HOSTS = {
     "api.openai.com": "openai",
     "api.anthropic.com": "anthropic",
     "generativelanguage.googleapis.com": "google",
 }
+_CLOSED_FAMILIES = ("gpt", "o", "claude", "gemini", "grok")
 _MAX_COMPARED_BYTES = 20_000
 _MAX_COUNTS = 200
 _MIN_INFLATION = 1.5
@@ -68,7 +69,11 @@ def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     """The same request, counted higher than it was elsewhere or earlier."""
     billed, request = _billed_for_the_request_alone(seen), seen.reading.request
     size = len(seen.reading.request_json)
-    if not billed or size > _MAX_COMPARED_BYTES or request.has_tools or len(request.turns) != 1:
+    if not billed or size > _MAX_COMPARED_BYTES or request.has_tools:
+        return
+    if (
+        b"chema" in seen.reading.request_json
+    ):  # A JSON schema is billed, and is no part of the text.
         return
     name, host = parse_name(seen.target.model), seen.target.host
     model = f"{name.family} {name.generation} {name.tier}" if name.vendor else str(seen.target)
@@ -83,8 +88,10 @@ def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     remember(counts, key, (reference, source), _MAX_COUNTS)
 
     extra = billed - reference
-    # Hosts wrap open models in different templates, so other references prove only a multiple.
-    is_inflated = billed >= _MIN_INFLATION * reference if is_from_maker else not billed % reference
+    # Hosts wrap open models in templates of their own, so their counts prove nothing.
+    is_closed = name.family in _CLOSED_FAMILIES and name.billions is None
+    is_multiple = not billed % reference and (is_closed or not name.vendor)
+    is_inflated = billed >= _MIN_INFLATION * reference if is_from_maker else is_multiple
     if is_inflated and _MIN_EXTRA_TOKENS <= extra <= size + _TEMPLATE_TOKENS:
         finding = Finding(
             detector="usage_inflated",

@@ -1,21 +1,21 @@
 """A prompt cache that has stopped working, for requests that it used to work for."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from servedby.checks.base import Sighting
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Kind, Severity
+from servedby.core.words import Cause, Kind, Severity
 from servedby.stats.alarms import Pace
 from servedby.stats.series import Normal, Sample, Series, values
 
 _DETECTOR = "cache"
 # Providers cache nothing shorter.
 _MIN_INPUT_TOKENS = 1024
+_HIGHEST_MINIMUM_TOKENS = 4096
 _MIN_DROP = 0.25
 _ALARM_RATIO = 0.6
 _RECOVERY_RATIO = 0.8
@@ -27,6 +27,8 @@ _CACHE_MARKS = (b'"cache_control"', b'"cachePoint"', b'"cachedContent"')
 class _Baselines:
     by_class: dict[str, Normal] = field(default_factory=dict)
     is_reported: bool = False
+    marked_classes: list[str] = field(default_factory=list)
+    """Those whose baseline was learnt on requests that the client marked for caching."""
 
 
 @dataclass(slots=True)
@@ -47,6 +49,9 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
     normal = baselines.by_class.setdefault(name, Normal())
     series = watch.by_class.setdefault(name, Series())
+    is_marked = any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
+    if is_marked and not normal.is_usable and name not in baselines.marked_classes:
+        baselines.marked_classes.append(name)
     share = min((usage.cached_tokens or 0) / usage.input_tokens, 1.0)
     # Unlike reasoning, a hit on a known prefix does not depend on what a conversation is about.
     series.add(Sample(seen.exchange.uid[-16:], round(share, 3), usage.input_tokens), normal)
@@ -54,12 +59,23 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
 
     def is_large(window: list[Sample]) -> bool:
         before, after = fmean(values(normal.samples)), fmean(values(window))
-        is_like = abs(math.log(_mean_input(window) / _mean_input(normal.samples))) < math.log(4)
-        return is_like and after <= min(_ALARM_RATIO * before, before - _MIN_DROP)
+        # Longer questions lower the share of a cache that works, and so does a prompt that has
+        # dropped below the model's minimum.
+        has_fallen = _mean_cached(window) <= _ALARM_RATIO * _mean_cached(normal.samples)
+        least_input = min(0.7 * _mean_input(normal.samples), _HIGHEST_MINIMUM_TOKENS)
+        return (
+            has_fallen
+            and _mean_input(window) >= least_input
+            and after <= min(_ALARM_RATIO * before, before - _MIN_DROP)
+        )
 
     if not series.is_alarmed and (window := series.fall(normal, threshold, is_large)):
         series.turn(alarmed=True)
-        yield _finding(seen, window, normal)
+        finding = _finding(seen, window, normal)
+        if name in baselines.marked_classes and not is_marked:
+            summary = f"{finding.summary} The client no longer marks its requests for caching."
+            finding = replace(finding, cause=Cause.CLIENT, summary=summary)
+        yield finding
     elif series.is_alarmed and _has_recovered(series, normal):
         # The cache works again, though rarer classes of request may not have shown it yet.
         for each in watch.by_class.values():
@@ -73,11 +89,14 @@ def _has_recovered(series: Series, normal: Normal) -> bool:
 
 
 def _class_of(seen: Sighting) -> str:
-    """New conversations, long pauses and a client that stops asking all miss a healthy cache."""
+    """New conversations and long pauses miss a healthy cache."""
     lineage = seen.lineage
-    is_marked = any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
     pause = sum(lineage.prefix_age_s > limit for limit in _PAUSES_S)
-    return f"{lineage.known_prefix} {pause} {is_marked}"
+    return f"{lineage.known_prefix} {pause}"
+
+
+def _mean_cached(samples: list[Sample]) -> float:
+    return fmean(sample.value * sample.context for sample in samples)
 
 
 def _mean_input(samples: list[Sample]) -> float:

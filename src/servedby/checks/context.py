@@ -10,6 +10,7 @@ from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Kind, Outcome, Severity
 from servedby.dialects.catalogue import Catalogue
+from servedby.text.tokens import most_tokens
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum prompt length"
@@ -22,8 +23,9 @@ _STATED_LIMIT = re.compile(
     re.IGNORECASE,
 )
 _MIN_SHRINK = 0.9
-# Bytes stand in for tokens only roughly: code is up to half again as dense as prose.
-_MIN_SHRINK_IN_BYTES = 0.6
+# Bytes stand in for tokens only roughly: a table of numbers is three times as dense as prose.
+_MIN_SHRINK_IN_BYTES = {"like text": 0.8, "denser text": 0.3}
+_CUTS_TO_FIT = re.compile(rb'"truncation":\s*"auto"|"middle-out"')
 _MAX_LISTED_MODELS = 4000
 
 
@@ -31,6 +33,7 @@ _MAX_LISTED_MODELS = 4000
 class _Known:
     accepted_tokens: int = 0
     accepted_bytes: int = 0
+    accepted_density: float = 0.0
     stated_limit: int = 0
 
 
@@ -42,16 +45,26 @@ class _Refusal:
 
 def check_context(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     reading = seen.reading
-    # Anthropic's long window is the client's to ask for.
-    variant = "context-1m" in reading.capture.request_headers.get("anthropic-beta", "")
+    request, sent = reading.request, reading.request_json
+    if not request.turns:  # Embeddings: their count is that of a whole batch.
+        return
+    # Anthropic's long window is the client's to ask for, in a header or, on Bedrock, in the body.
+    betas = reading.capture.request_headers.get("anthropic-beta", "")
+    variant = "context-1m" in betas or (
+        "bedrock" in seen.exchange.dialect and b'"context-1m' in sent
+    )
     known = memory.shared(seen.target, f"context:{variant}", _Known)
     refusal = memory.own(seen.target, "context_refusal", _Refusal)
-    size_bytes = len(reading.request_json) if reading.request.is_self_contained else None
+    size_bytes = None if request.has_media or request.has_unseen_text else len(sent)
     if seen.is_own_answer:
         # With the provider's own tools, usage adds up several passes over the context.
         tokens = (seen.exchange.usage.input_tokens or 0) * (not reading.request.has_server_tools)
         known.accepted_tokens = max(known.accepted_tokens, tokens)
-        known.accepted_bytes = max(known.accepted_bytes, size_bytes or 0)
+        if size_bytes and size_bytes > known.accepted_bytes and not _CUTS_TO_FIT.search(sent):
+            known.accepted_bytes, known.accepted_density = (
+                size_bytes,
+                most_tokens(sent) / size_bytes,
+            )
         if (refusal.limit_tokens and tokens > refusal.limit_tokens) or (
             refusal.size_bytes and (size_bytes or 0) >= refusal.size_bytes
         ):
@@ -60,14 +73,12 @@ def check_context(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     elif seen.exchange.outcome is Outcome.ERROR and seen.exchange.status != 429:
         message = f"{reading.reply.error_code} {reading.reply.error_message[:2000]}"
         if _TOO_LONG.search(message) and (
-            summary := _shrinkage(message, size_bytes, known, refusal)
+            summary := _shrinkage(message, sent if size_bytes else b"", known, refusal)
         ):
             yield _finding("context", summary, request_id=seen.exchange.request_id)
 
 
-def _shrinkage(
-    message: str, size_bytes: int | None, known: _Known, refusal: _Refusal
-) -> str | None:
+def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> str | None:
     if stated := _STATED_LIMIT.search(message):
         limit = int(stated[1].replace(",", ""))
         known.stated_limit = max(known.stated_limit, limit)
@@ -77,7 +88,10 @@ def _shrinkage(
         if limit < _MIN_SHRINK * known.accepted_tokens:
             return f"It now refuses over {limit:,} tokens; it has taken {known.accepted_tokens:,}."
         return f"It now refuses over {limit:,} tokens; its limit was {known.stated_limit:,}."
-    if size_bytes and size_bytes < _MIN_SHRINK_IN_BYTES * known.accepted_bytes:
+    size_bytes = len(sent)
+    is_denser = most_tokens(sent) > 1.05 * known.accepted_density * size_bytes
+    least_shrink = _MIN_SHRINK_IN_BYTES["denser text" if is_denser else "like text"]
+    if 0 < size_bytes < least_shrink * known.accepted_bytes:
         refusal.size_bytes = size_bytes
         return (
             f"It refused a request of {size_bytes:,} bytes as too long; it has taken "

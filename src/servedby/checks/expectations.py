@@ -21,6 +21,7 @@ _MAX_STRAYS = 16
 class _Habit:
     uses_tools: bool = False
     """The expected model is asked with tools, so a request without any is a side task."""
+    strayed_with_tools: bool = False
     strays: list[str] = field(default_factory=list)
 
 
@@ -31,13 +32,16 @@ def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         return
     habit = memory.of_account(target.host, target.account, f"expect:{rule.model}", _Habit)
     if is_one_of(target.model, [rule.model]):
+        # Only now is it clear that the requests so far, all without tools, were side tasks.
+        were_side_tasks = has_tools and not habit.uses_tools and not habit.strayed_with_tools
         habit.uses_tools |= has_tools
         for model in list(habit.strays):
             stray = Target(target.host, model, target.account)
-            if memory.own(stray, _DETECTOR, Episode).clean():
+            if memory.own(stray, _DETECTOR, Episode).clean() or were_side_tasks:
                 habit.strays.remove(model)
                 yield Recovery(_DETECTOR, stray)
     elif has_tools or not habit.uses_tools:
+        habit.strayed_with_tools |= has_tools
         if target.model not in habit.strays:
             habit.strays = [*habit.strays[-_MAX_STRAYS:], target.model]
         finding = Finding(

@@ -18,6 +18,7 @@ _MAX_MARKS = 100_000
 _MAX_NEW_TURNS = 40
 _SMALLEST_PREFIX_BYTES = 256
 _PREFIXES_KEPT = 3
+_MAX_HASHED_CHARS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Lineage:
     prompt_id: str
     """A short keyed hash of the last message."""
     request_id: str
-    """The same for requests with the same text."""
+    """The same for short requests with the same text."""
     known_prefix: bool
     """A good part of its start was sent before, so a cache could have it."""
     prefix_age_s: float
@@ -72,7 +73,7 @@ class Genealogist:
             is_side_task=client.side_task_id is not None,
             change=change,
             prompt_id=self.hasher(request.turns[-1].text if request.turns else "", digits=6),
-            request_id=self.hasher(text) if len(request.turns) == 1 else "",
+            request_id=self.hasher(text) if len(text) <= _MAX_HASHED_CHARS else "",
             known_prefix=prefix_age_s is not None,
             prefix_age_s=prefix_age_s or 0.0,
         )

@@ -18,35 +18,40 @@ _WHAT_ANSWERED = {
     Identity.UPGRADED: "a larger or newer model",
     Identity.REROUTED: "a different model",
 }
+# An upstream may treat apps and probes differently, so neither clears the other.
+_DETECTORS = {False: "names", True: "probe_names"}
 # During a rollout both snapshots answer. One that returns after longer than this is news again.
 _ROLLOUT_S = 3 * DAY_S
 _MAX_RESOLUTIONS = 32
 
 
 def check_names(seen: Sighting, memory: Memory) -> Iterator[Signal]:
-    return mismatch_signals(seen.exchange, memory, "names")
+    return mismatch_signals(seen.exchange, memory, is_probe=False)
 
 
 def check_snapshot(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     return snapshot_signals(seen.exchange, memory)
 
 
-def mismatch_signals(exchange: Exchange, memory: Memory, detector: str) -> Iterator[Signal]:
+def mismatch_signals(exchange: Exchange, memory: Memory, *, is_probe: bool) -> Iterator[Signal]:
+    if exchange.identity.is_mismatch:
+        yield found(exchange, memory, mismatch_finding(exchange, is_probe=is_probe))
+    elif exchange.identity is not Identity.UNREPORTED:
+        yield from not_found(exchange.target, memory, _DETECTORS[is_probe])
+
+
+def mismatch_finding(exchange: Exchange, *, is_probe: bool) -> Finding:
     target, identity = exchange.target, exchange.identity
-    if identity.is_mismatch:
-        finding = Finding(
-            detector=detector,
-            kind=Kind.MODEL_MISMATCH,
-            severity=Severity.WARNING if identity is Identity.UPGRADED else Severity.CRITICAL,
-            summary=(
-                f"Account {target.account} asked for {target.model}, and {exchange.served_model} "
-                f"answered: {_WHAT_ANSWERED[identity]}."
-            ),
-            evidence={"identity": identity, "served_model": exchange.served_model},
-        )
-        yield found(exchange, memory, finding)
-    elif identity is not Identity.UNREPORTED:
-        yield from not_found(target, memory, detector)
+    return Finding(
+        detector=_DETECTORS[is_probe],
+        kind=Kind.MODEL_MISMATCH,
+        severity=Severity.WARNING if identity is Identity.UPGRADED else Severity.CRITICAL,
+        summary=(
+            f"{'A probe on account' if is_probe else 'Account'} {target.account} asked for "
+            f"{target.model}, and {exchange.served_model} answered: {_WHAT_ANSWERED[identity]}."
+        ),
+        evidence={"verdict": identity, "served_model": exchange.served_model, "rests_on": "names"},
+    )
 
 
 @dataclass(slots=True)

@@ -6,14 +6,9 @@ from dataclasses import dataclass, field
 from servedby.checks.base import Sighting
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Fault, Kind, Outcome, Severity
-from servedby.dialects.fields import parse_json
-from servedby.dialects.reading import Reading
-from servedby.identity.names import parse_name
+from servedby.core.words import Fault, Kind, Severity
 from servedby.stats.recovery import Episode
-from servedby.text.scripts import has_other_scripts, stray_script
 
-_TOOL_FINISHES = ("tool_calls", "tool_call", "tool_use", "function_call")
 _WHAT_HAPPENED = {
     Fault.MISSING_TOOL_CALL: "said that the model called a tool, and held no call",
     Fault.INVALID_TOOL_ARGUMENTS: "called a tool with arguments that are not valid JSON",
@@ -25,39 +20,6 @@ _WHAT_HAPPENED = {
 _ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
 _FAULTS_TO_ALARM = 3
 _WINDOW = 20
-
-
-def faults_of(reading: Reading) -> dict[Fault, bool]:
-    """Each fault that this exchange could have shown, and whether it did."""
-    exchange, reply = reading.exchange, reading.reply
-    if exchange.outcome is not Outcome.OK:
-        return {}
-    faults = {}
-    is_whole = reply.ended and not reply.is_cut_off and not reply.refusal
-    if exchange.streamed:
-        faults[Fault.UNFINISHED_STREAM] = not reply.ended
-    if (reply.finish_reason or "").lower() in _TOOL_FINISHES:
-        faults[Fault.MISSING_TOOL_CALL] = not any(call.name for call in reply.tool_calls.values())
-    if reply.tool_calls and is_whole:
-        arguments = ("".join(call.arguments).strip() for call in reply.tool_calls.values())
-        faults[Fault.INVALID_TOOL_ARGUMENTS] = any(
-            parse_json(text) is None for text in arguments if text not in ("", "null")
-        )
-    # Others who speak Anthropic's dialect sign nothing.
-    if reply.thinking_signed and is_whole and parse_name(exchange.target.model).family == "claude":
-        faults[Fault.UNSIGNED_THINKING] = not all(reply.thinking_signed.values())
-    if reply.text_parts and not reading.request.has_unseen_text:
-        faults[Fault.STRAY_SCRIPT] = has_other_scripts(reply.text) and _has_stray_script(reading)
-    return faults
-
-
-def _has_stray_script(reading: Reading) -> bool:
-    request = reading.request
-    texts = [turn.text for turn in request.turns if not turn.is_assistant]
-    everything = "\n".join([request.system, *texts])
-    # An agent's long prompt mentions every subject somewhere.
-    instructions = "\n".join([request.system[:2000], *(text[:2000] for text in texts[-3:])])
-    return stray_script(reading.reply.text, everything, instructions) is not None
 
 
 @dataclass(slots=True)

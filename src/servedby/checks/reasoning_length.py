@@ -36,6 +36,8 @@ class _Watch:
 
 def check_reasoning_length(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     tokens = seen.exchange.usage.reasoning_tokens
+    if seen.exchange.dialect == "gemini" and seen.exchange.usage.output_tokens:
+        tokens = tokens or 0  # It leaves out a count of zero.
     if tokens is None or not seen.is_own_answer or seen.reading.reply.is_cut_off:
         return
     baselines = memory.shared(seen.target, _DETECTOR, _Baselines)
@@ -70,9 +72,9 @@ def check_reasoning_length(seen: Sighting, memory: Memory) -> Iterator[Signal]:
 
 
 def _class_of(seen: Sighting, baselines: _Baselines) -> str:
-    """Requests are alike if they ask for the same effort under the same system prompt.
+    """Requests are alike if they ask for the same effort from the same client and prompt.
 
-    Where the prompt differs in every conversation, the client's version has to stand for it.
+    A system prompt that differs in every conversation is left out.
     """
     exchange, known = seen.exchange, baselines.conversations_by_prompt
     prompt = exchange.prompt_hash or ""
@@ -80,7 +82,7 @@ def _class_of(seen: Sighting, baselines: _Baselines) -> str:
     is_settled = len(conversations) >= _CONVERSATIONS_TO_SETTLE
     if not is_settled and seen.lineage.conversation not in conversations:
         conversations.append(seen.lineage.conversation)
-    return f"{exchange.requested_effort} {prompt if is_settled else exchange.client}"
+    return f"{exchange.requested_effort} {exchange.client} {prompt if is_settled else ''}"
 
 
 def _has_like_prompts(window: list[Sample], baseline: list[Sample]) -> bool:

@@ -1,7 +1,8 @@
 """A thread is a line of requests, each going on from the one before. What do they change?
 
 A side task may borrow a conversation's history for one request, to a small model or under another
-prompt. So a change counts only once the thread has gone on with it, or if errors drove it.
+prompt. So a change counts only once the thread has gone on with it, or if errors drove it
+and the prompt is the same.
 """
 
 from dataclasses import dataclass, field, replace
@@ -50,6 +51,7 @@ class Thread:
     tried: Settings = field(default_factory=Settings)
     """Values that the last request used in place of the settled ones."""
     errors: tuple[Exchange, ...] = ()
+    errors_before_trying: tuple[Exchange, ...] = ()
     time: float = 0.0
 
     def next(
@@ -59,7 +61,7 @@ class Thread:
         confirmed = {
             name: move
             for name, move in moves.items()
-            if (self.errors and name != "system prompt")
+            if (self.errors and "system prompt" not in moves)
             or (has_grown and name in self.tried and self.tried[name] == move[1])
         }
         settled = Settings(self.settled | {name: move[1] for name, move in confirmed.items()})
@@ -71,6 +73,9 @@ class Thread:
             settled=settled,
             tried=Settings({name: m[1] for name, m in moves.items() if name not in confirmed}),
             errors=(*self.errors, exchange)[-_MAX_ERRORS:] if failed else (),
+            errors_before_trying=self.errors if moves else (),
             time=exchange.time,
         )
-        return thread, Change(confirmed, self.errors) if confirmed else None
+        return thread, Change(
+            confirmed, self.errors or self.errors_before_trying
+        ) if confirmed else None

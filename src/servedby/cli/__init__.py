@@ -5,7 +5,20 @@ from typing import Any
 
 import click
 
-from servedby.cli import baseline, demo, importing, incidents, log, run, serve, status
+from servedby.cli import (
+    audit,
+    bank,
+    baseline,
+    demo,
+    explain,
+    importing,
+    incidents,
+    log,
+    probe,
+    run,
+    serve,
+    status,
+)
 from servedby.cli.context import location_options
 from servedby.core.errors import SetupError
 
@@ -41,6 +54,10 @@ for _command in (
     log.log,
     status.status,
     incidents.incidents,
+    explain.explain,
+    audit.audit,
+    probe.probe,
     baseline.baseline,
+    bank.bank,
 ):
     main.add_command(_command)

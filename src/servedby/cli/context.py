@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.store import Connection, Store
 
+EXIT_FAULT = 1
 EXIT_NO_CONCLUSION = 3
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")

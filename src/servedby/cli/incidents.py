@@ -24,7 +24,7 @@ def incidents(only_open: bool, as_json: bool) -> None:
     with reading() as db:
         listed = stored.listed(db, only_open=only_open)
         if as_json:
-            print_json(_record(each, stored.findings_of(db, each.id)) for each in listed)
+            print_json(incident_record(each, stored.findings_of(db, each.id)) for each in listed)
             return
     if not listed:
         click.echo("No open incidents." if only_open else "No incidents.")
@@ -51,7 +51,7 @@ def print_incident(incident: Incident) -> None:
     screen.print(incident.summary, end="\n\n")
 
 
-def _record(incident: Incident, findings: "list[FindingRecord]") -> dict[str, Any]:
+def incident_record(incident: Incident, findings: "list[FindingRecord]") -> dict[str, Any]:
     return {
         "id": incident.id,
         "host": incident.target.host,

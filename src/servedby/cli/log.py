@@ -1,13 +1,13 @@
 """`servedby log`."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
 
 from servedby.cli.context import json_option, location_options, parsed_by, reading
-from servedby.cli.output import Column, local_time, number, print_json, print_table
+from servedby.cli.output import Column, console, local_time, number, print_json, print_table
 from servedby.core.exchange import Exchange
 from servedby.core.times import iso, parse_duration_s
 from servedby.core.words import Outcome
@@ -15,18 +15,21 @@ from servedby.core.words import Outcome
 _SCREENFUL = 50
 _COLUMNS = (
     Column("time"),
-    Column("host", wraps=True, min_screen=130),
+    Column("host", wraps=True),
     Column("requested", wraps=True),
     Column("served", wraps=True),
     Column("identity", coloured=True),
     Column("result", coloured=True, wraps=True),
-    Column("in", numeric=True, min_screen=100),
-    Column("out", numeric=True, min_screen=100),
+    Column("in", numeric=True),
+    Column("out", numeric=True),
     Column("latency", numeric=True),
-    Column("first", numeric=True, min_screen=150),
-    Column("tok/s", numeric=True, min_screen=150),
-    Column("cost", numeric=True, min_screen=110),
+    Column("first", numeric=True),
+    Column("tok/s", numeric=True),
+    Column("cost", numeric=True),
 )
+# A narrower terminal gets two lines for each exchange, of these pairs of columns.
+_WIDE = 160
+_STACKED = ((0, 1), (2, 3), (4, 5), (6, 7), (8, 11))
 
 
 @click.command()
@@ -39,7 +42,7 @@ _COLUMNS = (
 )
 @click.option(
     "--limit",
-    type=click.IntRange(min=0),
+    type=click.IntRange(0, 10**15),
     metavar="N",
     help=f"Only the latest N. [default: {_SCREENFUL}; all under --json]",
 )
@@ -58,9 +61,22 @@ def log(since_s: float | None, limit: int | None, as_json: bool) -> None:
             exchanges.listed(db, since=since, limit=_SCREENFUL if limit is None else limit)
         )
     if not latest:
-        click.echo("No exchanges. Run an app behind the proxy: servedby run -- YOUR-APP")
+        click.echo(
+            "No exchanges in that time."
+            if since_s
+            else "No exchanges. Run an app behind the proxy: servedby run -- YOUR-APP"
+        )
         return
-    print_table(_COLUMNS, map(_row, latest))
+    rows = [["-" if cell is None else cell for cell in _row(each)] for each in latest]
+    if console().width >= _WIDE:
+        print_table(_COLUMNS, rows)
+    else:
+        stacked = ([f"{row[top]}\n{row[bottom]}" for top, bottom in _STACKED] for row in rows)
+        titles = (f"{_COLUMNS[top].title}\n{_COLUMNS[bottom].title}" for top, bottom in _STACKED)
+        columns = [
+            replace(_COLUMNS[pair[0]], title=t) for pair, t in zip(_STACKED, titles, strict=True)
+        ]
+        print_table(columns, stacked)
     if limit is None and len(latest) == _SCREENFUL:
         click.echo(f"These are the latest {_SCREENFUL}; --limit N shows more.")
 
@@ -83,8 +99,8 @@ def _row(exchange: Exchange) -> list[object]:
     if exchange.outcome is Outcome.OK:
         result = exchange.finish_reason or "ok"
     else:
-        result = " ".join(
-            map(str, filter(None, [exchange.outcome, exchange.status, exchange.error]))
+        result = (
+            f"error {exchange.status}" if exchange.outcome is Outcome.ERROR else exchange.outcome
         )
     return [
         local_time(exchange.time),

@@ -66,8 +66,9 @@ def _cell(column: Column, value: object) -> Text:
 
 
 def styled(text: str) -> Text:
-    """Coloured by its first word."""
-    return Text(text, style=_STYLE_OF.get(text.partition(" ")[0], ""))
+    """Each line is coloured by its first word."""
+    lines = (Text(line, _STYLE_OF.get(line.partition(" ")[0], "")) for line in text.split("\n"))
+    return Text("\n").join(lines)
 
 
 def local_time(time: float | None) -> str | None:

@@ -4,7 +4,8 @@ import asyncio
 import os
 import shlex
 import sys
-from contextlib import AsyncExitStack
+import time
+from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from servedby.config import Config
 
 _ANY_PORT = Address("127.0.0.1", 0)
+# A proxy that we only borrowed stores the last exchange a moment after it ends.
+_SETTLE_S = 0.3
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,7 +35,26 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
     config = config_with(**flags).model_copy(
         update={"listen": _ANY_PORT, "admin": _ANY_PORT, "upstream": None}
     )
-    sys.exit(asyncio.run(_run(command, config)))
+    started_at = time.time()
+    code = asyncio.run(_run(command, config))
+    click.echo(_summary(started_at), err=True)
+    sys.exit(code)
+
+
+def _summary(started_at: float) -> str:
+    from servedby.store import Store, StoreUnavailableError, exchanges, incidents
+
+    time.sleep(_SETTLE_S)
+    try:
+        with closing(Store(data_dir().database)) as store, store.read() as db:
+            count = sum(1 for _ in exchanges.listed(db, since=started_at))
+            opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
+    except StoreUnavailableError as error:
+        return f"servedby: {error}"
+    if not count:
+        return "servedby: no model traffic was seen. A relay needs --watch; check NO_PROXY too."
+    headline = f"servedby: exchanges: {count}; new incidents: {len(opened)}."
+    return "\n".join([headline, *(f"  {each.kind}: {each.summary}" for each in opened[:5])])
 
 
 async def _run(command: tuple[str, ...], config: "Config") -> int:
@@ -42,6 +64,8 @@ async def _run(command: tuple[str, ...], config: "Config") -> int:
     async with AsyncExitStack() as cleanup:
         serving = presence.find(data_dir())
         url = serving.url if serving and serving.covers(config) else await _start(config, cleanup)
+        if serving and url == serving.url and serving.probing and not config.probes.enabled:
+            click.echo(f"servedby: using the proxy at {url}, which sends probes.", err=True)
         if (other := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")) and (
             other not in (url, serving and serving.url)
         ):

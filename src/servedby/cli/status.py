@@ -7,6 +7,7 @@ import click
 
 from servedby.cli.context import json_option, location_options, reading
 from servedby.cli.output import Column, local_time, print_json, print_table
+from servedby.cli.rounds import round_record
 from servedby.core.times import DAY_S, iso
 from servedby.core.words import ProbeOutcome, Verdict
 
@@ -69,10 +70,7 @@ def _record(target: "Status") -> dict[str, Any]:
         "served_model": record.served_model,
         "exchanges": record.exchanges,
         "last_seen_at": iso(record.last_seen_at),
-        "probes": {
-            each.probe: {"time": iso(each.time), "outcome": each.outcome, "problem": each.problem}
-            for each in target.last_rounds
-        },
+        "probes": {each.probe: round_record(each) for each in target.last_rounds},
         "probe_tokens_today": target.spent_today.tokens,
         "probe_cost_usd_today": round(target.spent_today.usd, 6),
     }
@@ -100,5 +98,7 @@ def _notes(target: "Status") -> list[str]:
         for each in target.last_rounds
         if each.outcome is ProbeOutcome.INVALID
     ]
+    if any("HTTP 401" in note for note in notes):
+        notes.append("If its key was replaced, restart servedby, or set probes.borrow_accounts.")
     whose = ", on an earlier account" if target.is_superseded else ""
     return [f"{target.record.target}{whose}: {note}" for note in notes]

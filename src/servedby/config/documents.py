@@ -15,6 +15,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from servedby.core.errors import SetupError
 from servedby.core.textfiles import read_text
 
+_MAX_PROBLEMS = 10
+
 
 class Section(BaseModel):
     """A mapping in a user's file. Unknown keys are refused, and an empty key keeps its default."""
@@ -37,15 +39,16 @@ class Section(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
-def read_document[T](path: Path, shape: type[T], *, if_empty: object) -> T:
-    text = read_text(path)
-    data = _parse_lines(path, text) if path.suffix.lower() == ".jsonl" else _parse_yaml(path, text)
+def read_document[T](path: Path, shape: type[T], *, if_empty: object, lines: bool = False) -> T:
+    """It is read as JSON Lines if `lines` or its name says so."""
+    text, lines = read_text(path), lines or ".jsonl" in path.name.lower()
+    data = _parse_lines(path, text) if lines else _parse_yaml(path, text)
     try:
         return TypeAdapter(shape).validate_python(
             if_empty if data is None else data, context={"folder": path.absolute().parent}
         )
     except ValidationError as error:
-        problems = [_describe(path, data, problem) for problem in error.errors()]
+        problems = [_describe(path, data, problem) for problem in error.errors()[:_MAX_PROBLEMS]]
         raise SetupError("\n".join(problems)) from None
 
 
@@ -72,7 +75,7 @@ def _parse_yaml(path: Path, text: str) -> Any:
         if isinstance(error, DuplicateKeyError):
             problem = problem.partition(" with value")[0] + "; keep one of the two"
         raise SetupError(f"{path}, line {line}: not valid YAML or JSON: {problem}") from None
-    except (YAMLError, ValueError, RecursionError):
+    except (YAMLError, ValueError, LookupError, TypeError, RecursionError):
         raise SetupError(f"{path}: not valid YAML or JSON; is it a text file?") from None
 
 

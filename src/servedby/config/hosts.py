@@ -68,7 +68,7 @@ class ModelHosts:
 
 def added_hosts(config: Config) -> list[str]:
     """The hosts that the user named, in whichever setting."""
-    urls = [target.base_url for target in config.targets]
+    urls = [target.base_url for target in config.targets if target.base_url]
     if config.upstream:
         urls.append(config.upstream)
     return [*config.watch, *(str(Address.of_url(url)) for url in urls)]

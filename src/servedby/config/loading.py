@@ -5,12 +5,12 @@ from pathlib import Path
 
 from servedby.config.documents import read_document
 from servedby.config.schema import Config
-from servedby.core.datadir import DataDir
+from servedby.core.datadir import DataDir, expanded
 
 
 def config_path(given: Path | None, data_dir: DataDir) -> Path | None:
     if named := given or os.environ.get("SERVEDBY_CONFIG"):
-        return Path(named).expanduser()
+        return expanded(Path(named))
     return data_dir.default_config if data_dir.default_config.is_file() else None
 
 

@@ -1,11 +1,13 @@
 """Every key of the config file. `docs/config.md` describes them for users."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from servedby.config.documents import Section
 from servedby.config.values import (
+    Activity,
+    ActivityRule,
     BaseUrl,
     ExistingFile,
     IntervalS,
@@ -16,6 +18,7 @@ from servedby.config.values import (
 )
 from servedby.core.times import DAY_S
 from servedby.core.urls import Address
+from servedby.core.words import DialectName
 
 
 class Budget(Section):
@@ -25,18 +28,31 @@ class Budget(Section):
     total_usd: NonNegativeFloat = 5.0
     target_tokens: NonNegativeInt = 200_000
     total_tokens: NonNegativeInt = 1_000_000
+    enrolment_usd: NonNegativeFloat | None = None
+    enrolment_tokens: NonNegativeInt | None = None
+    fork_usd: NonNegativeFloat = 0.25
 
 
-class WordsProbe(Section):
+class Probe(Section):
     enabled: bool = True
-    every_s: IntervalS = Field(1800.0, alias="every")
+    every_s: IntervalS = Field(DAY_S, alias="every")
+
+
+class CheapProbe(Probe):
+    every_s: IntervalS = Field(DAY_S / 4, alias="every")
+
+
+class ContextProbe(Probe):
+    enabled: bool = False
+    tokens: int = Field(16_000, ge=2000, le=2_000_000)
+
+
+class WordsProbe(CheapProbe):
     baseline_rounds: int = Field(20, ge=5, le=200)
     prompts: ExistingFile | None = None
 
 
-class CanaryProbe(Section):
-    enabled: bool = True
-    every_s: IntervalS = Field(DAY_S, alias="every")
+class CanaryProbe(Probe):
     baseline_rounds: int = Field(5, ge=5, le=200)
     suite: ExistingFile | None = None
 
@@ -46,15 +62,37 @@ class Probes(Section):
     borrow_keys: bool = True
     borrow_accounts: tuple[str, ...] = ()
     budget: Budget = Budget()
+    mode: Literal["auto", "nudge"] = "auto"
+    activity: Activity = ActivityRule(seconds=1800.0)
+    fork: bool = False
+    tokens: CheapProbe = CheapProbe.model_validate({})
     words: WordsProbe = WordsProbe.model_validate({})
+    logprobs: CheapProbe = CheapProbe.model_validate({})
+    protocol: Probe = Probe.model_validate({})
     canary: CanaryProbe = CanaryProbe.model_validate({})
+    numbers: Probe = Probe.model_validate({})
+    bank: Probe = Probe.model_validate({})
+    context: ContextProbe = ContextProbe.model_validate({})
+
+    def of(self, probe: str) -> Probe:
+        settings: Probe = getattr(self, probe)
+        return settings
 
 
 class ConfiguredTarget(Section):
-    base_url: BaseUrl
+    base_url: BaseUrl | None = None
     model: str = Field(min_length=1)
     api_key_env: VariableName | None = None
-    dialect: Literal["openai-chat", "openai-responses", "anthropic"] | None = None
+    dialect: DialectName | None = None
+    trusted: bool = False
+    sender: Literal["codex"] | None = None
+    command: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if bool(self.base_url) == bool(self.sender or self.command):
+            raise ValueError("give a base_url, or else a sender or a command")
+        return self
 
 
 class Price(Section):

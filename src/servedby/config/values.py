@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from servedby.core.address_text import parse_address, parse_base_url, parse_watched_host
+from servedby.core.datadir import expanded
 from servedby.core.times import parse_duration_s
 from servedby.core.urls import Address
 
@@ -26,10 +27,27 @@ def _interval_s(value: object) -> float:
 
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    path = folder / path.expanduser()
+    path = folder / expanded(path)
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
     return path
+
+
+class ActivityRule(NamedTuple):
+    """Probe after so many turns, or once in so many seconds while there are any. Or never."""
+
+    seconds: float | None = None
+    turns: int | None = None
+
+
+def _activity(value: object) -> ActivityRule:
+    text = str(value).strip().lower()
+    if turns := re.fullmatch(r"turns: ?([1-9]\d{0,8})", text):
+        return ActivityRule(turns=int(turns[1]))
+    try:
+        return ActivityRule() if text in ("off", "false") else ActivityRule(_interval_s(text))
+    except ValueError:
+        raise ValueError("write a time such as 30m, a count such as turns:8, or off") from None
 
 
 def _one_or_more(value: object) -> object:
@@ -37,6 +55,7 @@ def _one_or_more(value: object) -> object:
 
 
 ModelPatterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+Activity = Annotated[ActivityRule, BeforeValidator(_activity)]
 ListenAddress = Annotated[Address, BeforeValidator(parse_address)]
 BaseUrl = Annotated[str, AfterValidator(parse_base_url)]
 WatchedHost = Annotated[str, AfterValidator(parse_watched_host)]

@@ -18,7 +18,10 @@ def parse_address(value: object) -> Address:
 def parse_base_url(value: str) -> str:
     try:
         parts = urlsplit(value.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        host = re.fullmatch(r"[\w.:-]+", parts.hostname or "") and (parts.hostname or "").encode(
+            "idna"
+        )
+        usable = parts.scheme in ("http", "https") and host and parts.port != 0
     except ValueError:
         usable = False
     if not usable:

@@ -18,7 +18,7 @@ class DataDir:
     @classmethod
     def locate(cls, given: Path | None = None) -> "DataDir":
         root = given or Path(os.environ.get("SERVEDBY_DATA_DIR") or "~/.servedby")
-        return cls(root.expanduser().absolute())
+        return cls(expanded(root).absolute())
 
     @property
     def database(self) -> Path:
@@ -44,6 +44,11 @@ class DataDir:
     def hash_secret(self) -> bytes:
         self.create()
         return read_or_create(self.root / "hash.key", lambda: secrets.token_bytes(32))
+
+
+def expanded(path: Path) -> Path:
+    """Unlike Path.expanduser, it leaves an unknown user's ~ alone instead of raising."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_or_create(path: Path, make: Callable[[], bytes], mode: int = 0o600) -> bytes:

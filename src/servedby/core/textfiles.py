@@ -1,9 +1,14 @@
 """Reads text files as editors save them: UTF-8 or UTF-16, with or without a byte order mark."""
 
 import codecs
+import gzip
+import zlib
 from pathlib import Path
 
 from servedby.core.errors import SetupError
+
+_GZIP_MARK = b"\x1f\x8b"
+_MAX_UNPACKED_BYTES = 256 * 2**20
 
 
 def encoding_of(head: bytes) -> str:
@@ -13,9 +18,22 @@ def encoding_of(head: bytes) -> str:
 def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
+        if data.startswith(_GZIP_MARK):
+            data = _unpacked(path)
         return data.decode(encoding_of(data))
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def _unpacked(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            data = file.read(_MAX_UNPACKED_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise SetupError(f"{path} is a damaged gzip file.") from None
+    if len(data) > _MAX_UNPACKED_BYTES:
+        raise SetupError(f"{path} unpacks to more than 256 MB.")
+    return data

@@ -1,6 +1,22 @@
 """The fixed vocabulary. These values appear in JSON output, metric labels and the store."""
 
 from enum import StrEnum
+from typing import Literal
+
+DialectName = Literal[
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "bedrock-converse",
+    "ollama",
+    "cohere",
+    "dashscope",
+]
+"""Those that probes can speak."""
+
+PROBE_NAMES = ("tokens", "words", "logprobs", "protocol", "canary", "numbers", "bank", "context")
+"""Cheapest first."""
 
 
 class Identity(StrEnum):
@@ -55,6 +71,7 @@ class Evidence(StrEnum):
     NAMES = "names"
     TRAFFIC = "traffic"
     PROBES = "probes"
+    REFERENCE = "reference"
 
 
 class ProbeOutcome(StrEnum):
@@ -62,7 +79,19 @@ class ProbeOutcome(StrEnum):
     MATCH = "match"
     SUSPICIOUS = "suspicious"
     CHANGED = "changed"
+    DOWNGRADED = "downgraded"
+    UPGRADED = "upgraded"
+    REROUTED = "rerouted"
+    UNLISTED = "unlisted"
     INVALID = "invalid"
+
+    @property
+    def names_another(self) -> bool:
+        return self in (ProbeOutcome.DOWNGRADED, ProbeOutcome.UPGRADED, ProbeOutcome.REROUTED)
+
+    @property
+    def is_fault(self) -> bool:
+        return self.names_another or self in (ProbeOutcome.SUSPICIOUS, ProbeOutcome.CHANGED)
 
 
 class Kind(StrEnum):
@@ -81,6 +110,7 @@ class Kind(StrEnum):
     HIDDEN_PROMPT = "hidden_prompt"
     USAGE_INFLATED = "usage_inflated"
     PROTOCOL_FAULT = "protocol_fault"
+    TRUNCATION = "truncation"
 
 
 class Cause(StrEnum):

@@ -72,6 +72,11 @@ def _config(host: str, provider_ca: Path, admin: Address | None) -> Config:
                 "enabled": True,
                 "words": {"every": "250ms"},
                 "canary": {"every": "1s"},
+                # The fake provider knows only words and canaries.
+                **{
+                    name: {"enabled": False}
+                    for name in ("tokens", "logprobs", "protocol", "numbers")
+                },
                 "budget": dict.fromkeys(
                     ("target_usd", "total_usd", "target_tokens", "total_tokens"), 10**12
                 ),

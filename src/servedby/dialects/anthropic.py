@@ -3,7 +3,6 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
     as_budget,
@@ -14,6 +13,15 @@ from servedby.dialects.fields import (
     as_text,
     dig,
     total,
+)
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    PROBE_TOOL,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    appended,
 )
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request, sets_any
@@ -26,6 +34,7 @@ class Anthropic(ProbeDialect):
         r"(^|/v\d\w*|/anthropic)/messages$|(?<!count-tokens):(rawP|streamRawP)redict$"
     )
     probe_path = "/messages"
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.THINKING})
 
     def recognises(self, event: Json) -> bool:
         return event.get("type") in ("message_start", "content_block_delta") or (
@@ -63,15 +72,42 @@ class Anthropic(ProbeDialect):
     def probe_headers(self, api_key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": api_key} if api_key else {})
 
+    def base_url(self, url: str) -> str:
+        # Anthropic's base URLs leave the version out by convention.
+        base = super().base_url(url)
+        has_version = re.search(r"/v\d+$", base) or not url.endswith(base.rpartition("/")[2])
+        return base if has_version else f"{base}/v1"
+
     def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
-        return {
+        body: Json = {
             "model": model,
             "system": question.system,
-            "messages": [{"role": "user", "content": question.prompt}],
+            "messages": appended([], question.prompt),
             "max_tokens": question.max_tokens + quirks.reasoning_allowance,
-            "temperature": question.temperature if quirks.takes_temperature else None,
+            "temperature": quirks.temperature(question),
             "output_config": {"effort": quirks.effort} if quirks.effort else None,
+            "stream": quirks.streams(question) or None,
         }
+        if question.feature is Feature.TOOL:
+            tool = PROBE_TOOL | {"input_schema": PROBE_SCHEMA}
+            body |= {"tools": [tool], "tool_choice": {"type": "any"}}
+        if question.feature is Feature.SCHEMA:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": PROBE_SCHEMA}}
+        if question.feature is Feature.THINKING:
+            # The models that refuse a temperature are those that refuse a fixed budget.
+            budget = {"type": "enabled", "budget_tokens": 1024}
+            thinking = budget if quirks.takes_temperature else {"type": "adaptive"}
+            body |= {"thinking": thinking, "temperature": None, "output_config": None}
+        return body
+
+    def fork_body(self, body: Json, prompt: str, limit: int, *, bar_tools: bool) -> Json | None:
+        if (as_count(dig(body, "thinking", "budget_tokens")) or 0) >= limit:
+            return None  # It must stay below the limit, and a smaller one is another request.
+        fork = body | {"messages": appended(body.get("messages"), prompt), "max_tokens": limit}
+        fork |= dict.fromkeys(("stop_sequences", "container"))
+        if bar_tools or dig(body, "tool_choice", "type") not in (None, "auto"):
+            fork["tool_choice"] = {"type": "none"}
+        return fork
 
 
 def requested_effort(body: Json) -> str | None:

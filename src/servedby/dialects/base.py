@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar
 
 from servedby.core.capture import Headers
@@ -33,36 +32,3 @@ class Dialect(ABC):
 
     def conclude(self, body: Json, headers: Headers, events: list[Json], reply: Reply) -> None:  # noqa: B027
         """Amend the reply to a request on this dialect's path, whichever dialect answered."""
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """One single-turn request of ours."""
-
-    prompt: str
-    system: str | None
-    max_tokens: int
-    temperature: float
-
-
-@dataclass(frozen=True, slots=True)
-class Quirks:
-    """How a model needs to be asked. Learnt from its own errors and answers."""
-
-    takes_temperature: bool = True
-    takes_max_tokens: bool = True
-    effort: str | None = None
-    reasoning_allowance: int = 0
-
-
-class ProbeDialect(Dialect):
-    """A dialect that our probes can speak."""
-
-    probe_path: ClassVar[str]
-
-    def probe_headers(self, api_key: str | None) -> dict[str, str]:
-        return {"authorization": f"Bearer {api_key}"} if api_key else {}
-
-    @abstractmethod
-    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
-        """Keys whose value is None are left out of the request."""

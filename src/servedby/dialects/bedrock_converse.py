@@ -4,7 +4,6 @@ import re
 
 from servedby.core.exchange import Usage
 from servedby.dialects.anthropic import requested_effort
-from servedby.dialects.base import Dialect
 from servedby.dialects.fields import (
     Json,
     as_count,
@@ -15,6 +14,14 @@ from servedby.dialects.fields import (
     dig,
     total,
 )
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    PROBE_TOOL,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+)
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request, sets_any
 
@@ -22,9 +29,27 @@ _SHAPE_KEYS = ("stopReason", "messageStart", "contentBlockDelta")
 _FILTERED = ("guardrail_intervened", "content_filtered", "refusal")
 
 
-class BedrockConverse(Dialect):
+class BedrockConverse(ProbeDialect):
     name = "bedrock-converse"
     path = re.compile(r"/model/.+/converse(-stream)?$")
+    probe_path = "/model/{model}/converse"
+    usual_base_path = ""
+    features = frozenset({Feature.STREAM, Feature.TOOL})
+
+    def probe_url(self, base_url: str, model: str, *, stream: bool) -> str:
+        return super().probe_url(base_url, model, stream=stream) + "-stream" * stream
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        tool = {"toolSpec": PROBE_TOOL | {"inputSchema": {"json": PROBE_SCHEMA}}}
+        return {
+            "system": question.system and [{"text": question.system}],
+            "messages": [{"role": "user", "content": [{"text": question.prompt}]}],
+            "inferenceConfig": {
+                "maxTokens": quirks.limit(question),
+                "temperature": quirks.temperature(question),
+            },
+            "toolConfig": {"tools": [tool]} if question.feature is Feature.TOOL else None,
+        }
 
     def recognises(self, event: Json) -> bool:
         return any(key in event for key in _SHAPE_KEYS)

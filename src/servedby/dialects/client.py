@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from servedby.core.capture import Headers
-from servedby.dialects.fields import Json, as_label, as_object, as_text, dig, parse_json
+from servedby.dialects.fields import Json, as_label, as_list, as_object, as_text, dig, parse_json
 
 # Most specific first. Codex has spelt them with underscores too.
 _CONVERSATION_HEADERS = (
@@ -16,6 +16,7 @@ _CONVERSATION_HEADERS = (
     "x-conversation-id",
 )
 _SIDE_TASK_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent")
+CONVERSATION_FIELDS = ("prompt_cache_key", "client_metadata", "metadata", "user", "session_id")
 _PRODUCT = re.compile(r"([A-Za-z][\w ./-]{0,39}?)[/ ]v?(\d+(?:\.\d+)+(?:-[a-z]+[.\d]*)?)")
 
 
@@ -28,10 +29,20 @@ class Client:
     account_id: str | None
 
 
+def names_a_conversation(header: str) -> bool:
+    return re.search(r"session|thread|conversation|window|request.id", header) is not None
+
+
 def read_client(headers: Headers, body: Json) -> Client:
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     product = _PRODUCT.match(headers.get("user-agent", ""))
     claude_code = _claude_code_metadata(as_text(dig(body, "metadata", "user_id")))
+    # Claude Code asks for titles and checks its quota without tools, and never works without.
+    is_aside = (
+        bool(product and product[1] == "claude-cli")
+        and not body.get("tools")
+        and (len(as_list(body.get("messages"))) == 1 and "haiku" in as_text(body.get("model")))
+    )
     return Client(
         name=product[1] if product else None,
         version=product[2][:32] if product else None,
@@ -42,7 +53,7 @@ def read_client(headers: Headers, body: Json) -> Client:
             body.get("conversation"),
             dig(body, "conversation", "id"),
         ),
-        side_task_id=as_label(*map(headers.get, _SIDE_TASK_HEADERS)),
+        side_task_id=as_label(*map(headers.get, _SIDE_TASK_HEADERS), "aside" * is_aside),
         account_id=as_label(claude_code.get("account_uuid")),
     )
 

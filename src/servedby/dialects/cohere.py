@@ -3,7 +3,6 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import Dialect
 from servedby.dialects.fields import (
     Json,
     as_budget,
@@ -15,16 +14,41 @@ from servedby.dialects.fields import (
     dig,
     text_of,
 )
+from servedby.dialects.probing import (
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    chat_messages,
+    function_tool,
+)
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request
 
 _EVENT_TYPES = ("message-start", "content-delta", "stream-start", "text-generation")
 
 
-class Cohere(Dialect):
+class Cohere(ProbeDialect):
     name = "cohere"
     path = re.compile(r"/v[12]/chat$")
     path_is_common = True
+    probe_path = "/v2/chat"
+    usual_base_path = ""
+    features = frozenset({Feature.STREAM, Feature.TOOL})
+
+    def base_url(self, url: str) -> str:
+        return re.sub(r"/v[12](/chat)?$", "", super().base_url(url))
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        return {
+            "model": model,
+            "messages": chat_messages(question),
+            "max_tokens": quirks.limit(question),
+            "temperature": quirks.temperature(question),
+            "stream": quirks.streams(question),
+            "thinking": {"type": "disabled"} if quirks.effort == "none" else None,
+            "tools": [function_tool()] if question.feature is Feature.TOOL else None,
+        }
 
     def recognises(self, event: Json) -> bool:
         is_whole = "finish_reason" in event and (

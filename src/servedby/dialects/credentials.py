@@ -23,7 +23,7 @@ class Credential:
     owner: str = ""
     """What stays the same when a token is refreshed."""
     borrowable: bool = False
-    """A plain API key in a header, or none at all. Login tokens and signatures never are."""
+    """A plain API key, or none at all. Login tokens and signatures never are."""
 
     def account(self, hasher: Hasher) -> str:
         return hasher(self.owner) if self.owner else NO_ACCOUNT
@@ -42,7 +42,7 @@ def find_credential(capture: Capture, stated_account: str | None = None) -> Cred
         return Credential(secrets[0] if secrets else "", f"chatgpt {account_id}")
     if not secrets:
         key = parse_qs(urlsplit(capture.url).query).get("key", [""])[0]
-        return Credential(key, key, borrowable=not key and "cookie" not in headers)
+        return Credential(key, key, borrowable=bool(key) or "cookie" not in headers)
     if signed := _AWS_KEY_ID.match(secrets[-1]):
         # Temporary credentials, whose ids start with ASIA, are replaced every hour or so.
         return Credential(secrets[-1], "aws" if signed[1].startswith("ASIA") else signed[1])
@@ -50,7 +50,7 @@ def find_credential(capture: Capture, stated_account: str | None = None) -> Cred
         return Credential(token, f"login {stated_account or _owner_of_login(token, capture)}")
     # Any scheme but Bearer, such as Basic, leaves a space in the secret.
     is_key = " " not in "".join(secrets) and "oauth" not in headers.get("anthropic-beta", "")
-    return Credential(secrets[0], secrets[0], borrowable=is_key)
+    return Credential(secrets[-1], " ".join(dict.fromkeys(secrets)), borrowable=is_key)
 
 
 def _secret(header: str, value: str) -> str:

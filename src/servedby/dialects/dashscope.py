@@ -3,17 +3,40 @@
 import re
 
 from servedby.core.capture import Headers
-from servedby.dialects.base import Dialect
 from servedby.dialects.fields import Json, as_budget, as_label, as_object, dig
 from servedby.dialects.openai_chat import read_choices
 from servedby.dialects.openai_responses import read_usage
+from servedby.dialects.probing import (
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    chat_messages,
+    function_tool,
+)
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request, sets_any
 
 
-class DashScope(Dialect):
+class DashScope(ProbeDialect):
     name = "dashscope"
     path = re.compile(r"/services/aigc/(text|multimodal)-generation/generation$")
+    probe_path = "/services/aigc/text-generation/generation"
+    usual_base_path = "/api/v1"
+    features = frozenset({Feature.TOOL})
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        return {
+            "model": model,
+            "input": {"messages": chat_messages(question)},
+            "parameters": {
+                "result_format": "message",
+                "max_tokens": quirks.limit(question),
+                "temperature": quirks.temperature(question),
+                "enable_thinking": False if quirks.effort else None,
+                "tools": [function_tool()] if question.feature is Feature.TOOL else None,
+            },
+        }
 
     def recognises(self, event: Json) -> bool:
         output = as_object(event.get("output"))

@@ -3,7 +3,6 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import Dialect
 from servedby.dialects.fields import (
     Json,
     as_budget,
@@ -14,6 +13,14 @@ from servedby.dialects.fields import (
     dig,
     total,
 )
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    PROBE_TOOL,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+)
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request, sets_any
 
@@ -22,9 +29,12 @@ _FINISH_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: 
 _FILTERED = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR")
 
 
-class Gemini(Dialect):
+class Gemini(ProbeDialect):
     name = "gemini"
     path = re.compile(r":(generateContent|streamGenerateContent)$")
+    probe_path = "/models/{model}:generateContent"
+    usual_base_path = "/v1beta"
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
 
     def recognises(self, event: Json) -> bool:
         return any(
@@ -63,6 +73,35 @@ class Gemini(Dialect):
         reply.finish(str(blocked) if blocked else reason)
         reply.refusal |= bool(blocked) or reply.finish_reason in _FILTERED
         _read_usage(as_object(event.get("usageMetadata")), reply)
+
+    def probe_url(self, base_url: str, model: str, *, stream: bool) -> str:
+        url = super().probe_url(base_url, model.removeprefix("models/"), stream=stream)
+        return url.replace(":generateContent", ":streamGenerateContent?alt=sse") if stream else url
+
+    def probe_headers(self, api_key: str | None) -> dict[str, str]:
+        return {"x-goog-api-key": api_key} if api_key else {}
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        thinking: Json = {"thinkingLevel": quirks.effort}
+        settings: Json = {
+            "maxOutputTokens": quirks.limit(question),
+            "temperature": quirks.temperature(question),
+            "thinkingConfig": {None: None, "none": {"thinkingBudget": 0}}.get(
+                quirks.effort, thinking
+            ),
+        }
+        body: Json = {
+            "systemInstruction": question.system and {"parts": [{"text": question.system}]},
+            "contents": [{"role": "user", "parts": [{"text": question.prompt}]}],
+            "generationConfig": settings,
+        }
+        if question.feature is Feature.TOOL:
+            declaration = PROBE_TOOL | {"parametersJsonSchema": PROBE_SCHEMA}
+            body["tools"] = [{"functionDeclarations": [declaration]}]
+            body["toolConfig"] = {"functionCallingConfig": {"mode": "ANY"}}
+        if question.feature is Feature.SCHEMA:
+            settings |= {"responseMimeType": "application/json", "responseJsonSchema": PROBE_SCHEMA}
+        return body
 
 
 def _unwrapped(event: Json) -> Json:

@@ -3,16 +3,44 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import Dialect
 from servedby.dialects.fields import Json, as_count, as_label, as_object, as_objects, dig
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    chat_messages,
+    function_tool,
+)
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request, sets_any
 
 
-class Ollama(Dialect):
+class Ollama(ProbeDialect):
     name = "ollama"
     path = re.compile(r"/api/(chat|generate)$")
     path_is_common = True
+    probe_path = "/api/chat"
+    usual_base_path = ""
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
+
+    def base_url(self, url: str) -> str:
+        return super().base_url(url).removesuffix("/api/generate")
+
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        return {
+            "model": model,
+            "messages": chat_messages(question),
+            "stream": quirks.streams(question),
+            "think": False if quirks.effort == "none" else quirks.effort,
+            "options": {
+                "num_predict": quirks.limit(question),
+                "temperature": quirks.temperature(question),
+            },
+            "tools": [function_tool()] if question.feature is Feature.TOOL else None,
+            "format": PROBE_SCHEMA if question.feature is Feature.SCHEMA else None,
+        }
 
     def recognises(self, event: Json) -> bool:
         return isinstance(event.get("done"), bool) and "model" in event

@@ -3,7 +3,6 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
     as_budget,
@@ -13,7 +12,18 @@ from servedby.dialects.fields import (
     as_objects,
     as_text,
     dig,
+    parse_json,
     text_of,
+)
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    appended,
+    chat_messages,
+    function_tool,
 )
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request, sets_any
@@ -32,6 +42,7 @@ class OpenAIChat(ProbeDialect):
     name = "openai-chat"
     path = re.compile(r"/completions$")
     probe_path = "/chat/completions"
+    features = frozenset({Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
 
     def recognises(self, event: Json) -> bool:
         return isinstance(event.get("choices"), list)
@@ -40,11 +51,21 @@ class OpenAIChat(ProbeDialect):
         request.add_messages(body.get("messages") or body.get("prompt"))
         request.add_tools(body.get("tools") or body.get("functions"))
         request.has_server_tools |= sets_any(body, *_SEARCH_KEYS)
+        switches = (
+            body.get("enable_thinking"),
+            dig(body, "chat_template_kwargs", "enable_thinking"),
+            dig(body, "chat_template_kwargs", "thinking"),
+            dig(body, "reasoning", "enabled"),
+        )
         request.effort = as_label(
+            "disabled" if False in switches else None,
             body.get("reasoning_effort"),
             dig(body, "reasoning", "effort"),
             as_budget(dig(body, "reasoning", "max_tokens") or body.get("thinking_budget")),
+            as_budget(dig(body, "thinking", "budget_tokens")),
             dig(body, "thinking", "type"),
+            dig(body, "chat_template_kwargs", "reasoning_effort"),
+            "enabled" if True in switches else None,
         )
         request.service_tier = as_label(body.get("service_tier"))
         for listed in (body.get("models"), body.get("fallbacks")):
@@ -59,22 +80,41 @@ class OpenAIChat(ProbeDialect):
         )
         reply.service_tier = as_label(event.get("service_tier"), reply.service_tier)
         read_choices(event.get("choices"), reply)
-        if usage := as_object(event.get("usage") or dig(event, "x_groq", "usage")):
+        # Groq and Moonshot stream it in places of their own.
+        holders = (event, event.get("x_groq"), *as_objects(event.get("choices"))[:1])
+        if usage := as_object(next(filter(None, (dig(each, "usage") for each in holders)), None)):
             reply.usage = _usage(usage)
 
     def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
-        messages = [{"role": "user", "content": question.prompt}]
-        if question.system:
-            messages.insert(0, {"role": "system", "content": question.system})
         # The older name comes first: a server that ignores the newer one would run unbounded.
         limit = "max_tokens" if quirks.takes_max_tokens else "max_completion_tokens"
-        return {
+        body: Json = {
             "model": model,
-            "messages": messages,
-            limit: question.max_tokens + quirks.reasoning_allowance,
-            "temperature": question.temperature if quirks.takes_temperature else None,
+            "messages": chat_messages(question),
+            limit: quirks.limit(question),
+            "temperature": quirks.temperature(question),
             "reasoning_effort": quirks.effort,
         }
+        if quirks.streams(question):
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        if quirks.wants_logprobs(question):
+            body |= {"logprobs": True, "top_logprobs": 5}
+        if question.feature is Feature.TOOL:
+            body |= {"tools": [function_tool()], "tool_choice": "required"}
+        if question.feature is Feature.SCHEMA:
+            schema = {"name": "place", "strict": True, "schema": PROBE_SCHEMA}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def fork_body(self, body: Json, prompt: str, limit: int, *, bar_tools: bool) -> Json | None:
+        if "messages" not in body:
+            return None
+        name = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
+        fork = body | {"messages": appended(body["messages"], prompt), name: limit}
+        fork |= dict.fromkeys(("n", "stop", "store", "response_format", *_SEARCH_KEYS))
+        if body.get("tools") and (bar_tools or body.get("tool_choice", "auto") != "auto"):
+            fork["tool_choice"] = "none"
+        return fork
 
 
 def read_choices(choices: object, reply: Reply) -> None:
@@ -85,6 +125,7 @@ def read_choices(choices: object, reply: Reply) -> None:
     if not message or not (reply.has_output or message.get("content") or message.get("tool_calls")):
         message = as_object(choice.get("message")) or message
     reply.add_text(text_of(message.get("content")) or choice.get("text"))
+    reply.note_logprobs(dig(choice, "logprobs", "content"))
     reply.reasoned |= bool(message.get("reasoning") or message.get("reasoning_content"))
     reply.finish(choice.get("finish_reason") or choice.get("stop_reason"))
     reply.refusal |= bool(message.get("refusal")) or reply.finish_reason == "content_filter"
@@ -104,6 +145,8 @@ def _read_tool_call(fragment: Json, reply: Reply) -> None:
     index = as_count(fragment.get("index"))
     known_id, call = slots.get(index, (None, None))
     is_next_call = name and (index is None or call_id) and (not call_id or call_id != known_id)
+    if name and call and not call_id and parse_json("".join(call.arguments)) is not None:
+        is_next_call = is_next_call or as_text(function.get("arguments")).startswith("{")
     if call is None or (is_next_call and call.name):
         if not any(function.values()):
             return

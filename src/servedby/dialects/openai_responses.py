@@ -3,7 +3,6 @@
 import re
 
 from servedby.core.exchange import Usage
-from servedby.dialects.base import ProbeDialect, Question, Quirks
 from servedby.dialects.fields import (
     Json,
     as_count,
@@ -13,6 +12,15 @@ from servedby.dialects.fields import (
     as_text,
     dig,
     text_of,
+)
+from servedby.dialects.probing import (
+    PROBE_SCHEMA,
+    PROBE_TOOL,
+    Feature,
+    ProbeDialect,
+    Question,
+    Quirks,
+    appended,
 )
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request, sets_any
@@ -33,6 +41,7 @@ class OpenAIResponses(ProbeDialect):
     name = "openai-responses"
     path = re.compile(r"/responses$")
     probe_path = "/responses"
+    features = frozenset({Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
 
     def recognises(self, event: Json) -> bool:
         return event.get("object") == "response" or _type(event).startswith("response.")
@@ -85,16 +94,39 @@ class OpenAIResponses(ProbeDialect):
                 reply.ended |= _type(event) in ("response.completed", "response.done")
 
     def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
-        limit = max(question.max_tokens + quirks.reasoning_allowance, _MIN_OUTPUT_TOKENS)
-        return {
+        limit = quirks.limit(question)
+        body: Json = {
             "model": model,
             "instructions": question.system,
-            "input": [{"role": "user", "content": question.prompt}],
-            "max_output_tokens": limit,
-            "temperature": question.temperature if quirks.takes_temperature else None,
+            "input": appended([], question.prompt),
+            "max_output_tokens": limit and max(limit, _MIN_OUTPUT_TOKENS),
+            "temperature": quirks.temperature(question),
             "reasoning": {"effort": quirks.effort} if quirks.effort else None,
+            "stream": quirks.streams(question) or None,
             "store": False,
         }
+        if quirks.wants_logprobs(question):
+            body |= {"top_logprobs": 5, "include": ["message.output_text.logprobs"]}
+        if question.feature is Feature.TOOL:
+            tool = PROBE_TOOL | {"type": "function", "parameters": PROBE_SCHEMA}
+            body |= {"tools": [tool], "tool_choice": "required"}
+        if question.feature is Feature.SCHEMA:
+            schema = {"type": "json_schema", "name": "place", "schema": PROBE_SCHEMA}
+            body["text"] = {"format": schema}
+        return body
+
+    def fork_body(self, body: Json, prompt: str, limit: int, *, bar_tools: bool) -> Json | None:
+        # Our question would join a stored conversation, and an unstored one lives in its socket.
+        is_out_of_reach = body.get("previous_response_id") and body.get("store") is False
+        if body.get("conversation") or is_out_of_reach:
+            return None
+        fork = body | dict.fromkeys(("type", "stream_id", "background", "plugins"))
+        fork |= {"input": appended(body.get("input"), prompt), "max_output_tokens": limit}
+        fork |= {"store": False, "text": as_object(body.get("text")).copy() or None}
+        (fork["text"] or {}).pop("format", None)
+        if bar_tools or body.get("tool_choice", "auto") != "auto":
+            fork["tool_choice"] = "none"
+        return fork
 
 
 def read_usage(usage: Json) -> Usage:
@@ -134,9 +166,9 @@ def _read_output(items: list[Json], reply: Reply) -> None:
     messages = [item.get("content") for item in items if _type(item) == "message"]
     if text := "".join(map(text_of, messages)):
         reply.text_parts = [text]
-    reply.refusal |= any(
-        _type(part) == "refusal" for content in messages for part in as_objects(content)
-    )
+    for part in (part for content in messages for part in as_objects(content)):
+        reply.refusal |= _type(part) == "refusal"
+        reply.note_logprobs(part.get("logprobs"))
     if any(map(_is_run_by_client, items)):
         reply.tool_calls.clear()
         for index, item in enumerate(items):

@@ -1,7 +1,7 @@
 """Every dialect. The first to match a path or a shape wins."""
 
 from servedby.dialects.anthropic import Anthropic
-from servedby.dialects.base import Dialect, ProbeDialect
+from servedby.dialects.base import Dialect
 from servedby.dialects.bedrock_converse import BedrockConverse
 from servedby.dialects.bedrock_invoke import BedrockInvoke
 from servedby.dialects.cohere import Cohere
@@ -11,6 +11,7 @@ from servedby.dialects.gemini import Gemini
 from servedby.dialects.ollama import Ollama
 from servedby.dialects.openai_chat import OpenAIChat
 from servedby.dialects.openai_responses import OpenAIResponses
+from servedby.dialects.probing import ProbeDialect
 
 DIALECTS: tuple[Dialect, ...] = (
     OpenAIChat(),

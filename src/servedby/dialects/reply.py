@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from servedby.core.exchange import Usage
-from servedby.dialects.fields import Json, as_label, as_text, dig
+from servedby.dialects.fields import Json, as_label, as_objects, as_text, dig
 
-_ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_. -]{0,47}|\d{3,5}")
+_ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_.-]{0,47}|\d{3,5}")
 
 
 @dataclass(slots=True, repr=False)
@@ -33,6 +33,8 @@ class Reply:
     text_parts: list[str] = field(default_factory=list)
     tool_calls: dict[Hashable, ToolCall] = field(default_factory=dict)
     thinking_signed: dict[Hashable, bool] = field(default_factory=dict)
+    top_logprobs: dict[str, float] = field(default_factory=dict)
+    """Of the first token's likeliest candidates."""
     finish_reason: str | None = None
     refusal: bool = False
     reasoned: bool = False
@@ -62,6 +64,15 @@ class Reply:
     def add_tool_call(self, name: Any, arguments: Any = None) -> None:
         call = ToolCall(as_label(name) or "", [as_text(arguments)])
         self.tool_calls[len(self.tool_calls)] = call
+
+    def note_logprobs(self, tokens: Any) -> None:
+        if tokens and not self.top_logprobs:
+            first = next(iter(as_objects(tokens)), {})
+            self.top_logprobs = {
+                as_label(each.get("token")) or "": float(each["logprob"])
+                for each in as_objects(first.get("top_logprobs"))
+                if isinstance(each.get("logprob"), int | float) and -1e9 < each["logprob"] < 1
+            }
 
     def finish(self, reason: Any) -> None:
         # DashScope and some relays spell an absent reason as the string "null".

@@ -1,5 +1,6 @@
 """What a client asked for, in no dialect's terms. It holds users' text, and is never stored."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from servedby.dialects.fields import Json, as_label, as_list, as_objects, as_tex
 _SYSTEM_ROLES = ("system", "developer")
 _ASSISTANT_ROLES = ("assistant", "model", "chatbot")
 _MAX_DEPTH = 8
+_REASONING = re.compile(r"reason|think|thought|output_config")
 
 # Parts, and keys of parts without a type, whose tokens all come from text in the request itself.
 _PLAIN_TYPES = frozenset(
@@ -60,7 +62,8 @@ class Request:
     has_stored_context: bool = False
     """The provider holds part of the input: an earlier response, a cache, a stored prompt."""
     is_plain_text: bool = True
-    """No images, files or encrypted reasoning, whose size in bytes says nothing about tokens."""
+    """No images, files or encrypted reasoning, whose tokens its bytes do not bound."""
+    has_media: bool = False
 
     @property
     def has_tools(self) -> bool:
@@ -108,6 +111,11 @@ class Request:
             if name := as_label(entry.get("model") if isinstance(entry, dict) else entry):
                 self.fallbacks += (name,)
 
+    def _note_unknown(self, kinds: set[str]) -> None:
+        if kinds:
+            self.is_plain_text = False
+            self.has_media |= not all(_REASONING.search(kind) for kind in kinds)
+
     def _text(self, content: Any, depth: int = 0) -> str:
         if isinstance(content, str):
             return content
@@ -117,8 +125,8 @@ class Request:
             self.is_plain_text &= content is None
             return ""
         if kind := as_text(content.get("type")):
-            self.is_plain_text &= kind in _PLAIN_TYPES
+            self._note_unknown({kind} - _PLAIN_TYPES)
         elif not depth or "toolUseId" not in content:
-            self.is_plain_text &= all(k in _PLAIN_KEYS or not v for k, v in content.items())
+            self._note_unknown({key for key, value in content.items() if value} - _PLAIN_KEYS)
         key = next((key for key in _TEXT_KEYS if content.get(key)), None)
         return self._text(content[key], depth + 1) if key else ""

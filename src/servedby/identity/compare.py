@@ -4,8 +4,9 @@ from servedby.core.words import Identity
 from servedby.identity import lexicon
 from servedby.identity.names import ModelName, parse_name, spelling
 
-# Names round their parameter counts differently: 675B and 671B, 1.5B and 1.7B.
+# Names round their parameter counts differently: 675B and 671B.
 _SAME_SIZE_RATIO = 1.02
+_LEAST_FLAGSHIP_BILLIONS = 40
 
 
 def compare_names(requested: str, served: str) -> Identity:
@@ -29,7 +30,7 @@ def _across_families(asked: ModelName, got: ModelName) -> Identity:
     # An unknown family is understood in an answer if it is built like a model's name. In a
     # request it may always be the customer's own label.
     built_like_a_model = got.billions is not None or (got.generation and got.has_size)
-    if not _is_known(asked) or not (_is_known(got) or built_like_a_model):
+    if not _is_known(asked) or not (got.vendor or built_like_a_model):
         return Identity.OPAQUE
     if not asked.generation and not asked.has_size and asked.vendor == got.vendor:
         return Identity.OPAQUE
@@ -44,7 +45,8 @@ def _is_known(name: ModelName) -> bool:
 
 
 def _within_family(asked: ModelName, got: ModelName) -> Identity:
-    if not asked.generation and not asked.has_size and (got.generation or got.has_size):
+    is_bare = not (asked.generation or asked.has_size or asked.family in lexicon.UNNUMBERED)
+    if is_bare and (got.generation or got.has_size):
         return Identity.OPAQUE  # A floating alias, such as deepseek-chat.
     if _sizes_compare(asked, got) and (direction := _by_size(asked, got)):
         return direction
@@ -54,8 +56,12 @@ def _within_family(asked: ModelName, got: ModelName) -> Identity:
         if asked.generation != got.generation:
             return _direction(asked.generation < got.generation)
     elif asked.generation or got.generation:
-        return Identity.OPAQUE
-    if asked.lines != got.lines or _codenames_differ(asked, got):
+        return Identity.REROUTED if "oss" in asked.lines ^ got.lines else Identity.OPAQUE
+    # Ollama names a distilled model by its teacher and its own size.
+    other_lines = (asked.lines ^ got.lines) - (
+        {"distill"} if asked.billions and got.billions else set()
+    )
+    if other_lines or _codenames_differ(asked, got):
         understood = asked.generation or asked.has_size
         return Identity.REROUTED if understood else Identity.OPAQUE
     if asked.tier != got.tier and not (_sizes_compare(asked, got) and _same_units(asked, got)):
@@ -74,6 +80,7 @@ def _sizes_compare(asked: ModelName, got: ModelName) -> bool:
     """Whether a name that states no size can be taken for the plain model."""
     return all(
         name.has_size
+        or name.family in lexicon.UNNUMBERED
         or (name.generation and (name.codenames or name.family not in lexicon.ALWAYS_TIERED))
         for name in (asked, got)
     )
@@ -84,7 +91,10 @@ def _by_size(asked: ModelName, got: ModelName) -> Identity | None:
         ratio = max(asked.billions, got.billions) / min(asked.billions, got.billions)
         return _direction(asked.billions < got.billions) if ratio > _SAME_SIZE_RATIO else None
     if not _same_units(asked, got):
-        return None
+        # Tiers and parameters compare only at the extremes: no flagship is a small model.
+        is_flagship = (asked.tier or lexicon.PLAIN) > lexicon.PLAIN
+        is_small = 0 < (got.billions or 0) < _LEAST_FLAGSHIP_BILLIONS
+        return Identity.DOWNGRADED if is_flagship and is_small else None
     asked_tier, got_tier = asked.tier or lexicon.PLAIN, got.tier or lexicon.PLAIN
     return _direction(asked_tier < got_tier) if asked_tier != got_tier else None
 

@@ -48,8 +48,15 @@ TIERS = {word: rank for rank, words in _TIERS_BY_RANK.items() for word in words.
 FAMILY_TIERS = {
     "qwen": {"turbo": -1, "plus": PLAIN, "max": 1},
     "mistral": {"medium": PLAIN},
-    "grok": {"fast": -1},
+    "grok": {"fast": -1, "heavy": 1},
+    "gpt": {"spark": -1},
 }
+
+# Phrases in which a word is a size, though alone it is not.
+SIZE_PHRASES = {"codex-max": "codex-pro", "flash-8b": "flash-lite"}
+
+# These have no generations, and their bare name is a model of its own.
+UNNUMBERED = frozenset({"sonar", "command"})
 
 # Every model of these families has a tier or a codename; a name with neither is an alias.
 ALWAYS_TIERED = frozenset({"claude", "gemini", "nova", "muse"})

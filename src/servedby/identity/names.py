@@ -63,6 +63,8 @@ def is_router(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def parse_name(name: str) -> ModelName:
     text = _PACKAGING.sub("", "-" + _normalised(name))
+    for phrase, meaning in lexicon.SIZE_PHRASES.items():
+        text = text.replace(phrase, meaning)
     snapshot = billions = None
     if found := _SNAPSHOT.search(text):
         snapshot = _digits_year_first(found[1])
@@ -131,8 +133,8 @@ def _split_generation(
         parts, end = number.split("."), start + 1
         if len(parts) == 1 and not suffix and re.fullmatch(r"\d\d?", "".join(tokens[end:][:1])):
             parts, end = [number, tokens[end]], end + 1
-        if family == "gpt" and len(number) == 2 and number >= "35":
-            parts = list(number)  # Azure drops the dot: gpt-35-turbo.
+        if family in lexicon.VENDORS and len(number) == 2 and number >= "20":
+            parts = list(number)  # Some hosts drop the dot: gpt-35-turbo.
         if family == "gpt" and suffix == "o":
             parts, suffix = [*parts, "0", "1"], ""  # 4o came between 4 and 4.1.
         generation = [int(part) for part in parts]

@@ -1,67 +1,89 @@
 """Asks one round. An API error is never a wrong answer: that cell is simply missing."""
 
+import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from servedby.core.words import Outcome
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import Battery
+from servedby.probes.battery import Battery, UnusableError, text_of
 from servedby.store.rounds import Turn
-from servedby.text.answers import without_thinking
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
-from servedby.upstream.quirks import is_lost_to_reasoning
 
 _MAX_FAILURES_RUNNING = 3
 _HOPELESS_STATUSES = (401, 402, 403, 404, 429)
-_MAX_STORED_ANSWER_CHARS = 2000
+_MAX_STORED_CHARS = 2000
 
 
 @dataclass(slots=True)
 class Asked:
+    cells: int
     turns: list[Turn] = field(default_factory=list)
     answered: list[Reading] = field(default_factory=list)
     problem: str | None = None
     out_of_budget: bool = False
+    is_unreachable: bool = False
+
+    @property
+    def answers(self) -> dict[str, str]:
+        return {turn.cell: turn.category for turn in self.turns}
+
+    @property
+    def is_valid(self) -> bool:
+        return bool(self.turns) and len(self.turns) * 2 >= self.cells
 
 
-async def ask_round(battery: Battery, caller: Caller, rng: random.Random) -> Asked:
-    asked, failures_running = Asked(), 0
-    for cell in rng.sample(list(battery.cells), len(battery.cells)):
-        question = battery.cells[cell]
+async def ask_round(
+    battery: Battery, caller: Caller, *, lanes: int = 1, on_call: Callable[[], None] = lambda: None
+) -> Asked:
+    """`lanes` is how many calls may be under way at once."""
+    questions = battery.cells_for(caller.route)
+    waiting = random.sample(list(questions), len(questions))
+    asked, failures_running = Asked(len(questions)), 0
+
+    async def ask_next() -> None:
+        nonlocal failures_running
+        cell = waiting.pop()
         try:
-            reading = await caller.ask(question)
+            reading = await caller.ask(questions[cell])
         except BudgetSpentError as limit:
-            asked.problem, asked.out_of_budget = f"{limit} is spent for today", True
-            break
-        if problem := _problem(reading):
-            asked.problem, failures_running = problem, failures_running + 1
-            hopeless = reading.exchange.status in _HOPELESS_STATUSES
-            if hopeless or failures_running >= _MAX_FAILURES_RUNNING:
-                break
-            continue
-        failures_running = 0
-        answer = _storable(reading)
-        category = battery.categorise(cell, answer)
-        asked.turns.append(Turn(cell, question.prompt, answer[:_MAX_STORED_ANSWER_CHARS], category))
-        asked.answered.append(reading)
+            asked.problem, asked.out_of_budget = str(limit), True
+            waiting.clear()
+            return
+        on_call()
+        failures_running = 0 if _note(asked, battery, cell, reading) else failures_running + 1
+        if (
+            reading.exchange.status in _HOPELESS_STATUSES
+            or failures_running >= _MAX_FAILURES_RUNNING
+        ):
+            asked.is_unreachable = not asked.answered and reading.exchange.status != 400
+            waiting.clear()
+
+    async def lane() -> None:
+        while waiting:
+            await ask_next()
+
+    if waiting:
+        await ask_next()  # Alone, so that the others start with the model's quirks known.
+    await asyncio.gather(*(lane() for _ in range(lanes)))
     return asked
 
 
-def _storable(reading: Reading) -> str:
-    answer = reading.credential.removed_from(without_thinking(reading.reply.text))
-    return answer.encode(errors="replace").decode()
-
-
-def _problem(reading: Reading) -> str | None:
+def _note(asked: Asked, battery: Battery, cell: str, reading: Reading) -> bool:
+    """Return whether the answer was usable."""
     exchange = reading.exchange
     if exchange.outcome is not Outcome.OK:
         status = f"HTTP {exchange.status}" if exchange.status else "no response"
-        return f"{status} ({exchange.error})"
-    if is_lost_to_reasoning(reading):
-        return "reasoning used up the token limit"
-    if exchange.streamed and not reading.reply.ended:
-        return "the stream ended early"
-    if exchange.refusal or not without_thinking(reading.reply.text):
-        return "the answer was empty or refused"
-    return None
+        asked.problem = f"{status} ({exchange.error})"
+        return False
+    asked.answered.append(reading)
+    try:
+        category = battery.categorise(cell, reading)
+    except UnusableError as reason:
+        asked.problem = str(reason)
+        return False
+    prompt = battery.cells[cell].prompt[:_MAX_STORED_CHARS]
+    asked.turns.append(Turn(cell, prompt, text_of(reading)[:_MAX_STORED_CHARS], category))
+    return True

@@ -4,43 +4,72 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from servedby.core.errors import SetupError
-from servedby.core.words import Kind
-from servedby.dialects.base import Question
-from servedby.stats.splits import Answers, Comparison, Counts
+from servedby.core.words import Kind, Outcome
+from servedby.dialects.probing import Question
+from servedby.dialects.reading import Reading
+from servedby.stats.splits import Answers, Counts
+from servedby.text.answers import without_thinking
+from servedby.text.refusals import is_refusal
+from servedby.upstream.quirks import is_lost_to_reasoning
+from servedby.upstream.routes import Route
+
+type Tallies = Mapping[str, Counts]
+"""A baseline: for each cell, how often each category came."""
+
+
+class UnusableError(Exception):
+    """An answer says nothing about the model. The message says why."""
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
-    """How a window of rounds differs from the baseline, in the battery's own terms."""
-
+class Assessment:
     size: float
-    description: str
+    """In the battery's own unit, to be held against its `min_change`."""
+    summary: str = ""
+    kind: Kind = Kind.FINGERPRINT_CHANGED
+    log_e: float | None = None
+    """None where a test rests on a margin beyond all noise, and not on chance."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Battery(ABC):
     name: ClassVar[str]
-    kind: ClassVar[Kind]
-    min_change: ClassVar[float]
+    min_change: ClassVar[float] = 1.0
     """Real endpoints wobble: a smaller change raises nothing, however certain it is."""
-    min_critical_change: ClassVar[float]
+    min_critical_change: ClassVar[float] = 1.0
+    usable_after_rounds: ClassVar[int | None] = None
+    """From when a baseline that is not yet full can be tested against."""
+    identifies: ClassVar[bool] = False
+    """Passing it says that the model is the same, and not just that something works."""
+    rounds_to_recover: ClassVar[int] = 3
 
     cells: Mapping[str, Question]
-    every_s: float
     baseline_rounds: int
 
-    @abstractmethod
-    def categorise(self, cell: str, answer: str) -> str: ...
+    def cells_for(self, route: Route) -> Mapping[str, Question]:
+        return self.cells
 
     @abstractmethod
-    def measure(
-        self, baseline: Mapping[str, Counts], window: Sequence[Answers], comparison: Comparison
-    ) -> Change: ...
+    def categorise(self, cell: str, reading: Reading) -> str:
+        """Reduce a successful exchange to what is compared. Raises UnusableError."""
+
+    @abstractmethod
+    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+        """How the latest of these rounds differ from the baseline."""
+
+    def assess_together(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+        """The same, with all of these rounds counting."""
+        return max((self.assess(baseline, [each]) for each in rounds), key=lambda a: a.size)
+
+    def assess_alone(self, answers: Answers) -> Assessment:
+        """What is wrong with a round, when there is nothing to compare it with."""
+        return self.assess({}, [answers])
 
     def score(self, answers: Answers) -> float | None:
         """How good a round was, from 0 to 1, where answers can be good or bad."""
@@ -57,10 +86,37 @@ class Battery(ABC):
         return hashlib.sha256(ascii([self.content(), sent_via]).encode()).hexdigest()[:12]
 
 
+def text_of(reading: Reading) -> str:
+    """The answer as we may store it."""
+    answer = reading.credential.removed_from(without_thinking(reading.reply.text))
+    return answer.encode(errors="replace").decode()
+
+
+def plain_answer(reading: Reading) -> str:
+    assert reading.exchange.outcome is Outcome.OK
+    answer = text_of(reading)
+    if is_lost_to_reasoning(reading):
+        raise UnusableError("reasoning used up the token limit")
+    if reading.exchange.streamed and not reading.reply.ended:
+        raise UnusableError("the stream ended early")
+    if reading.exchange.tool_calls:
+        raise UnusableError("the model called a tool")
+    if reading.exchange.refusal or is_refusal(answer):
+        raise UnusableError("the model refused")
+    if not answer:
+        raise UnusableError("the answer was empty")
+    return answer
+
+
+def commonest(counts: Counts) -> str:
+    return max(counts, key=counts.__getitem__)
+
+
 def check_ids(path: Path, key: str, ids: Iterable[str]) -> None:
     counts = Counter(ids)
     if not counts:
         raise SetupError(f"{path}: there are no prompts in it; add some")
-    [(commonest, count)] = counts.most_common(1)
-    if count > 1:
-        raise SetupError(f"{path}: {key}: {commonest!r} is used {count} times; make each unique")
+    if counts[repeated := commonest(counts)] > 1:
+        raise SetupError(
+            f"{path}: {key}: {repeated!r} is used {counts[repeated]} times; make each unique"
+        )

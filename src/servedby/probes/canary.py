@@ -11,9 +11,10 @@ from servedby.config.documents import Section, read_document
 from servedby.config.schema import CanaryProbe
 from servedby.core.bundled import bundled
 from servedby.core.words import Kind
-from servedby.dialects.base import Question
-from servedby.probes.battery import Battery, Change, check_ids
-from servedby.stats.splits import Answers, Comparison, Counts, tally
+from servedby.dialects.probing import Question
+from servedby.dialects.reading import Reading
+from servedby.probes.battery import Assessment, Battery, Tallies, check_ids, plain_answer
+from servedby.stats.splits import WINDOWS, Answers, Counts, compare_latest, tally
 from servedby.text.answers import contains
 
 
@@ -33,32 +34,40 @@ class _Item(Section):
 @dataclass(frozen=True)
 class Canary(Battery):
     name = "canary"
-    kind = Kind.CANARY_REGRESSION
     min_change = 0.04
     min_critical_change = 0.12
+    identifies = True
+    rounds_to_recover = 4
 
     keywords: Mapping[str, Sequence[str]]
 
-    def categorise(self, cell: str, answer: str) -> str:
-        found = fmean(contains(answer, keyword) for keyword in self.keywords[cell])
-        return f"{found:.2f}"
+    def categorise(self, cell: str, reading: Reading) -> str:
+        answer = plain_answer(reading)
+        return f"{fmean(contains(answer, keyword) for keyword in self.keywords[cell]):.2f}"
 
     def score(self, answers: Answers) -> float:
         return fmean(map(float, answers.values()))
 
-    def measure(
-        self, baseline: Mapping[str, Counts], window: Sequence[Answers], comparison: Comparison
-    ) -> Change:
-        # Question by question, so that one lost to an API error moves neither side.
-        recent = {cell: counts for cell, counts in tally(window).items() if cell in baseline}
-        if not recent:
-            return Change(0.0, "No question is in both the baseline and the latest rounds")
-        before = fmean(_mean_score(baseline[cell]) for cell in recent)
-        after = fmean(map(_mean_score, recent.values()))
-        return Change(before - after, f"Its canary score fell from {before:.0%} to {after:.0%}")
+    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+        return _assess(baseline, rounds, WINDOWS)
+
+    def assess_together(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+        return _assess(baseline, rounds, [len(rounds)])
 
     def content(self) -> list[object]:
         return [*super().content(), sorted(self.keywords.items())]
+
+
+def _assess(baseline: Tallies, rounds: Sequence[Answers], windows: Sequence[int]) -> Assessment:
+    comparison = compare_latest(baseline, rounds, windows)
+    # Question by question, so that one lost to an API error moves neither side.
+    recent = {c: n for c, n in tally(rounds[-comparison.rounds :]).items() if c in baseline}
+    if not recent:
+        return Assessment(0, log_e=0)
+    before = fmean(_mean_score(baseline[cell]) for cell in recent)
+    after = fmean(map(_mean_score, recent.values()))
+    summary = f"Its canary score went from {before:.0%} to {after:.0%}"
+    return Assessment(before - after, summary, Kind.CANARY_REGRESSION, comparison.log_e)
 
 
 def _mean_score(counts: Counts) -> float:
@@ -71,7 +80,6 @@ def load_canary(settings: CanaryProbe) -> Canary:
     check_ids(path, "id", (item.id for item in items))
     return Canary(
         cells={item.id: Question(item.prompt, None, item.max_tokens, 0.0) for item in items},
-        every_s=settings.every_s,
         baseline_rounds=settings.baseline_rounds,
         keywords={item.id: item.keywords for item in items},
     )

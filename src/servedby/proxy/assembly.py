@@ -5,6 +5,7 @@ import os
 import socket
 from typing import Any
 
+from servedby.addons.http1 import mend_http1
 from servedby.addons.observer import Observer
 from servedby.addons.sockets import Sockets
 from servedby.addons.tunnels import Tunnels
@@ -20,7 +21,7 @@ from servedby.proxy.messages import Start
 from servedby.proxy.outbox import Outbox
 from servedby.proxy.supervisor import Supervisor
 from servedby.proxy.trust import upstream_roots
-from servedby.upstream.routes import configured_route
+from servedby.upstream.configured import configured_route
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +31,10 @@ class Assembly:
         self, config: Config, data_dir: DataDir, logs: LogSettings, admin: socket.socket | None
     ) -> None:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
+        mend_http1()
         hasher = Hasher(data_dir.hash_secret())
         if config.probes.enabled:
-            load_batteries(config.probes)
+            load_batteries(config.probes, hasher)
             for entry in config.targets:
                 configured_route(entry, os.environ, hasher)
         elif config.targets:

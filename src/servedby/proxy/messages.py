@@ -44,7 +44,7 @@ class Done:
 
 @dataclass(frozen=True, slots=True)
 class Lender:
-    """The first account seen at a host. The next worker must not pick another."""
+    """A hash of the first credentials seen at a host. The next worker must not pick another."""
 
     host: str
     account: str

@@ -19,19 +19,22 @@ class Presence:
     hosts: list[str]
     upstream_ca: str | None
     probing: bool
+    probe_settings: str
 
     @classmethod
     def of(cls, url: str, config: Config) -> "Presence":
         upstream_ca = str(config.upstream_ca.resolve()) if config.upstream_ca else None
-        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled)
+        settings = config.probes.model_dump_json(exclude={"enabled"})
+        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled, settings)
 
     def covers(self, config: Config) -> bool:
-        """Whether this proxy does all that the config asks for."""
+        """Whether this proxy does all that the config asks for, and probes within its limits."""
         wanted = Presence.of(self.url, config)
         return (
             set(wanted.hosts) <= set(self.hosts)
             and wanted.upstream_ca in (None, self.upstream_ca)
             and wanted.probing <= self.probing
+            and (not self.probing or wanted.probe_settings == self.probe_settings)
         )
 
 

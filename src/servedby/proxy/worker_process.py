@@ -22,19 +22,18 @@ from servedby.core.errors import locate
 from servedby.core.hashing import Hasher
 from servedby.metrics.live import Metrics
 from servedby.metrics.stored import StoredState
-from servedby.probes.registry import load_batteries
 from servedby.proxy.logs import set_up_logging
 from servedby.proxy.messages import HEARTBEAT_S, Done, Draining, Lender, Start, receive, send
 from servedby.proxy.outbox import Item
 from servedby.store import Store, StoreUnavailableError
-from servedby.upstream.budget import Purse
 from servedby.upstream.caller import Services
+from servedby.upstream.configured import configured_route
 from servedby.upstream.prices import Prices
-from servedby.upstream.routes import configured_route
 from servedby.upstream.transport import open_session
 from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
 from servedby.worker.keyring import Keyring
+from servedby.worker.prober import Probed, make_prober
 from servedby.worker.scheduler import Scheduler
 
 log = logging.getLogger("servedby.worker")
@@ -56,7 +55,12 @@ class _Worker:
         self._metrics = Metrics()
         self._metrics.registry.register(StoredState(self._store))
         self._metrics.worker_restarts.inc(start.restarts)
-        self._keyring = self._make_keyring() if self._config.probes.enabled else None
+        is_probing = self._config.probes.enabled
+        self._routes = [
+            configured_route(entry, os.environ, self._hasher)
+            for entry in (self._config.targets if is_probing else ())
+        ]
+        self._keyring = self._make_keyring() if is_probing else None
 
     async def run(self, messages: Iterator[Item]) -> None:
         runner = web.AppRunner(
@@ -81,7 +85,8 @@ class _Worker:
     def _make_keyring(self) -> Keyring:
         return Keyring(
             self._config.probes,
-            [configured_route(entry, os.environ, self._hasher) for entry in self._config.targets],
+            self._hasher,
+            self._routes,
             self._start.lenders,
             on_new_lender=lambda host, account: self._reply(Lender(host, account)),
         )
@@ -140,17 +145,20 @@ class _Worker:
         if self._keyring is None:
             return
         async with open_session(self._start.trusted_roots) as session:
-            purse = Purse(self._store, self._config.probes.budget)
-            await Scheduler(
-                store=self._store,
-                keyring=self._keyring,
-                batteries=load_batteries(self._config.probes),
-                services=Services(session, purse, Prices(self._config.prices), self._hasher),
-                models=self._config.models,
-                metrics=self._metrics,
-                announce=self._announcer.news,
-                rng=random.Random(),
-            ).run()
+            services = Services(session, Prices(self._config.prices), self._hasher)
+            prober = make_prober(self._store, self._config, services, self._routes)
+            prober.on_news, prober.on_round = self._announcer.news, self._count_round
+            await Scheduler(prober, self._keyring, self._metrics, random.Random()).run()
+
+    def _count_round(self, probed: Probed) -> None:
+        round_, caller = probed.filed.round, probed.caller
+        self._metrics.count_round(
+            caller.route.target,
+            round_.probe,
+            round_.outcome,
+            caller.spent,
+            stopped=probed.asked.out_of_budget,
+        )
 
 
 def main() -> None:

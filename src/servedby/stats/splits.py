@@ -22,7 +22,7 @@ type Counts = Mapping[str, int]
 type Answers = Mapping[str, str]
 """One round: the category of the answer in each cell that gave one."""
 
-WINDOWS = (1, 2, 4, 8)
+WINDOWS = (1, 2, 4, 8, 16)
 _ETAS = (0.25, 0.5, 1.0)
 
 
@@ -38,13 +38,12 @@ class Comparison:
 def compare_latest(
     baseline: Mapping[str, Counts], rounds: Sequence[Answers], windows: Sequence[int] = WINDOWS
 ) -> Comparison:
-    """Average the test over windows of the latest rounds. An unfilled window counts as 1."""
-    tallies = {size: tally(rounds[-size:]) for size in windows if size <= len(rounds)}
-    if not tallies:
-        return Comparison(0.0, 0, 0.0)
+    """Average the test over windows of the latest rounds. An unfilled one has what there is."""
+    sizes = [min(size, len(rounds)) for size in windows]
+    tallies = {size: tally(rounds[-size:]) for size in set(sizes)}
     by_window = {size: log_e_value(baseline, recent) for size, recent in tallies.items()}
     clearest = max(by_window, key=by_window.__getitem__)
-    log_e = log_mean_exp([by_window.get(size, 0.0) for size in windows])
+    log_e = log_mean_exp([by_window[size] for size in sizes])
     return Comparison(log_e, clearest, effect_size(baseline, tallies[clearest]))
 
 

@@ -31,12 +31,18 @@ def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, i
 
 
 def listed(
-    db: Connection, *, since: float | None = None, limit: int | None = None
+    db: Connection,
+    *,
+    since: float | None = None,
+    limit: int | None = None,
+    conversation: str | None = None,
 ) -> Iterator[Exchange]:
     """Oldest first. With a limit, the latest ones."""
     query = select(exchanges, *NAME_COLUMNS).join(targets)
     if since is not None:
         query = query.where(exchanges.c.time >= since)
+    if conversation is not None:
+        query = query.where(exchanges.c.conversation == conversation)
     if limit is None:
         return map(_exchange, db.execute(query.order_by(exchanges.c.time, exchanges.c.id)))
     latest = query.order_by(exchanges.c.time.desc(), exchanges.c.id.desc()).limit(limit)

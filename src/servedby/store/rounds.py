@@ -5,9 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from servedby.core.words import ProbeOutcome
+from servedby.core.words import Evidence, ProbeOutcome
 from servedby.store.schema import probe_rounds
 from servedby.store.upserts import matching
+
+AUDIT_PREFIX = "audit:"
+"""An audit's rounds can be explained, and have no part in any target's verdict."""
 
 _JUDGED = probe_rounds.c.outcome.not_in([ProbeOutcome.LEARNING, ProbeOutcome.INVALID])
 
@@ -22,13 +25,18 @@ class Turn:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Round:
+    id: int | None = None
     target_id: int
     probe: str
     version: str
     time: float
     outcome: ProbeOutcome
     transcript: tuple[Turn, ...]
+    evidence: Evidence | None = None
+    """What it was compared with, if passing it says anything about identity."""
+    detail: str = ""
     problem: str | None = None
+    conversation: str | None = None
     change_score: float | None = None
     """The evidence of change, on a scale where the alarm is at 1."""
     score: float | None = None
@@ -38,35 +46,46 @@ class Round:
         return {turn.cell: turn.category for turn in self.transcript}
 
 
-def add(db: Connection, round_: Round) -> None:
-    db.execute(probe_rounds.insert(), asdict(round_))
+def add(db: Connection, round_: Round) -> int:
+    row = {name: value for name, value in asdict(round_).items() if name != "id"}
+    return int(db.execute(probe_rounds.insert().returning(probe_rounds.c.id), row).scalar_one())
+
+
+def get(db: Connection, round_id: int) -> Round | None:
+    return next(iter(_latest(db, probe_rounds.c.id == round_id, 1)), None)
 
 
 def latest_judged(db: Connection, target_id: int, probe: str, limit: int) -> list[Round]:
-    """Oldest first."""
-    query = select(probe_rounds).where(_of(target_id, probe), _JUDGED)
-    rows = db.execute(query.order_by(probe_rounds.c.id.desc()).limit(limit))
-    return [_round(row) for row in reversed(rows.all())]
+    of_probe = matching(probe_rounds, {"target_id": target_id, "probe": probe})
+    return _latest(db, of_probe & _JUDGED, limit)
+
+
+def during(db: Connection, target_id: int, start: float, end: float, limit: int) -> list[Round]:
+    within = probe_rounds.c.time.between(start, end)
+    return _latest(db, (probe_rounds.c.target_id == target_id) & within & _JUDGED, limit)
 
 
 def latest_of_each(db: Connection, *, valid_only: bool) -> list[Round]:
-    """The last round of every probe of every target, oldest first."""
-    ids = select(func.max(probe_rounds.c.id)).group_by(
-        probe_rounds.c.target_id, probe_rounds.c.probe
+    """The last round of every probe of every target."""
+    ids = (
+        select(func.max(probe_rounds.c.id))
+        .where(~probe_rounds.c.probe.startswith(AUDIT_PREFIX))
+        .group_by(probe_rounds.c.target_id, probe_rounds.c.probe)
     )
     if valid_only:
         ids = ids.where(probe_rounds.c.outcome != ProbeOutcome.INVALID)
-    query = select(probe_rounds).where(probe_rounds.c.id.in_(ids)).order_by(probe_rounds.c.id)
-    return [_round(row) for row in db.execute(query)]
+    return _latest(db, probe_rounds.c.id.in_(ids), None)
 
 
-def _of(target_id: int, probe: str) -> ColumnElement[bool]:
-    return matching(probe_rounds, {"target_id": target_id, "probe": probe})
+def _latest(db: Connection, condition: ColumnElement[bool], limit: int | None) -> list[Round]:
+    """Oldest first."""
+    query = select(probe_rounds).where(condition).order_by(probe_rounds.c.id.desc()).limit(limit)
+    return [_round(row) for row in reversed(db.execute(query).all())]
 
 
 def _round(row: Row[Any]) -> Round:
     values = row._asdict()
-    del values["id"]
     values["outcome"] = ProbeOutcome(row.outcome)
+    values["evidence"] = row.evidence and Evidence(row.evidence)
     values["transcript"] = tuple(Turn(**turn) for turn in row.transcript)
     return Round(**values)

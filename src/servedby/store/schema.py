@@ -160,7 +160,10 @@ probe_rounds = Table(
     _required("version", Text),
     _required("time", Double),
     _required("outcome", Text),
+    Column("evidence", Text),
+    _required("detail", Text),
     Column("problem", Text),
+    Column("conversation", Text),
     Column("change_score", Double),
     Column("score", Double),
     _required("transcript", JSON),
@@ -172,8 +175,22 @@ spend = Table(
     metadata,
     _key("day"),
     Column("target_id", _RowId, ForeignKey("targets.id"), primary_key=True),
+    Column("enrolling", Boolean, primary_key=True),
     _required("tokens", BigInteger),
     _required("usd", Double),
+)
+
+banks = Table("banks", metadata, _key("name"), _required("content", JSON))
+
+orders = Table(
+    "orders",
+    metadata,
+    _id(),
+    _target_id(),
+    Column("conversation", Text),
+    _required("probes", JSON),
+    _required("is_taken", Boolean),
+    Column("round_ids", JSON),
 )
 
 gaps = Table(

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from servedby.store.schema import spend
-from servedby.store.upserts import upsert
+from servedby.store.upserts import matching, upsert
+
+_SUMS = (func.coalesce(func.sum(spend.c.tokens), 0), func.coalesce(func.sum(spend.c.usd), 0.0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +22,16 @@ class Spend:
         return Spend(self.tokens - other.tokens, self.usd - other.usd)
 
 
+def total(db: Connection, **columns: str | int) -> Spend:
+    """Over the rows with this `day`, `target_id` or `enrolling`."""
+    return Spend(*db.execute(select(*_SUMS).where(matching(spend, columns))).one())
+
+
 def by_target(db: Connection, day: str) -> dict[int, Spend]:
-    rows = db.execute(select(spend).where(spend.c.day == day))
-    return {row.target_id: Spend(row.tokens, row.usd) for row in rows}
+    query = select(spend.c.target_id, *_SUMS).where(spend.c.day == day).group_by(spend.c.target_id)
+    return {target_id: Spend(tokens, usd) for target_id, tokens, usd in db.execute(query)}
 
 
-def add(db: Connection, day: str, target_id: int, amount: Spend) -> None:
-    upsert(db, spend, {"day": day, "target_id": target_id}, add=asdict(amount))
+def add(db: Connection, day: str, target_id: int, amount: Spend, *, enrolling: bool) -> None:
+    key = {"day": day, "target_id": target_id, "enrolling": enrolling}
+    upsert(db, spend, key, add=asdict(amount))

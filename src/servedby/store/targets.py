@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from servedby.core.exchange import Exchange, Target
 from servedby.core.words import Identity
@@ -62,7 +62,11 @@ def models_used(db: Connection, host: str, account: str) -> set[str]:
     return set(db.scalars(select(targets.c.model).where(own)))
 
 
-def listed(db: Connection) -> list[TargetRecord]:
+def get(db: Connection, target: Target) -> TargetRecord | None:
+    return next(iter(listed(db, matching(targets, asdict(target)))), None)
+
+
+def listed(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:
     return [
         TargetRecord(
             row.id,
@@ -73,5 +77,5 @@ def listed(db: Connection) -> list[TargetRecord]:
             row.served_model,
             Identity(row.identity) if row.identity else None,
         )
-        for row in db.execute(select(targets).order_by(*NAME_COLUMNS))
+        for row in db.execute(select(targets).where(*conditions).order_by(*NAME_COLUMNS))
     ]

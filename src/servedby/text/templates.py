@@ -7,10 +7,7 @@ _SURROUNDINGS = (
     "date|time|timezone|today|user|username|name|account|customer|branch|directory|folder|cwd"
     "|path|repo|project|workspace|platform|shell|os|version|host|hostname|id|session|locale|status"
 )
-_BLOCKS = re.compile(
-    r"<(env|environment\w*|\w*context|user_info\w*|project_layout)>.{0,50000}?</\1>|^gitstatus:.*",
-    re.DOTALL | re.MULTILINE,
-)
+_BLOCK_TAG = re.compile(r"<(/?)(env|environment\w*|\w{0,30}context|user_info\w*|project_layout)>")
 _LABELLED_VALUES = re.compile(rf"\b({_SURROUNDINGS})(?::| is) [^\n]{{0,120}}?(?=\. |\n|$)")
 _CALENDAR = frozenset(
     """
@@ -29,7 +26,7 @@ def template_of(prompt: str) -> str:
 
 
 def _template(prompt: str) -> str:
-    text = _LABELLED_VALUES.sub(rf"\1 {_MARK}", _BLOCKS.sub(_MARK, prompt.lower()))
+    text = _LABELLED_VALUES.sub(rf"\1 {_MARK}", _without_blocks(prompt.lower()))
     words: list[str] = []
     for token in re.split(r"[\s，。；：、]+", text):
         word = token.strip(".,;:()[]\"'`")
@@ -40,6 +37,19 @@ def _template(prompt: str) -> str:
         if word and not (word == _MARK and words[-1:] == [_MARK]):
             words.append(word)
     return " ".join(words)
+
+
+def _without_blocks(text: str) -> str:
+    """Drop what describes the surroundings: tagged blocks, and all from a git status on."""
+    text, kept, end = text.partition("\ngitstatus:")[0], [], 0
+    opened: dict[str, int] = {}
+    for tag in _BLOCK_TAG.finditer(text):
+        if not tag[1]:
+            opened.setdefault(tag[2], tag.start())
+        elif tag[2] in opened:
+            kept += [text[end : opened.pop(tag[2])], _MARK]
+            end = tag.end()
+    return " ".join([*kept, text[end:]])
 
 
 _cached_template = lru_cache(maxsize=64)(_template)

@@ -3,30 +3,27 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 
 import aiohttp
-import orjson
 
 from servedby.core.capture import Capture, Headers
-from servedby.core.exchange import Usage
+from servedby.core.exchange import Target, Usage
 from servedby.core.hashing import Hasher
 from servedby.core.times import DAY_S
-from servedby.dialects.base import Question, Quirks
+from servedby.dialects.probing import Question, Quirks
 from servedby.dialects.reading import Reading, read_capture
 from servedby.store.spend import Spend
-from servedby.upstream.budget import Purse
+from servedby.upstream.budget import Wallet
 from servedby.upstream.prices import Prices
 from servedby.upstream.quirks import adapted
 from servedby.upstream.routes import Route
-from servedby.upstream.transport import post
 
-_MAX_TRIES = 8
-_MAX_RATE_LIMIT_TRIES = 2
+_MAX_TRIES = 10
+_RETRIES = {"rate limit": 2, "timeout": 1}
 _MAX_PAUSE_S = 60.0
 _DEFAULT_PAUSE_S = 20.0
-_MIN_OUTPUT_RESERVE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +31,6 @@ class Services:
     """What all callers share."""
 
     session: aiohttp.ClientSession
-    purse: Purse
     prices: Prices
     hasher: Hasher
 
@@ -44,72 +40,84 @@ class Habits:
     """What we have learnt about calling a target. It is kept between rounds."""
 
     quirks: Quirks = field(default_factory=Quirks)
-    surplus_tokens: int = 0
+    surplus_input: int = 0
+    surplus_output: int = 0
     """How far the last bill exceeded our worst case, as it does behind a hidden prompt."""
     billed_as: str | None = None
     """The served model, for a price where the requested name has none."""
+
+    def priced(self, target: Target, usage: Usage, prices: Prices) -> Spend:
+        usd = prices.cost_usd(target.host, [target.model, self.billed_as], usage, time.time())
+        return Spend(usage.total_tokens, usd or 0.0)
 
 
 @dataclass(slots=True)
 class Caller:
     services: Services
     route: Route
-    target_id: int
-    habits: Habits
+    wallet: Wallet
+    habits: Habits = field(default_factory=Habits)
     spent: Spend = field(default_factory=Spend)
     retry_after_s: float = 0.0
 
     async def ask(self, question: Question) -> Reading:
         """Return the last attempt, whether it worked or not. Raises BudgetSpentError."""
-        rate_limits, known_good = 0, self.habits.quirks
+        quirks, retries = self.habits.quirks, dict(_RETRIES)
         for _ in range(_MAX_TRIES):
-            reading = await self._call(question)
-            if reading.exchange.status == 429:
-                rate_limits += 1
-                if rate_limits > _MAX_RATE_LIMIT_TRIES or self.retry_after_s > _MAX_PAUSE_S:
+            # An effort can change the chat template, and with it the count of tokens.
+            used = quirks if question.wants_answer else replace(quirks, effort=None)
+            reading = await self._call(question, used)
+            setback = "rate limit" if reading.exchange.status == 429 else reading.exchange.error
+            if setback in retries:
+                if not retries[setback] or self.retry_after_s > _MAX_PAUSE_S:
                     break
+                retries[setback] -= 1
                 await asyncio.sleep(self.retry_after_s)
-            elif (quirks := adapted(self.habits.quirks, reading)) != self.habits.quirks:
-                self.habits.quirks = quirks
+            elif (better := adapted(quirks, question, reading)) != quirks:
+                quirks = better
             else:
                 break
-        if reading.exchange.status in (400, 422):
-            self.habits.quirks = known_good  # The rejection was about something else.
+        if reading.exchange.status == 200:  # Otherwise the trouble was something else.
+            self.habits.quirks = quirks
         return reading
 
-    async def _call(self, question: Question) -> Reading:
-        route, purse = self.route, self.services.purse
-        fields = route.dialect.probe_body(route.target.model, question, self.habits.quirks)
-        body = orjson.dumps({key: value for key, value in fields.items() if value is not None})
-        # A token is at least a byte, and the JSON's own bytes cover the chat template.
-        output_limit = question.max_tokens + self.habits.quirks.reasoning_allowance
-        worst = Usage(len(body) + self.habits.surplus_tokens, output_limit + _MIN_OUTPUT_RESERVE)
-        reserved = await asyncio.to_thread(self._priced, worst)
-        reservation = await asyncio.to_thread(purse.reserve, self.target_id, reserved, time.time())
+    async def _call(self, question: Question, quirks: Quirks) -> Reading:
+        route, habits, prices = self.route, self.habits, self.services.prices
+        expected = route.worst_case(question, quirks)
+        input_limit, output_limit = expected.input_tokens or 0, expected.output_tokens or 0
+        worst = Usage(input_limit + habits.surplus_input, output_limit + habits.surplus_output)
+        reserved = await asyncio.to_thread(habits.priced, route.target, worst, prices)
+        settle = await asyncio.to_thread(self.wallet.reserve, reserved)
 
-        capture = await post(self.services.session, route.url, route.headers, body)
+        capture = await route.send(self.services.session, question, quirks)
         reading = read_capture(capture, self.services.hasher)
         assert reading is not None, "a probe's path always names its dialect"
 
         usage = reading.exchange.usage
-        self.habits.billed_as = reading.exchange.served_model or self.habits.billed_as
+        habits.billed_as = reading.exchange.served_model or habits.billed_as
         self.retry_after_s = (
             _retry_after_s(capture.response_headers) if capture.status == 429 else 0
         )
-        if usage.input_tokens and usage.output_tokens is not None:
-            actual = self._priced(usage)
-            self.habits.surplus_tokens = max(usage.total_tokens - len(body) - output_limit, 0)
-        else:
-            actual = Spend() if _was_not_served(capture) else reserved
-        await asyncio.to_thread(purse.settle, reservation, actual)
+        actual = Spend()
+        if not _was_not_served(capture):
+            # A count that is missing is taken at its worst.
+            billed_input = usage.input_tokens or input_limit + habits.surplus_input
+            billed_output = (
+                worst.output_tokens if usage.output_tokens is None else usage.output_tokens
+            )
+            billed = replace(usage, input_tokens=billed_input, output_tokens=billed_output)
+            actual = habits.priced(route.target, billed, prices)
+        if usage.total_tokens:
+            habits.surplus_input = _surplus(usage.input_tokens, input_limit)
+            habits.surplus_output = _surplus(usage.output_tokens, output_limit)
+        await asyncio.to_thread(settle, actual)
         self.spent += actual
         return reading
 
-    def _priced(self, usage: Usage) -> Spend:
-        target = self.route.target
-        models = [target.model, self.habits.billed_as]
-        usd = self.services.prices.cost_usd(target.host, models, usage, time.time())
-        return Spend(usage.total_tokens, usd or 0.0)
+
+def _surplus(billed: int | None, limit: int) -> int:
+    """The whole count, and not just its excess: the next request's own limit may be lower."""
+    return billed if billed and billed > limit else 0
 
 
 def _was_not_served(capture: Capture) -> bool:

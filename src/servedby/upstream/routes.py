@@ -1,86 +1,114 @@
-"""Where a target's probes go. A route binds a key to one URL, and lives in memory only."""
+"""How a target's probes are sent. A route binds a key to one origin, and lives in memory only."""
 
 import re
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from servedby.config.schema import ConfiguredTarget
+import aiohttp
+import orjson
+
 from servedby.core.capture import Capture, Headers
-from servedby.core.errors import SetupError
-from servedby.core.exchange import Target
-from servedby.core.hashing import Hasher
-from servedby.core.urls import Address
-from servedby.dialects.base import ProbeDialect
-from servedby.dialects.credentials import KEY_HEADERS, find_credential
+from servedby.core.exchange import Target, Usage
+from servedby.dialects.client import names_a_conversation
+from servedby.dialects.probing import Feature, ProbeDialect, Question, Quirks, without_nones
 from servedby.dialects.reading import Reading
 from servedby.dialects.registry import PROBE_DIALECTS
+from servedby.upstream.transport import post
 
-# Besides the key: who pays, which API version, and which client.
-_BORROWED_HEADERS = (
-    *KEY_HEADERS,
-    "openai-organization",
-    "openai-project",
-    "anthropic-version",
-    "user-agent",
+# These belong to one connection, body or turn. All others are kept: gateways route by them.
+_UNCOPIED_HEADERS = (
+    *("host", "connection", "upgrade", "te", "expect", "cookie", "idempotency-key", "trace"),
+    *("transfer-encoding", "content-", "accept", "proxy-", "sec-websocket-", "x-codex-turn-"),
 )
+_SECRET_HEADER = re.compile(r"key|token|auth|secret")
+# Some APIs raise a smaller limit to this.
+_MIN_OUTPUT_TOKENS = 16
+UNLIMITED_OUTPUT_TOKENS = 4096
+"""What is reserved for an answer whose length we cannot limit."""
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Route:
+@dataclass(frozen=True, repr=False)
+class Route(ABC):
     target: Target
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """Answers to one question are comparable only if it was sent the same way."""
+
+    @property
+    def features(self) -> frozenset[Feature]:
+        return frozenset()
+
+    @abstractmethod
+    def worst_case(self, question: Question, quirks: Quirks) -> Usage: ...
+
+    @abstractmethod
+    async def send(
+        self, session: aiohttp.ClientSession, question: Question, quirks: Quirks
+    ) -> Capture: ...
+
+
+@dataclass(frozen=True, repr=False)
+class ApiRoute(Route):
     dialect: ProbeDialect
-    url: str
+    base_url: str
     headers: Headers
+    query: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.dialect.name
+
+    @property
+    def features(self) -> frozenset[Feature]:
+        return self.dialect.features
+
+    @property
+    def credentials(self) -> str:
+        """All that may say who pays. Where no header does, the key may be in the URL."""
+        in_headers = sorted(v for k, v in self.headers.items() if _SECRET_HEADER.search(k))
+        return " ".join(in_headers).replace("Bearer ", "") or f"{self.base_url} {self.query}"
+
+    def url(self, *, stream: bool) -> str:
+        url = self.dialect.probe_url(self.base_url, self.target.model, stream=stream)
+        return f"{url}{'&' if '?' in url else '?'}{self.query}" if self.query else url
+
+    def worst_case(self, question: Question, quirks: Quirks) -> Usage:
+        # A token is at least a byte, and the JSON's own bytes cover the chat template.
+        output = quirks.limit(question) or UNLIMITED_OUTPUT_TOKENS
+        return Usage(len(self._body(question, quirks)), max(output, _MIN_OUTPUT_TOKENS))
+
+    async def send(
+        self, session: aiohttp.ClientSession, question: Question, quirks: Quirks
+    ) -> Capture:
+        url = self.url(stream=quirks.streams(question))
+        return await post(session, url, self.headers, self._body(question, quirks))
+
+    def _body(self, question: Question, quirks: Quirks) -> bytes:
+        fields = self.dialect.probe_body(self.target.model, question, quirks)
+        return orjson.dumps(without_nones(fields))
 
 
-def configured_route(
-    entry: ConfiguredTarget, environment: Mapping[str, str], hasher: Hasher
-) -> Route:
-    address = Address.of_url(entry.base_url)
-    usual = "anthropic" if address.host == "api.anthropic.com" else "openai-chat"
-    dialect = PROBE_DIALECTS[entry.dialect or usual]
-    url = _probe_url(entry.base_url, dialect)
-    headers = dialect.probe_headers(_api_key(entry, environment))
-    account = find_credential(Capture("", 0, url, headers, b"")).account(hasher)
-    return Route(Target(address.label, entry.model, account), dialect, url, headers)
+def lasting_headers(capture: Capture) -> Headers:
+    return {k: v for k, v in capture.request_headers.items() if not k.startswith(_UNCOPIED_HEADERS)}
 
 
-def borrowed_route(reading: Reading) -> Route | None:
+def borrowed_route(reading: Reading) -> ApiRoute | None:
     """The way that this request went, if our probes may and can go the same way."""
-    capture, target = reading.capture, reading.exchange.target
-    dialect = PROBE_DIALECTS.get(reading.exchange.dialect)
-    url = urlsplit(capture.url)
-    if not (dialect and target.model and reading.credential.borrowable):
+    capture, exchange = reading.capture, reading.exchange
+    # Whatever model Bedrock serves through Invoke, it serves through Converse too.
+    dialect = PROBE_DIALECTS.get(exchange.dialect.replace("-invoke", "-converse"))
+    if not (dialect and exchange.target.model and reading.credential.borrowable):
         return None
-    if not url.path.rstrip("/").endswith(dialect.probe_path):
-        return None
-    query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] == "api-version"])
+    base_url, url = dialect.base_url(capture.url), urlsplit(capture.url)
+    if urlsplit(base_url).path == url.path.rstrip("/"):
+        return None  # A path that we do not know how to take apart.
+    query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] in ("api-version", "key")])
     headers = {
-        name: capture.request_headers[name]
-        for name in _BORROWED_HEADERS
-        if name in capture.request_headers
+        name: value
+        for name, value in lasting_headers(capture).items()
+        if not names_a_conversation(name) and not name.endswith("-beta")
     }
-    return Route(target, dialect, url._replace(query=query).geturl(), headers)
-
-
-def _probe_url(base_url: str, dialect: ProbeDialect) -> str:
-    base_url = base_url.removesuffix(dialect.probe_path)
-    path = urlsplit(base_url).path
-    # Anthropic's base URLs leave the version out by convention; OpenAI's include it.
-    lacks_version = not re.search(r"/v\d+$", path) if dialect.name == "anthropic" else not path
-    return base_url + ("/v1" if lacks_version else "") + dialect.probe_path
-
-
-def _api_key(entry: ConfiguredTarget, environment: Mapping[str, str]) -> str | None:
-    if entry.api_key_env is None:
-        return None
-    key = environment.get(entry.api_key_env, "").strip()
-    if not key or not key.isprintable():
-        # Some keys are valid variable names, so only a name in the usual style is repeated.
-        name = entry.api_key_env if entry.api_key_env.isupper() else "the variable it names"
-        raise SetupError(
-            f"targets: api_key_env of {entry.model}: {name} does not hold a key. "
-            "Export the key under that name before starting."
-        )
-    return key
+    return ApiRoute(exchange.target, dialect, base_url, headers, query)

@@ -10,15 +10,15 @@ import aiohttp
 from servedby.core.capture import Capture, Headers
 from servedby.core.words import Outcome
 
-_TIMEOUT_S = 300
-_MAX_ANSWER_BYTES = 8 * 2**20
+TIMEOUT_S = 300
+MAX_ANSWER_BYTES = 8 * 2**20
 
 
 def open_session(trusted_roots: Path) -> aiohttp.ClientSession:
     # trust_env stays off: HTTPS_PROXY may point at our own proxy.
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=trusted_roots)),
-        timeout=aiohttp.ClientTimeout(total=_TIMEOUT_S, sock_connect=30),
+        timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, sock_connect=30),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
     )
@@ -35,7 +35,7 @@ async def post(session: aiohttp.ClientSession, url: str, headers: Headers, body:
             capture.response_headers = {k.lower(): v for k, v in response.headers.items()}
             async for data in response.content.iter_any():
                 capture.chunks.append((time.monotonic() - started, data))
-                if response.content.total_bytes > _MAX_ANSWER_BYTES:
+                if response.content.total_bytes > MAX_ANSWER_BYTES:
                     capture.cut_short, capture.failure = Outcome.UNREADABLE, "too_large"
                     break
     except (aiohttp.ClientError, TimeoutError) as error:

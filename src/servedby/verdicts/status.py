@@ -12,7 +12,8 @@ from servedby.store.rounds import Round
 from servedby.store.spend import Spend
 from servedby.store.targets import TargetRecord
 
-_FROM_PROBES = (Kind.FINGERPRINT_CHANGED, Kind.CANARY_REGRESSION)
+_OF_ANOTHER_MODEL = (Kind.FINGERPRINT_CHANGED, Kind.CANARY_REGRESSION)
+_WORST_FIRST = (Verdict.DOWNGRADED, Verdict.REROUTED, Verdict.UPGRADED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +53,14 @@ def statuses(db: Connection, now: float) -> list[Status]:
 
     def status(record: TargetRecord) -> Status:
         target = record.target
-        matched = any(
-            each.outcome is ProbeOutcome.MATCH
-            and (target.host, target.model, each.version) in pinned
+        # A match against a baseline that has since been dropped no longer counts.
+        current = [
+            each
             for each in valid[record.id]
-        )
-        ruling = rule(standing[record.id], record.identity, probes_match=matched)
+            if each.evidence is Evidence.REFERENCE
+            or (target.host, target.model, each.version) in pinned
+        ]
+        ruling = rule(standing[record.id], record.identity, current)
         return Status(
             record,
             ruling,
@@ -70,19 +73,40 @@ def statuses(db: Connection, now: float) -> list[Status]:
     return [status(record) for record in records]
 
 
-def rule(findings: Sequence[Finding], identity: Identity | None, *, probes_match: bool) -> Ruling:
+def rule(findings: Sequence[Finding], identity: Identity | None, latest: Sequence[Round]) -> Ruling:
+    """The upstream's own word can worsen a verdict, and never clear one."""
     faults = [f for f in findings if f.cause is Cause.UPSTREAM and f.severity is not Severity.INFO]
-    for finding in faults:
-        if finding.kind is Kind.MODEL_MISMATCH:
-            return Ruling(Verdict(finding.evidence["identity"]), Evidence.NAMES, finding.summary)
-    if probed := [finding for finding in faults if finding.kind in _FROM_PROBES]:
+    return _by_faults(faults) or _by_probes(latest) or _by_names(identity)
+
+
+def _by_faults(faults: Sequence[Finding]) -> Ruling | None:
+    def ruling(verdict: Verdict, finding: Finding) -> Ruling:
+        return Ruling(
+            verdict, Evidence(finding.evidence.get("rests_on", "traffic")), finding.summary
+        )
+
+    for verdict in _WORST_FIRST:
+        if named := [each for each in faults if each.evidence.get("verdict") == verdict]:
+            return ruling(verdict, named[0])
+    if probed := [each for each in faults if each.kind in _OF_ANOTHER_MODEL]:
         confirmed = len(probed) > 1 or probed[0].severity is Severity.CRITICAL
-        verdict = Verdict.CHANGED if confirmed else Verdict.SUSPICIOUS
-        return Ruling(verdict, Evidence.PROBES, probed[0].summary)
-    if faults:
-        return Ruling(Verdict.SUSPICIOUS, Evidence.TRAFFIC, faults[0].summary)
-    if probes_match:
+        return ruling(Verdict.CHANGED if confirmed else Verdict.SUSPICIOUS, probed[0])
+    return ruling(Verdict.SUSPICIOUS, faults[0]) if faults else None
+
+
+def _by_probes(latest: Sequence[Round]) -> Ruling | None:
+    for each in latest:
+        if each.probe == "bank" and each.outcome is ProbeOutcome.SUSPICIOUS:
+            return Ruling(Verdict.SUSPICIOUS, Evidence.REFERENCE, f"{each.detail}.")
+    matched = {each.evidence for each in latest if each.outcome is ProbeOutcome.MATCH}
+    if Evidence.REFERENCE in matched:
+        return Ruling(Verdict.MATCH, Evidence.REFERENCE, "verified")
+    if Evidence.PROBES in matched:
         return Ruling(Verdict.MATCH, Evidence.PROBES, "unchanged, identity unverified")
+    return None
+
+
+def _by_names(identity: Identity | None) -> Ruling:
     if identity is Identity.SAME:
         return Ruling(Verdict.MATCH, Evidence.NAMES, "as claimed")
     if identity is Identity.ALLOWED:

@@ -2,34 +2,56 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from servedby.config.schema import Probes
-from servedby.core.exchange import Target
+from servedby.core.exchange import Exchange, Target
+from servedby.core.hashing import Hasher
+from servedby.core.recent import remember
 from servedby.core.times import DAY_S
 from servedby.core.words import Outcome
-from servedby.dialects.credentials import NO_ACCOUNT
 from servedby.dialects.reading import Reading
-from servedby.upstream.routes import Route, borrowed_route
+from servedby.upstream.forks import ForkRoute, fork_of
+from servedby.upstream.routes import ApiRoute, Route, borrowed_route
+from servedby.upstream.senders import CodexRoute
 
 _MAX_BORROWED_ROUTES = 100
+_MAX_CONVERSATIONS = 64
+_MAX_CONTEXT_BYTES = 128 * 2**20
 _IDLE_LIMIT_S = DAY_S
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """One that can be forked."""
+
+    latest: Exchange
+    fork: Route
+    control: Route
+    """As like the fork as can be, without being that conversation."""
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.fork.context) if isinstance(self.fork, ForkRoute) else 0
 
 
 class Keyring:
     def __init__(
         self,
         settings: Probes,
+        hasher: Hasher,
         configured: Iterable[Route],
         lenders: dict[str, str],
         on_new_lender: Callable[[str, str], None],
     ) -> None:
-        """`lenders` maps each host to the account whose key was seen there first."""
+        """`lenders` maps each host to a hash of the credentials that were seen there first."""
         self._settings = settings
+        self._hasher = hasher
         self._configured = {route.target: route for route in configured}
-        self._configured_models = {(each.host, each.model) for each in self._configured}
         self._lenders = dict(lenders)
         self._on_new_lender = on_new_lender
         self._borrowed: dict[Target, tuple[Route, float]] = {}
+        self._conversations: dict[str, Conversation] = {}
         self._lock = threading.Lock()
 
     def offer(self, reading: Reading) -> None:
@@ -37,15 +59,13 @@ class Keyring:
         if reading.exchange.outcome is not Outcome.OK:
             return
         route = borrowed_route(reading)
-        if route is None or not self._may_borrow(route.target):
-            return
         with self._lock:
-            # A target keeps its first route: another dialect or path would need another baseline.
-            if route.target in self._borrowed:
-                route = self._borrowed[route.target][0]
-            elif len(self._borrowed) >= _MAX_BORROWED_ROUTES:
-                return
-            self._borrowed[route.target] = route, reading.exchange.time
+            if route and self._may_borrow(route):
+                self._borrow(route, reading.exchange.time)
+                fork = fork_of(reading, route)
+                self._keep(Conversation(reading.exchange, fork, fork.anonymous()))
+            elif conversation := self._through_codex(reading):
+                self._keep(conversation)
 
     def routes(self, now: float) -> dict[Target, Route]:
         """The configured targets, and the borrowed ones that an app used lately."""
@@ -57,14 +77,53 @@ class Keyring:
             }
             return {target: entry[0] for target, entry in self._borrowed.items()} | self._configured
 
-    def _may_borrow(self, target: Target) -> bool:
-        if target.account in self._settings.borrow_accounts:
+    def conversations(self) -> dict[str, Conversation]:
+        """The most recently active last."""
+        with self._lock:
+            return dict(self._conversations)
+
+    def _may_borrow(self, route: ApiRoute) -> bool:
+        target = route.target
+        if target.account in self._settings.borrow_accounts or target in self._configured:
             return True
-        if not self._settings.borrow_keys or (target.host, target.model) in self._configured_models:
+        has_own_key = any(
+            (t.host, t.model) == (target.host, target.model) for t in self._configured
+        )
+        if has_own_key or not self._settings.borrow_keys:
             return False
-        if target.account == NO_ACCOUNT:
-            return True
+        lender = self._hasher(route.credentials)
         if target.host not in self._lenders:
-            self._lenders[target.host] = target.account
-            self._on_new_lender(target.host, target.account)
-        return self._lenders[target.host] == target.account
+            self._lenders[target.host] = lender
+            self._on_new_lender(target.host, lender)
+        return self._lenders[target.host] == lender
+
+    def _borrow(self, route: Route, time: float) -> None:
+        # A target keeps its first route: another dialect would need another baseline.
+        if route.target in self._borrowed:
+            self._borrowed[route.target] = self._borrowed[route.target][0], time
+        elif len(self._borrowed) < _MAX_BORROWED_ROUTES:
+            self._borrowed[route.target] = route, time
+
+    def _through_codex(self, reading: Reading) -> Conversation | None:
+        exchange, client = reading.exchange, reading.client
+        codex = next((r for r in self._configured.values() if isinstance(r, CodexRoute)), None)
+        if not (codex and client.conversation_id and "codex" in (client.name or "").lower()):
+            return None
+        fresh = replace(codex, target=exchange.target, effort=exchange.requested_effort or "low")
+        tokens = exchange.usage.input_tokens or 0
+        fork = replace(fresh, thread_id=client.conversation_id, context_tokens=tokens)
+        return Conversation(exchange, fork, fresh)
+
+    def _keep(self, conversation: Conversation) -> None:
+        kept, latest = self._conversations, conversation.latest
+        known = kept.get(latest.conversation or "")
+        # A side task shares its conversation's id, and has less of its context.
+        if (
+            known
+            and known.latest.target != latest.target
+            and known.size_bytes > conversation.size_bytes
+        ):
+            return
+        remember(kept, latest.conversation or "", conversation, _MAX_CONVERSATIONS)
+        while sum(each.size_bytes for each in kept.values()) > _MAX_CONTEXT_BYTES:
+            del kept[next(iter(kept))]

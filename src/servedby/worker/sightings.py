@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from servedby.checks.base import Setting, Sighting
 from servedby.checks.lineage import Genealogist
-from servedby.checks.protocol import faults_of
 from servedby.config.schema import Models
 from servedby.core.capture import Capture
 from servedby.core.exchange import Exchange
@@ -15,6 +14,7 @@ from servedby.dialects.catalogue import Catalogue, read_catalogue
 from servedby.dialects.reading import Reading, read_capture
 from servedby.identity.rules import Names, identify
 from servedby.text.templates import template_of
+from servedby.upstream.faults import faults_of
 
 
 class Spotter:

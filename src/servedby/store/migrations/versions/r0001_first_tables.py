@@ -11,6 +11,12 @@ ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "banks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "baselines",
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -108,6 +114,17 @@ def upgrade() -> None:
     )
     op.create_index("incidents_by_target", "incidents", ["target_id", "resolved_at"])
     op.create_table(
+        "orders",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("target_id", ROW_ID, nullable=False),
+        sa.Column("conversation", sa.Text()),
+        sa.Column("probes", sa.JSON(), nullable=False),
+        sa.Column("is_taken", sa.Boolean(), nullable=False),
+        sa.Column("round_ids", sa.JSON()),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "probe_rounds",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("target_id", ROW_ID, nullable=False),
@@ -115,7 +132,10 @@ def upgrade() -> None:
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("evidence", sa.Text()),
+        sa.Column("detail", sa.Text(), nullable=False),
         sa.Column("problem", sa.Text()),
+        sa.Column("conversation", sa.Text()),
         sa.Column("change_score", sa.Double()),
         sa.Column("score", sa.Double()),
         sa.Column("transcript", sa.JSON(), nullable=False),
@@ -127,10 +147,11 @@ def upgrade() -> None:
         "spend",
         sa.Column("day", sa.Text(), nullable=False),
         sa.Column("target_id", ROW_ID, nullable=False),
+        sa.Column("enrolling", sa.Boolean(), nullable=False),
         sa.Column("tokens", sa.BigInteger(), nullable=False),
         sa.Column("usd", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
-        sa.PrimaryKeyConstraint("day", "target_id"),
+        sa.PrimaryKeyConstraint("day", "target_id", "enrolling"),
     )
     op.create_table(
         "findings",

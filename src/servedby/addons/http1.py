@@ -1,0 +1,42 @@
+"""Mends two places where mitmproxy's HTTP/1.1 would leave a client waiting for ever.
+
+Both reach into its internals. Tests through the real proxy guard them.
+"""
+
+import re
+from functools import cache
+from typing import Any
+
+import h11
+from mitmproxy.proxy.layers.http import _http1
+
+# 101 is final: it switches protocols.
+_INTERIM_HEAD = re.compile(rb"HTTP/1\.\d 1(?!01)\d\d.*?\r?\n\r?\n", re.DOTALL)
+
+
+@cache
+def mend_http1() -> None:
+    read_headers, make_body_reader = _http1.Http1Client.read_headers, _http1.make_body_reader
+
+    def skipping_interim_responses(client: _http1.Http1Client, event: Any) -> Any:
+        """mitmproxy takes a 100, 102 or 103 for the answer, and drops the real one."""
+        while interim := _INTERIM_HEAD.match(bytes(client.buf)):
+            client.buf.maybe_extract_at_most(interim.end())
+        return read_headers(client, event)
+
+    def dropping_trailers(expected_size: int | None) -> Any:
+        """mitmproxy raises on trailers, and never ends the message."""
+        reader = make_body_reader(expected_size)
+        return _WithoutTrailers(reader) if expected_size is None else reader
+
+    _http1.Http1Client.read_headers = skipping_interim_responses  # type: ignore[assignment,method-assign]
+    _http1.make_body_reader = dropping_trailers
+
+
+class _WithoutTrailers:
+    def __init__(self, reader: Any) -> None:
+        self._reader, self.read_eof = reader, reader.read_eof
+
+    def __call__(self, buffer: Any) -> Any:
+        event = self._reader(buffer)
+        return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) else event

@@ -1,0 +1,223 @@
+"""`servedby bank`."""
+
+import asyncio
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+import orjson
+
+from servedby.cli import endpoints
+from servedby.cli.context import (
+    EXIT_NO_CONCLUSION,
+    json_option,
+    load_config,
+    location_options,
+    opened_store,
+    reading,
+)
+from servedby.cli.output import Column, print_json, print_table
+from servedby.cli.rounds import print_costs
+from servedby.core.errors import SetupError
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+    from servedby.probes.battery import Battery
+    from servedby.store.banks import Bank, ModelCounts
+    from servedby.upstream.routes import Route
+
+_USUAL_ROUNDS = {"words": 20, "numbers": 4}
+_MIN_ROUNDS = 2
+
+
+@click.group()
+@location_options
+def bank() -> None:
+    """Keep fingerprints of known models, so that probes can name the one that answers."""
+
+
+@bank.command()
+@endpoints.endpoint_options
+@click.option(
+    "--kind", type=click.Choice(["words", "numbers"]), help="[default: the bank's, or words]"
+)
+@click.option("--bank", "name", metavar="NAME", help="[default: the kind]")
+@click.option("--as", "label", metavar="MODEL", help="Its name in the bank. [default: --model]")
+@click.option(
+    "--rounds", type=click.IntRange(_MIN_ROUNDS, 200), help="[default: 20, or 4 of numbers]"
+)
+@location_options
+def enroll(
+    kind: Literal["words", "numbers"] | None,
+    name: str | None,
+    label: str | None,
+    rounds: int | None,
+    **flags: Any,
+) -> None:
+    """Sample a trusted endpoint into a bank."""
+    from servedby.probes.bank.probe import enrolment_battery, new_bank
+    from servedby.probes.registry import load_batteries
+    from servedby.store import banks
+
+    config, name = load_config(), name or kind or "words"
+    with reading() as db:
+        known = banks.listed(db).get(name)
+    if known and kind and known.kind != kind:
+        raise SetupError(f"The bank {name} holds {known.kind}. Choose another with --bank NAME.")
+    chosen = known or new_bank(
+        name, load_batteries(config.probes, endpoints.hasher())[kind or "words"]
+    )
+    battery, rounds = enrolment_battery(chosen), rounds or _USUAL_ROUNDS[chosen.kind]
+    route = endpoints.route_to(
+        flags["base_url"], flags["model"], flags["api_key_env"], flags["dialect"]
+    )
+    if flags["dry_run"]:
+        print_costs(config, [(route.target, battery, rounds)], "Enrolment:", as_json=False)
+        return
+    counts, done, problem = asyncio.run(_sample(config, route, battery, rounds, flags))
+    if done < _MIN_ROUNDS:
+        click.echo(f"Nothing was enrolled: {problem}.", err=True)
+        sys.exit(EXIT_NO_CONCLUSION)
+    chosen.models = {label or flags["model"]: counts}
+    _merge(chosen)
+    ending = f" It stopped early: {problem}." if done < rounds else ""
+    click.echo(
+        f"Enrolled {label or flags['model']} in the bank {name}, from {done} rounds.{ending}"
+    )
+
+
+async def _sample(
+    config: "Config", route: "Route", battery: "Battery", rounds: int, flags: dict[str, Any]
+) -> "tuple[ModelCounts, int, str | None]":
+    from servedby.probes.asking import ask_round
+    from servedby.probes.audit import LANES
+    from servedby.stats.splits import tally
+    from servedby.upstream.caller import Caller
+
+    sampled, problem = list[dict[str, str]](), None
+    async with endpoints.opened_services(config, flags["upstream_ca"]) as services:
+        caller = Caller(
+            services, route, endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
+        )
+        with endpoints.counting_calls("Enrolling", rounds * len(battery.cells)) as on_call:
+            while len(sampled) < rounds and not problem:
+                asked = await ask_round(battery, caller, lanes=LANES, on_call=on_call)
+                sampled += [asked.answers] if asked.is_valid else []
+                problem = None if asked.is_valid else asked.problem
+    return {cell: dict(counts) for cell, counts in tally(sampled).items()}, len(sampled), problem
+
+
+def _merge(new: "Bank") -> None:
+    from servedby.probes.bank.files import merged
+    from servedby.store import banks
+
+    with opened_store() as store, store.write() as db:
+        banks.put(db, merged(banks.listed(db).get(new.name), new))
+
+
+def _named(name: str) -> "Bank":
+    from servedby.store import banks
+
+    with reading() as db:
+        if found := banks.listed(db).get(name):
+            return found
+    raise SetupError(f"There is no bank {name}. `servedby bank list` shows them.")
+
+
+@bank.command("import")
+@click.argument("file", type=endpoints.existing_file)
+@click.option("--prompts", type=endpoints.existing_file, help="The prompts of one-word counts.")
+@click.option("--bank", "name", metavar="NAME", help="[default: the file's name]")
+@location_options
+def import_bank(file: Path, prompts: Path | None, name: str | None) -> None:
+    """Read one-word counts, a ModelTrace reference file, or an exported bank."""
+    from servedby.probes.bank.files import read_bank
+
+    new, skipped = read_bank(file, prompts, name or file.name.partition(".")[0])
+    _merge(new)
+    click.echo(
+        f"Imported {len(new.models)} models into the bank {new.name}. Answers left out: {skipped}."
+    )
+
+
+@bank.command("list")
+@json_option
+@location_options
+def list_banks(as_json: bool) -> None:
+    """Show every bank's models."""
+    from servedby.store import banks
+
+    with reading() as db:
+        records = [
+            {
+                "bank": each.name,
+                "kind": each.kind,
+                "model": model,
+                "prompts": len(counts),
+                "answers": sum(sum(answers.values()) for answers in counts.values()),
+            }
+            for each in banks.listed(db).values()
+            for model, counts in each.models.items()
+        ]
+    if as_json:
+        print_json(records)
+    elif records:
+        print_table([Column(title) for title in records[0]], (list(r.values()) for r in records))
+    else:
+        click.echo("No banks. Make one with `servedby bank enroll` or `servedby bank import`.")
+
+
+@bank.command()
+@click.argument("name")
+@location_options
+def export(name: str) -> None:
+    """Print a bank, with its prompts, in a form that `bank import` reads."""
+    click.echo(orjson.dumps(_named(name)))
+
+
+@bank.command()
+@click.argument("name")
+@location_options
+def remove(name: str) -> None:
+    """Delete a bank."""
+    from servedby.store import banks
+
+    count = len(_named(name).models)
+    with opened_store() as store, store.write() as db:
+        banks.remove(db, name)
+    click.echo(f"Removed the bank {name}, with its {count} models.")
+
+
+@bank.command()
+@click.argument("name")
+@click.option("--repeats", type=click.IntRange(1, 1000), default=5, show_default=True)
+@json_option
+@location_options
+def validate(name: str, repeats: int, as_json: bool) -> None:
+    """Cross-validate a bank: which models does it confuse?"""
+    from servedby.probes.bank.validation import cross_validate
+
+    trials = list(cross_validate(_named(name), repeats, random.Random(0)))
+    if not trials:
+        raise SetupError(f"The bank {name} has too few answers to hold any out.")
+    named: dict[str, Counter[str]] = {}
+    for trial in trials:
+        named.setdefault(trial.model, Counter())[trial.named] += 1
+    if as_json:
+        print_json({"model": model, "named_as": dict(counts)} for model, counts in named.items())
+        return
+    rows = (
+        [model, counts[model], ", ".join(f"{m} ({n})" for m, n in counts.items() if m != model)]
+        for model, counts in named.items()
+    )
+    print_table(
+        [Column("model"), Column("right", numeric=True), Column("taken for", wraps=True)], rows
+    )
+    right = sum(trial.model == trial.named for trial in trials)
+    accused = sum(trial.outcome.names_another for trial in trials)
+    click.echo(
+        f"\nOf {len(trials)} trials, {right} were named right and {accused} wrongly accused."
+    )

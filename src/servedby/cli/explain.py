@@ -1,0 +1,112 @@
+"""`servedby explain`."""
+
+import re
+import time
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from servedby.cli.context import json_option, location_options, reading
+from servedby.cli.incidents import incident_record, print_incident
+from servedby.cli.output import Column, console, local_time, print_json, print_table, styled
+from servedby.cli.rounds import print_rounds, round_record
+from servedby.core.errors import SetupError
+
+if TYPE_CHECKING:
+    from servedby.store import Connection
+
+_ROUNDS_SHOWN = 12
+_CELL_CHARS = 200
+_BEFORE_S = 60
+
+
+@click.command()
+@click.argument("identifier", metavar="ID")
+@json_option
+@location_options
+def explain(identifier: str, as_json: bool) -> None:
+    """Show the evidence for an incident (such as 3) or a probe round (such as p12)."""
+    parts = re.fullmatch(r"#?(p?)([0-9]{1,15})", identifier.lower())
+    with reading() as db:
+        show = _explain_round if parts and parts[1] else _explain_incident
+        if not parts or not show(db, int(parts[2]), as_json):
+            raise SetupError(
+                f"There is no {identifier}. `servedby incidents` shows incidents' ids, and "
+                "`servedby status --json` those of the latest rounds."
+            )
+
+
+def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool:
+    from servedby.store import incidents, rounds
+
+    if (incident := incidents.get(db, incident_id)) is None:
+        return False
+    findings = incidents.findings_of(db, incident_id)
+    span = (incident.opened_at - _BEFORE_S, incident.resolved_at or time.time())
+    probed = rounds.during(db, findings[0].target_id, *span, _ROUNDS_SHOWN)
+    if as_json:
+        print_json(
+            [incident_record(incident, findings) | {"probes": list(map(round_record, probed))}]
+        )
+        return True
+    print_incident(incident)
+    screen = console()
+    for each in findings:
+        screen.print(f"{each.finding.kind}, last seen at {local_time(each.last_at)}", style="bold")
+        for name, value in each.finding.evidence.items():
+            screen.print(f"  {name}: {value}")
+    if probed:
+        screen.print("\nProbes meanwhile:", style="bold")
+        print_rounds(probed)
+    return True
+
+
+def _explain_round(db: "Connection", round_id: int, as_json: bool) -> bool:
+    from servedby.store import baselines, rounds, targets
+
+    if (round_ := rounds.get(db, round_id)) is None:
+        return False
+    target = next(each.target for each in targets.listed(db) if each.id == round_.target_id)
+    key = baselines.BaselineKey(target.host, target.model, round_.probe, round_.version)
+    usual = baselines.get(db, key).counts
+    turns: list[dict[str, Any]] = [
+        {
+            "prompt": t.prompt,
+            "answer": t.answer,
+            "category": t.category,
+            "baseline": usual.get(t.cell),
+        }
+        for t in sorted(round_.transcript, key=lambda turn: turn.cell)
+    ]
+    if as_json:
+        scores = {"change_score": round_.change_score, "turns": turns}
+        print_json([{"host": target.host, "model": target.model} | round_record(round_) | scores])
+        return True
+    screen = console()
+    screen.print(
+        f"{round_.probe} probe of {target}, {local_time(round_.time)}:", styled(round_.outcome)
+    )
+    for line in filter(None, (round_.detail, round_.problem)):
+        screen.print(line)
+    if round_.change_score is not None:
+        screen.print(f"Evidence of change: {round_.change_score:.2f}, where an alarm needs 1.")
+    rows = (
+        [
+            *(_one_line(turn[key]) for key in ("prompt", "answer", "category")),
+            _usual(turn["baseline"]),
+        ]
+        for turn in turns
+    )
+    titles = ("asked", "answered", "read as", "in its baseline")
+    print_table([Column(title, wraps=True) for title in titles], rows)
+    return True
+
+
+def _one_line(text: str, limit: int = _CELL_CHARS) -> str:
+    shown = "".join(char if char.isprintable() else " " for char in text[:limit])
+    return shown + "…" * (len(text) > limit)
+
+
+def _usual(counts: dict[str, int] | None) -> str:
+    return ", ".join(f"{_one_line(a, 24)} ×{n}" for a, n in Counter(counts).most_common(3))

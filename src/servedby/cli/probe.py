@@ -1,0 +1,206 @@
+"""`servedby probe now`."""
+
+import asyncio
+import os
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from servedby.cli import endpoints
+from servedby.cli.context import (
+    EXIT_NO_CONCLUSION,
+    json_option,
+    load_config,
+    location_options,
+    opened_store,
+)
+from servedby.cli.output import print_json
+from servedby.cli.rounds import exit_code, print_costs, print_rounds, round_record
+from servedby.core.errors import SetupError
+from servedby.core.exchange import Target
+from servedby.core.times import DAY_S
+from servedby.core.words import PROBE_NAMES, ProbeOutcome
+
+if TYPE_CHECKING:
+    from servedby.config import Config
+    from servedby.store import Store
+    from servedby.store.rounds import Round
+    from servedby.upstream.routes import Route
+
+_PICK_UP_S = 10.0
+_FINISH_S = 1800.0
+_ACTIVE_HOURS = 8
+
+
+@click.group()
+@location_options
+def probe() -> None:
+    """Send probes outside the schedule."""
+
+
+@probe.command()
+@click.argument("model", required=False)
+@click.option("--host", help="Only the targets at this host.")
+@click.option(
+    "--conversation", metavar="ID", help="Fork this conversation, as `log --json` names it."
+)
+@click.option("--only", multiple=True, type=click.Choice(PROBE_NAMES), help="Repeatable.")
+@endpoints.dry_run_option
+@json_option
+@location_options
+def now(
+    model: str | None,
+    host: str | None,
+    conversation: str | None,
+    only: tuple[str, ...],
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Probe MODEL, or every target, within the daily budget.
+
+    A target that is not in the config needs the running `servedby serve --probe` that has seen its
+    key. So does a conversation.
+    """
+    from servedby.upstream.configured import configured_route
+
+    config = load_config()
+    routes = [configured_route(entry, os.environ, endpoints.hasher()) for entry in config.targets]
+    with opened_store() as store:
+        if conversation and not dry_run:
+            rounds = _order(store, [_target_of(store, conversation)], ["fork"], conversation)
+        else:
+            chosen = _chosen(store, routes, model, host)
+            if dry_run:
+                _show_a_days_cost(store, config, chosen, only, as_json)
+                return
+            own = [route for route in routes if route.target in chosen]
+            others = [each for each in chosen if each not in [route.target for route in own]]
+            names = list(only) or [name for name in PROBE_NAMES if config.probes.of(name).enabled]
+            rounds = asyncio.run(_run_here(store, config, routes, own, only))
+            rounds += _order(store, others, names, None)
+    if not rounds:
+        click.echo(
+            "Nothing was probed. No running proxy holds the key or the conversation: start "
+            "`servedby serve --probe`, and let the app make a request.",
+            err=True,
+        )
+        sys.exit(EXIT_NO_CONCLUSION)
+    if as_json:
+        print_json({"host": t.host, "model": t.model} | round_record(each) for t, each in rounds)
+    else:
+        for target in dict.fromkeys(target for target, _ in rounds):
+            click.echo(f"{target}, account {target.account}")
+            print_rounds(each for owner, each in rounds if owner == target)
+        if any(each.outcome is ProbeOutcome.INVALID for _, each in rounds):
+            click.echo(
+                "After an invalid round the last verdict stands. Retry it with --only PROBE."
+            )
+    sys.exit(exit_code([each.outcome for _, each in rounds]))
+
+
+def _target_of(store: "Store", conversation: str) -> Target:
+    from servedby.store import exchanges
+
+    with store.read() as db:
+        for latest in exchanges.listed(db, conversation=conversation, limit=1):
+            return latest.target
+    raise SetupError(f"There is no conversation {conversation}. `servedby log --json` names them.")
+
+
+def _chosen(
+    store: "Store", routes: "list[Route]", model: str | None, host: str | None
+) -> list[Target]:
+    from servedby.store import targets
+
+    with store.read() as db:
+        in_traffic = [each.target for each in targets.listed(db) if each.exchanges]
+    chosen = [
+        target
+        for target in dict.fromkeys([*(route.target for route in routes), *in_traffic])
+        if model in (None, target.model) and host in (None, target.host)
+    ]
+    if not chosen:
+        raise SetupError(
+            "There is no such target. List one in the config, or see `servedby status`."
+        )
+    return chosen
+
+
+async def _run_here(
+    store: "Store",
+    config: "Config",
+    routes: "list[Route]",
+    own: "list[Route]",
+    only: tuple[str, ...],
+) -> "list[tuple[Target, Round]]":
+    from servedby.worker.prober import make_prober
+    from servedby.worker.scheduler import scheduled_probes
+
+    rounds = []
+    async with endpoints.opened_services(config, None) as services:
+        prober = make_prober(store, config, services, routes)
+        for route in own:
+            for name in only or scheduled_probes(config.probes, route):
+                if battery := prober.battery(name, route):
+                    with endpoints.counting_calls(name, len(battery.cells)) as on_call:
+                        probed = await prober.run(route, battery, on_call)
+                    rounds.append((route.target, probed.filed.round))
+    return rounds
+
+
+def _order(
+    store: "Store", chosen: list[Target], names: list[str], conversation: str | None
+) -> "list[tuple[Target, Round]]":
+    from servedby.store import orders, rounds, targets
+
+    started = time.monotonic()
+    with store.write() as db:
+        placed = {
+            orders.place(db, targets.ensure(db, target, time.time()), conversation, names): target
+            for target in chosen
+        }
+    try:
+        while True:
+            with store.read() as db:
+                latest = [orders.get(db, order_id) for order_id in placed]
+                waited_s = time.monotonic() - started
+                if all(
+                    each.round_ids is not None
+                    or waited_s > (_FINISH_S if each.is_taken else _PICK_UP_S)
+                    for each in latest
+                ):
+                    done = [
+                        (placed[o.id], rounds.get(db, i)) for o in latest for i in o.round_ids or []
+                    ]
+                    return [(target, each) for target, each in done if each]
+            time.sleep(0.1)
+    finally:
+        with store.write() as db:
+            for order_id in placed:
+                orders.remove(db, order_id)
+
+
+def _show_a_days_cost(
+    store: "Store", config: "Config", chosen: list[Target], only: tuple[str, ...], as_json: bool
+) -> None:
+    from servedby.probes.bank.probe import bank_probe, best_bank
+    from servedby.probes.registry import load_batteries
+    from servedby.store import banks
+    from servedby.worker.scheduler import FOLLOW_ACTIVITY
+
+    settings, batteries = config.probes, load_batteries(config.probes, endpoints.hasher())
+    with store.read() as db:
+        known = banks.listed(db).values()
+    plan = []
+    for target in chosen:
+        if bank := best_bank(known, target.model):
+            batteries["bank"] = bank_probe(bank, target.model)
+        for name in only or [name for name in PROBE_NAMES if settings.of(name).enabled]:
+            count = DAY_S / settings.of(name).every_s
+            if name in FOLLOW_ACTIVITY and settings.activity.seconds:
+                busy = _ACTIVE_HOURS * 3600 / settings.activity.seconds
+                count = max(count, busy + count * (1 - _ACTIVE_HOURS / 24))
+            plan += [(target, batteries[name], count)] if name in batteries else []
+    print_costs(config, plan, f"A day of probes, with {_ACTIVE_HOURS} hours of activity:", as_json)

@@ -1,0 +1,121 @@
+"""Requests of our own: what we ask, how a model needs to be asked, and dialects that can ask."""
+
+import re
+from abc import abstractmethod
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar
+from urllib.parse import quote, urlsplit
+
+from servedby.dialects.base import Dialect
+from servedby.dialects.fields import Json, as_list
+
+_SETTINGS = ("generationConfig", "inferenceConfig", "options", "parameters")
+
+PROBE_SCHEMA: Json = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+PROBE_TOOL: Json = {"name": "get_forecast", "description": "The weather forecast for a city."}
+
+
+class Feature(StrEnum):
+    LOGPROBS = "logprobs"
+    STREAM = "stream"
+    TOOL = "tool"
+    SCHEMA = "schema"
+    THINKING = "thinking"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One single-turn request."""
+
+    prompt: str
+    system: str | None
+    max_tokens: int
+    temperature: float
+    feature: Feature | None = None
+    wants_answer: bool = True
+    """False if only the usage matters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quirks:
+    """Learnt from a model's own errors and answers."""
+
+    takes_temperature: bool = True
+    takes_max_tokens: bool = True
+    takes_a_limit: bool = True
+    takes_logprobs: bool = True
+    must_stream: bool = False
+    effort: str | None = None
+    reasoning_allowance: int = 0
+
+    def limit(self, question: Question) -> int | None:
+        return question.max_tokens + self.reasoning_allowance if self.takes_a_limit else None
+
+    def temperature(self, question: Question) -> float | None:
+        return question.temperature if self.takes_temperature else None
+
+    def streams(self, question: Question) -> bool:
+        return self.must_stream or question.feature in (Feature.STREAM, Feature.THINKING)
+
+    def wants_logprobs(self, question: Question) -> bool:
+        return self.takes_logprobs and question.feature is Feature.LOGPROBS
+
+
+class ProbeDialect(Dialect):
+    probe_path: ClassVar[str]
+    """What follows the base URL. It may have a `{model}`."""
+    usual_base_path: ClassVar[str] = "/v1"
+    features: ClassVar[frozenset[Feature]] = frozenset()
+
+    def base_url(self, url: str) -> str:
+        """Of a request's URL, or of a base URL however a user writes it."""
+        parts = urlsplit(url)
+        tail = re.escape(self.probe_path.partition("{")[0])
+        path = re.sub(tail + (".+$" if "{" in self.probe_path else "$"), "", parts.path.rstrip("/"))
+        is_bare = not parts.path.strip("/")
+        return f"{parts.scheme}://{parts.netloc}{self.usual_base_path if is_bare else path}"
+
+    def probe_url(self, base_url: str, model: str, *, stream: bool) -> str:
+        return base_url + self.probe_path.format(model=quote(model, safe=""))
+
+    def probe_headers(self, api_key: str | None) -> dict[str, str]:
+        return {"authorization": f"Bearer {api_key}"} if api_key else {}
+
+    @abstractmethod
+    def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        """Keys whose value is None are left out of the request."""
+
+    def fork_body(self, body: Json, prompt: str, limit: int, *, bar_tools: bool) -> Json | None:
+        """An app's request with our question appended; None if it cannot be forked.
+
+        All that comes before stays as it is, so that the provider's cache of it still serves.
+        """
+        return None
+
+
+def chat_messages(question: Question) -> list[Json]:
+    system = [{"role": "system", "content": question.system}] if question.system else []
+    return [*system, {"role": "user", "content": question.prompt}]
+
+
+def function_tool() -> Json:
+    return {"type": "function", "function": PROBE_TOOL | {"parameters": PROBE_SCHEMA}}
+
+
+def appended(messages: object, prompt: str) -> list[object]:
+    earlier = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+    return [*as_list(earlier), {"role": "user", "content": prompt}]
+
+
+def without_nones(fields: Json) -> Json:
+    return {
+        key: without_nones(value) if key in _SETTINGS and isinstance(value, dict) else value
+        for key, value in fields.items()
+        if value is not None
+    }

@@ -1,0 +1,1 @@
+"""Banks of known models: they can say which model answers, and not only that it has changed."""

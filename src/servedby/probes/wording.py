@@ -1,0 +1,38 @@
+"""Our prompts, in this installation's own wording, so that a relay cannot know them by sight."""
+
+import random
+import re
+from functools import cache
+
+from servedby.config.documents import read_document
+from servedby.core.bundled import bundled
+from servedby.core.hashing import Hasher
+
+_CHOICE = re.compile(r"\{([^{}]*\|[^{}]*)\}")
+
+
+@cache
+def _lists() -> dict[str, list[str]]:
+    return read_document(bundled("probes/fingerprints.yaml"), dict[str, list[str]], if_empty={})
+
+
+class Wording:
+    """Makes the same choices every time, for one data folder and probe."""
+
+    def __init__(self, hasher: Hasher, probe: str) -> None:
+        self.rng = random.Random(hasher(f"wording {probe}", digits=32))
+
+    def some(self, list_name: str, count: int) -> list[str]:
+        # Not rng.sample: only random() is promised to stay the same between Python releases.
+        shuffled = sorted(_lists()[list_name], key=lambda _: self.rng.random())
+        return [_CHOICE.sub(self._choose, line) for line in shuffled[:count]]
+
+    def one(self, list_name: str) -> str:
+        return self.some(list_name, 1)[0]
+
+    def number(self, low: int, high: int) -> int:
+        return low + int(self.rng.random() * (high - low + 1))
+
+    def _choose(self, choice: re.Match[str]) -> str:
+        options = choice[1].split("|")
+        return options[self.number(0, len(options) - 1)]

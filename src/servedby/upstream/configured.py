@@ -1,0 +1,53 @@
+"""Routes to the targets that the config or the command line names."""
+
+from collections.abc import Mapping
+
+from servedby.config.schema import ConfiguredTarget
+from servedby.core.capture import Capture
+from servedby.core.errors import SetupError
+from servedby.core.exchange import Target
+from servedby.core.hashing import Hasher
+from servedby.core.urls import Address
+from servedby.dialects.credentials import find_credential
+from servedby.dialects.registry import PROBE_DIALECTS
+from servedby.upstream.routes import ApiRoute, Route
+from servedby.upstream.senders import CodexRoute, CommandRoute, checked_command
+
+_USUAL_DIALECTS = {
+    "api.anthropic.com": "anthropic",
+    "generativelanguage.googleapis.com/v1beta": "gemini",
+    "generativelanguage.googleapis.com": "gemini",
+}
+
+
+def configured_route(
+    entry: ConfiguredTarget, environment: Mapping[str, str], hasher: Hasher
+) -> Route:
+    if entry.base_url is None:
+        if entry.sender == "codex":
+            command = checked_command(entry.command or ("codex",))
+            return CodexRoute(Target("codex", entry.model, "login"), command)
+        return CommandRoute(Target("command", entry.model, "login"), checked_command(entry.command))
+    place = entry.base_url.partition("://")[2].removesuffix("/v1")
+    dialect = PROBE_DIALECTS[entry.dialect or _USUAL_DIALECTS.get(place, "openai-chat")]
+    base_url, headers = (
+        dialect.base_url(entry.base_url),
+        dialect.probe_headers(_key(entry, environment)),
+    )
+    account = find_credential(Capture("", 0, base_url, headers, b"")).account(hasher)
+    target = Target(Address.of_url(base_url).label, entry.model, account)
+    return ApiRoute(target, dialect, base_url, headers)
+
+
+def _key(entry: ConfiguredTarget, environment: Mapping[str, str]) -> str | None:
+    if entry.api_key_env is None:
+        return None
+    key = environment.get(entry.api_key_env, "").strip()
+    if not key or not key.isprintable():
+        # Some keys are valid variable names, so only a name in the usual style is repeated.
+        name = entry.api_key_env if entry.api_key_env.isupper() else "the variable it names"
+        raise SetupError(
+            f"api_key_env of {entry.model}: {name} does not hold a key. "
+            "Export the key under that name before starting."
+        )
+    return key
