@@ -50,7 +50,7 @@ def prompt_sets():
     }
 
 
-def outcomes(prompts, asked, serving, share, seed, rounds_swapped=ROUNDS):
+def outcomes(prompts, asked, serving, share, seed):
     """Answers are drawn without replacement, so none is in both the baseline and a round."""
     rng, cells = random.Random(seed), prompt_sets()[prompts]
 
@@ -66,8 +66,8 @@ def outcomes(prompts, asked, serving, share, seed, rounds_swapped=ROUNDS):
 
     baseline = tally([one_round(0) for _ in range(BASELINE_ROUNDS)])
     standing, window, seen = ProbeOutcome.MATCH, [], []
-    for number in range(ROUNDS):
-        window = [*window[1 - WINDOWS[-1] :], one_round(share * (number < rounds_swapped))]
+    for _ in range(ROUNDS):
+        window = [*window[1 - WINDOWS[-1] :], one_round(share)]
         outcome = judge(
             WORDS, baseline, window, standing, log_threshold("words", ROUNDS_A_DAY)
         ).outcome

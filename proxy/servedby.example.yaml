@@ -25,8 +25,9 @@ probes:
     total_usd: 5
     target_tokens: 200000
     total_tokens: 1000000
+  activity: 30m # How often the cheap probes run while an app is active.
   words:
-    every: 30m
+    every: 6h
   canary:
     every: 24h
 
@@ -35,6 +36,7 @@ targets:
   # - base_url: https://api.openai.com/v1
   #   model: gpt-4.1-mini
   #   api_key_env: OPENAI_API_KEY
+  #   trusted: true # Compare relays of this model with it.
 
 # US dollars for a million tokens, where the list price is unknown or not yours.
 prices:

@@ -46,7 +46,11 @@ def test_every_config_key_is_documented():
             if isinstance(field.default, BaseModel):
                 yield from keys(type(field.default), f"{prefix}{name}.")
             else:
-                yield prefix + (field.alias or name)
+                yield re.sub(
+                    r"probes\.\w+\.(enabled|every)",
+                    r"probes.NAME.\1",
+                    prefix + (field.alias or name),
+                )
 
     documented = (ROOT / "docs/config.md").read_text()
 

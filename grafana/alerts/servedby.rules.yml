@@ -57,6 +57,18 @@ groups:
           summary: "servedby at {{ $labels.instance }} passes traffic, but cannot analyse all of it."
           runbook: docs/runbook.md#servedbyblind
 
+      - alert: ServedbyProbesFailing
+        expr: |
+          sum by (host, model) (increase(servedby_probe_rounds_total{outcome="invalid"}[1d])) > 2
+          unless
+          sum by (host, model) (increase(servedby_probe_rounds_total{outcome!="invalid"}[1d])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Probes of {{ $labels.model }} at {{ $labels.host }} get no usable answers."
+          runbook: docs/runbook.md#servedbyprobesfailing
+
       - alert: ServedbyProbeBudgetSpent
         expr: max by (instance) (increase(servedby_probe_budget_stops_total[1h])) > 0
         labels:

@@ -86,6 +86,25 @@ tests:
               summary: servedby at i passes traffic, but cannot analyse all of it.
               runbook: docs/runbook.md#servedbyblind
 
+  - name: invalid rounds fire only where no round is usable
+    interval: 1m
+    input_series:
+      - series: servedby_probe_rounds_total{host="h",model="m",probe="words",outcome="invalid"}
+        values: 0+1x90
+      - series: servedby_probe_rounds_total{host="h",model="fine",probe="numbers",outcome="invalid"}
+        values: 0+1x90
+      - series: servedby_probe_rounds_total{host="h",model="fine",probe="words",outcome="match"}
+        values: 0+1x90
+    alert_rule_test:
+      - {alertname: ServedbyProbesFailing, eval_time: 30m, exp_alerts: []}
+      - alertname: ServedbyProbesFailing
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, severity: warning}
+            exp_annotations:
+              summary: Probes of m at h get no usable answers.
+              runbook: docs/runbook.md#servedbyprobesfailing
+
   - name: a round stopped by the budget fires
     interval: 1m
     input_series:

@@ -8,8 +8,8 @@ _TEMPLATE_TOKENS = 12
 _TYPICAL_OUTPUT_SHARE = 0.6
 
 
-def typical_usage(battery: Battery, reasoning_tokens: int = 0) -> Usage:
-    """Of one round, for a model that reasons this much before each answer."""
+def typical_usage(battery: Battery) -> Usage:
+    """Of one round, without reasoning."""
     input_tokens = output_tokens = 0
     for question in battery.cells.values():
         text = f"{question.system or ''}{question.prompt}"
@@ -17,5 +17,5 @@ def typical_usage(battery: Battery, reasoning_tokens: int = 0) -> Usage:
         wide = sum(not char.isascii() for char in text)
         input_tokens += _TEMPLATE_TOKENS + wide + typical_tokens(text.encode("ascii", "ignore"))
         output_tokens += round(question.max_tokens * _TYPICAL_OUTPUT_SHARE)
-        output_tokens += reasoning_tokens * question.wants_answer
+
     return Usage(input_tokens, output_tokens)

@@ -11,6 +11,7 @@ from servedby.stats.splits import Answers
 
 # A confirmation is tested only after an alarm, and on rounds that had no part in it.
 _LOG_E_TO_CONFIRM = math.log(100)
+_ROUNDS_TO_CONFIRM = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +39,8 @@ def judge(
         return Judgement(standing, detail, score)
     if _has_recovered(battery, baseline, rounds):
         return Judgement(ProbeOutcome.MATCH, "It is back to normal", 0.0, Recovery(battery.name))
-    if (
-        standing is ProbeOutcome.SUSPICIOUS
-        and is_alarming(battery, assessment, _LOG_E_TO_CONFIRM)
-        and assessment.size >= battery.min_critical_change
-    ):
-        finding = finding_of(battery.name, assessment, Severity.CRITICAL)
+    if standing is ProbeOutcome.SUSPICIOUS and (sure := _confirmation(battery, baseline, rounds)):
+        finding = finding_of(battery.name, sure, Severity.CRITICAL)
         return Judgement(ProbeOutcome.CHANGED, detail, score, finding)
     return Judgement(standing, detail, score)
 
@@ -71,6 +68,19 @@ def finding_of(detector: str, assessment: Assessment, severity: Severity) -> Fin
         summary=f"{assessment.summary}{certainty}.",
         evidence=evidence | {"rests_on": "probes"},
     )
+
+
+def _confirmation(
+    battery: Battery, baseline: Tallies, rounds: Sequence[Answers]
+) -> Assessment | None:
+    # The size is taken over several rounds: the clearest single one would overstate a wobble.
+    assessment = battery.assess_together(baseline, rounds[-battery.rounds_to_recover :])
+    if assessment.log_e is None:
+        assessment = battery.assess(baseline, rounds)
+    elif len(rounds) < _ROUNDS_TO_CONFIRM:
+        return None
+    is_sure = is_alarming(battery, assessment, _LOG_E_TO_CONFIRM)
+    return assessment if is_sure and assessment.size >= battery.min_critical_change else None
 
 
 def _has_recovered(battery: Battery, baseline: Tallies, rounds: Sequence[Answers]) -> bool:

@@ -26,7 +26,7 @@ class _Prompt(Section):
 class Words(Battery):
     name = "words"
     min_change = 0.1
-    min_critical_change = 0.2
+    min_critical_change = 0.25
     usable_after_rounds = 5
     identifies = True
     rounds_to_recover = 4

@@ -16,7 +16,9 @@ from servedby.store.banks import Bank
 
 _SURE = 0.8
 _RULED_OUT = 0.2
+_OUT_OF_THE_QUESTION = 0.001
 _ANSWERS_TO_AGREE = 2
+_CROWD = 10
 # Answers to different prompts are not quite independent, and a bank is a small sample.
 _TEMPERING = 0.5
 _NOVEL_ANSWERS = 20
@@ -49,29 +51,38 @@ class Namer:
         probabilities = self.probabilities(answers)
         best, own = next(iter(probabilities)), self.listed_as(requested)
         top = {model: round(p, 3) for model, p in list(probabilities.items())[:5]}
-        says = f"the fingerprint says {best} ({probabilities[best]:.0%})"
-        own_misfit = min((self.misfit(model, answers) for model in own), default=math.inf)
-        if fits_none := min(own_misfit, self.misfit(best, answers)) >= 1:
-            says = "the fingerprint fits no known model"
-        if not own:
-            summary = f"{requested} is not in the bank {self.bank.name}; {says}"
-            return Naming(ProbeOutcome.UNLISTED, summary, top, fits_none)
-
         own_probability = sum(probabilities[model] for model in own)
-        summary = f"You asked for {requested}; {says}"
+        own_misfit = min((self.misfit(model, answers) for model in own), default=math.inf)
+        if own_probability > _RULED_OUT and own_misfit < 1:
+            return Naming(ProbeOutcome.MATCH, f"The fingerprint fits {requested}", top)
+
+        # Near-twins cannot be told apart, so another's narrow lead alone accuses nobody.
+        is_doubted = own_misfit >= _DOUBTFUL or own_probability < _OUT_OF_THE_QUESTION
+        fits_none = is_doubted and not self._fits(best, answers)
+        says = "fits no known model" if fits_none else f"says {best} ({probabilities[best]:.0%})"
+        if not own:
+            summary = f"{requested} is not in the bank {self.bank.name}; the fingerprint {says}"
+            return Naming(ProbeOutcome.UNLISTED, summary, top, fits_none)
+        summary = f"You asked for {requested}; the fingerprint {says}"
         if fits_none:
             return Naming(ProbeOutcome.SUSPICIOUS, summary, top, fits_none)
-        if own_misfit < _DOUBTFUL or (own_probability >= 0.5 and own_misfit < 1):
-            # Near-twins cannot be told apart, so another's lead alone accuses nobody.
-            if own_probability > _RULED_OUT:
-                return Naming(ProbeOutcome.MATCH, f"The fingerprint fits {requested}", top)
-            return Naming(ProbeOutcome.SUSPICIOUS, f"{summary}, though both fit", top)
-        agreeing = sum(next(iter(self.probabilities([each]))) == best for each in answers)
-        if probabilities[best] >= _SURE and agreeing >= _ANSWERS_TO_AGREE and best not in own:
+        agreeing = sum(
+            self._log_likelihood(best, [each]) > max(self._log_likelihood(m, [each]) for m in own)
+            for each in answers
+        )
+        if is_doubted and probabilities[best] >= _SURE and agreeing >= _ANSWERS_TO_AGREE:
             direction = compare_names(requested, best)
             outcome = ProbeOutcome(direction if direction.is_mismatch else Identity.REROUTED)
             return Naming(outcome, summary, top)
         return Naming(ProbeOutcome.SUSPICIOUS, f"{summary}, but not surely", top)
+
+    def _fits(self, model: str, answers: Sequence[Answers]) -> bool:
+        if self.misfit(model, answers) >= 1:
+            return False
+        if self.bank.kind == "numbers" or len(self.bank.models) < _CROWD:
+            return True
+        # A model with no favourites contradicts nothing, so it must also beat the average model.
+        return self._log_likelihood(model, answers) > self._log_likelihood(None, answers)
 
     def probabilities(self, answers: Sequence[Answers]) -> dict[str, float]:
         """Likeliest first. They assume that the model is one of the bank's."""
@@ -99,15 +110,16 @@ class Namer:
 
         return sorted(self.bank.prompts, key=tells, reverse=True)[:count]
 
-    def _log_likelihood(self, model: str, answers: Sequence[Answers]) -> float:
-        if self.bank.kind == "numbers":
+    def _log_likelihood(self, model: str | None, answers: Sequence[Answers]) -> float:
+        """None stands for the average of all models."""
+        if model and self.bank.kind == "numbers":
             return -(max(self._z(model, answers), 0.0) ** 2) / 2
         total = 0.0
         for cell, word in (item for each in answers for item in each.items()):
             # A word that this model never gave is as likely as it is among all models.
             overall = self._overall_shares.get(cell, {})
             usual = 0.9 * overall.get(word, 0.0) + 0.1 / (len(overall) + _NOVEL_ANSWERS)
-            counts = self.bank.models[model].get(cell, {})
+            counts = self.bank.models[model].get(cell, {}) if model else {}
             room = 1 + sum(count == 1 for count in counts.values())
             total += math.log((counts.get(word, 0) + room * usual) / (sum(counts.values()) + room))
         return total
