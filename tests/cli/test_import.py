@@ -143,7 +143,9 @@ def test_har_files_are_read_as_windows_saves_them(installation, har, encoding):
     assert counts(installation, har) == (3, 0, 0)
 
 
-@pytest.mark.parametrize("content", [b"", b"hello", b'{"log": {}}', gzip.compress(b"{}"), None])
+@pytest.mark.parametrize(
+    "content", [b"", b"hello", b'{"log": {}}', gzip.compress(b"{}", mtime=0), None]
+)
 def test_another_kind_of_file_stops_the_import_before_it_starts(installation, har, content):
     other = har.with_name("other.har")
     if content is not None:
