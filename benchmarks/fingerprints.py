@@ -1,7 +1,7 @@
 """The one-word test and bank naming, on real models' published answers in ../shared/drift.
 
-Models are split by a hash of their names. Thresholds and prompts were chosen on one half, and
-only the other half is reported.
+Models are split by a hash of their names. The warning's thresholds and the prompts were chosen on
+one half, and only the other half is reported.
 """
 
 import gzip
