@@ -151,6 +151,17 @@ def test_no_run_exceeds_its_budget(audit, reference):
     assert report["tokens"] <= 2 * 1500
 
 
+def test_the_relay_and_the_reference_each_get_their_own_key(audit, plain_upstream, monkeypatch):
+    monkeypatch.setenv("RELAY_KEY", "for-the-relay")
+    monkeypatch.setenv("OPENAI_API_KEY", "for-the-vendor")
+    with closing(Upstream()) as vendor:
+        vendor.answer = Endpoint()
+        audit("--api-key-env", "RELAY_KEY", "--reference-url", vendor.url, "--only", "tokens")
+
+    for upstream, key in [(plain_upstream, "for-the-relay"), (vendor, "for-the-vendor")]:
+        assert {seen.headers["authorization"] for seen in upstream.seen} == {f"Bearer {key}"}
+
+
 def test_a_dry_run_sends_nothing(installation, plain_upstream, reference):
     flags = ["--base-url", plain_upstream.url, "--model", "gpt-4o", *reference, "--dry-run"]
 
@@ -261,7 +272,7 @@ def test_a_modeltrace_file_is_imported_exported_and_asked_as_it_is(
     ("content", "message"),
     [
         ('{"model": "m", "counts": {"a": {"b": 1}}}', "Add --prompts"),
-        ('{"model_id": "m"}', "prompt: this key is required"),
+        ('{"model_id": "m", "prompt": "p"}\n\n{"model_id": "m"}', "line 3: prompt: this key is"),
         ('{"hello": 1}', "is no bank"),
         ("{", "line 1"),
     ],

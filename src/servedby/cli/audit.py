@@ -46,7 +46,11 @@ _MEANINGS = {
     help="A trusted endpoint that serves the same model.",
 )
 @click.option("--reference-model", help="Its name for the model. [default: --model]")
-@click.option("--reference-api-key-env", metavar="NAME", help="[default: --api-key-env]")
+@click.option(
+    "--reference-api-key-env",
+    metavar="NAME",
+    help="[default: OPENAI_API_KEY if it is set, or else --api-key-env]",
+)
 @click.option("--only", multiple=True, type=click.Choice(_KINDS), help="Repeatable.")
 @click.option("--prompts", type=endpoints.existing_file, help="Your own one-word prompts.")
 @click.option(
@@ -72,7 +76,7 @@ def audit(only: tuple[str, ...], prompts: Path | None, as_json: bool, **flags: A
     reference = flags["reference_url"] and endpoints.route_to(
         flags["reference_url"],
         flags["reference_model"] or flags["model"],
-        flags["reference_api_key_env"] or flags["api_key_env"],
+        flags["reference_api_key_env"] or endpoints.usual_key_variable() or flags["api_key_env"],
         flags["dialect"],
     )
     with opened_store() as store:

@@ -60,14 +60,18 @@ def hasher() -> Hasher:
     return Hasher(data_dir().hash_secret())
 
 
+def usual_key_variable() -> str | None:
+    """A server may need no key, so only a variable that the user named has to be set."""
+    return _USUAL_KEY_VARIABLE if os.environ.get(_USUAL_KEY_VARIABLE) else None
+
+
 def route_to(base_url: str, model: str, api_key_env: str | None, dialect: str | None) -> "Route":
     from servedby.config.schema import ConfiguredTarget
     from servedby.upstream.configured import configured_route
 
-    # A server may need no key, so only a variable that the user named has to be set.
-    usual = _USUAL_KEY_VARIABLE if os.environ.get(_USUAL_KEY_VARIABLE) else None
+    variable = api_key_env or usual_key_variable()
     entry = ConfiguredTarget.model_construct(
-        base_url=base_url, model=model, api_key_env=api_key_env or usual, dialect=dialect
+        base_url=base_url, model=model, api_key_env=variable, dialect=dialect
     )
     return configured_route(entry, os.environ, hasher())
 

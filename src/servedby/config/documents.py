@@ -48,16 +48,20 @@ def read_document[T](path: Path, shape: type[T], *, if_empty: object, lines: boo
             if_empty if data is None else data, context={"folder": path.absolute().parent}
         )
     except ValidationError as error:
-        problems = [_describe(path, data, problem) for problem in error.errors()[:_MAX_PROBLEMS]]
+        numbers = [number for number, _ in _filled_lines(text)] if lines else []
+        problems = [_describe(path, data, each, numbers) for each in error.errors()[:_MAX_PROBLEMS]]
         raise SetupError("\n".join(problems)) from None
+
+
+def _filled_lines(text: str) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
 def _parse_lines(path: Path, text: str) -> list[object]:
     items = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in _filled_lines(text):
         try:
-            if line.strip():
-                items.append(json.loads(line))
+            items.append(json.loads(line))
         except json.JSONDecodeError as error:
             raise SetupError(
                 f"{path}, line {number}: {error.msg}; write one JSON object a line"
@@ -79,7 +83,7 @@ def _parse_yaml(path: Path, text: str) -> Any:
         raise SetupError(f"{path}: not valid YAML or JSON; is it a text file?") from None
 
 
-def _describe(path: Path, data: Any, problem: ErrorDetails) -> str:
+def _describe(path: Path, data: Any, problem: ErrorDetails, item_lines: list[int]) -> str:
     keys = list(problem["loc"])
     if problem["type"] == "unknown_key":
         keys.append(problem["ctx"]["key"])
@@ -89,7 +93,11 @@ def _describe(path: Path, data: Any, problem: ErrorDetails) -> str:
         "tuple_type": "expected a list, such as [a, b]",
         "list_type": "expected a list, such as [a, b]",
     }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    line = _line_of(data, keys)
+    if item_lines and keys and isinstance(item := keys[0], int):
+        line: int | None = item_lines[item]
+        keys = keys[1:]
+    else:
+        line = _line_of(data, keys)
     dotted = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     place = f"{path}, line {line}" if line else str(path)
     return ": ".join(part for part in (place, dotted.removeprefix("."), fix) if part)

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
 from servedby.config.documents import read_document
 from servedby.core.errors import SetupError
@@ -21,7 +21,7 @@ _MIN_LISTS = 2
 
 class _Counts(BaseModel):
     model: str
-    counts: dict[str, dict[str, PositiveInt]]
+    counts: dict[str, dict[str, NonNegativeInt]]
 
 
 class _Trace(BaseModel):
