@@ -25,14 +25,15 @@ def test_a_swap_behind_the_alias_fires_our_alert_and_a_restart_does_not(installa
         return proxy.metric("servedby_probe_rounds_total", probe="logprobs", outcome="match")
 
     messages = [{"role": "user", "content": "Say hello."}]
-    with proxy.client() as client:
-        for stream in (False, True):
-            for path, body in (
-                ("chat/completions", {"messages": messages, "max_tokens": 16}),
-                ("responses", {"input": "Say hello.", "max_output_tokens": 16}),
-                ("messages", {"messages": messages, "max_tokens": 16}),
-            ):
-                body |= {"model": ALIAS, "stream": stream}
+    for stream in (False, True):
+        for path, body in (
+            ("chat/completions", {"messages": messages, "max_tokens": 16}),
+            ("responses", {"input": "Say hello.", "max_output_tokens": 16}),
+            ("messages", {"messages": messages, "max_tokens": 16}),
+        ):
+            body |= {"model": ALIAS, "stream": stream}
+            # llama.cpp promises keep-alive and closes after a stream, so reuse would race it.
+            with proxy.client() as client:
                 client.post(f"{llama.url}/v1/{path}", json=body).raise_for_status()
     rows = installation.logged(6)
     assert {(row["identity"], row["outcome"]) for row in rows} == {("same", "ok")}
