@@ -4,7 +4,6 @@ import re
 from datetime import UTC, datetime
 
 DAY_S = 86_400.0
-YEAR_S = 365 * DAY_S
 
 _UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY_S, "w": 7 * DAY_S}
 _TERM = r"(\d+(?:\.\d+)?)\s*(ms|[smhdw])\s*"

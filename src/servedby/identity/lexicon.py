@@ -79,7 +79,6 @@ FILLER = frozenset(
 )
 
 PREVIEW = frozenset({"preview", "exp", "experimental"})
-ROUTERS = frozenset({"auto", "router", "routers"})
 
 # Internal models that no client asks for by name.
 HIDDEN_MODELS = ("gpt-reserve",)

@@ -39,7 +39,9 @@ def judge(
         return Judgement(standing, detail, score)
     if _has_recovered(battery, baseline, rounds):
         return Judgement(ProbeOutcome.MATCH, "It is back to normal", 0.0, Recovery(battery.name))
-    if standing is ProbeOutcome.SUSPICIOUS and (sure := _confirmation(battery, baseline, rounds)):
+    if standing is ProbeOutcome.SUSPICIOUS and (
+        sure := _confirmation(battery, baseline, rounds, assessment)
+    ):
         finding = finding_of(battery.name, sure, Severity.CRITICAL)
         return Judgement(ProbeOutcome.CHANGED, detail, score, finding)
     return Judgement(standing, detail, score)
@@ -71,12 +73,12 @@ def finding_of(detector: str, assessment: Assessment, severity: Severity) -> Fin
 
 
 def _confirmation(
-    battery: Battery, baseline: Tallies, rounds: Sequence[Answers]
+    battery: Battery, baseline: Tallies, rounds: Sequence[Answers], latest: Assessment
 ) -> Assessment | None:
     # The size is taken over several rounds: the clearest single one would overstate a wobble.
     assessment = battery.assess_together(baseline, rounds[-battery.rounds_to_recover :])
     if assessment.log_e is None:
-        assessment = battery.assess(baseline, rounds)
+        assessment = latest
     elif len(rounds) < _ROUNDS_TO_CONFIRM:
         return None
     is_sure = is_alarming(battery, assessment, _LOG_E_TO_CONFIRM)
