@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .PHONY: install demo test lint format generated constraints real-parts
-.PHONY: test-slow bench-passive bench-fingerprints
+.PHONY: test-slow bench-passive bench-fingerprints bench-drift bench-canaries bench-years
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+bench-drift bench-canaries bench-years: $(INSTALLED)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$(@:bench-%=%)
+
 bench-passive: $(INSTALLED)
 	$(BIN)/python -m benchmarks.passive
 
@@ -41,7 +44,7 @@ generated: $(INSTALLED)
 
 constraints: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
-		--group dev pyproject.toml --output-file constraints.txt
+		--all-extras --group dev pyproject.toml --output-file constraints.txt
 
 # llama.cpp, two small models and the Codex CLI, for the tests on them. Needs micromamba and npm.
 real-parts: $(INSTALLED)
@@ -54,5 +57,5 @@ real-parts: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt | $(UV)
 	$(UV) venv --quiet --allow-existing .venv
 	$(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt \
-		--group dev --editable .
+		--all-extras --requirements pyproject.toml --group dev --editable .
 	touch $@

@@ -49,7 +49,7 @@ def test_every_config_key_is_documented():
                 yield re.sub(
                     r"probes\.\w+\.(enabled|every)",
                     r"probes.NAME.\1",
-                    prefix + (field.alias or name),
+                    re.sub(r"rules\.\w+\.", "rules.NAME.", prefix) + (field.alias or name),
                 )
 
     documented = (ROOT / "docs/config.md").read_text()

@@ -127,4 +127,4 @@ def test_shorter_questions_explain_shorter_reasoning(pipeline):
 
     pipeline.feed(*app.captures(200))
 
-    assert pipeline.kinds() == []
+    assert pipeline.kinds() == [("input_drift", "input", "open")]

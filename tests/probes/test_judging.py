@@ -2,10 +2,8 @@ import random
 
 import pytest
 
-from servedby.config.schema import CanaryProbe, Probes
-from servedby.core.errors import SetupError
+from servedby.config.schema import Probes
 from servedby.core.words import ProbeOutcome
-from servedby.probes.canary import load_canary
 from servedby.probes.history import enrol
 from servedby.probes.judging import judge
 from servedby.probes.registry import load_batteries
@@ -15,7 +13,7 @@ from servedby.store.baselines import Baseline
 from servedby.text.answers import contains, first_word, without_thinking
 from tests.support import wire
 
-WORDS, CANARY = map(load_batteries(Probes(), wire.HASHER).get, ("words", "canary"))
+WORDS = load_batteries(Probes(), wire.HASHER)["words"]
 
 
 def outcomes(battery, baseline_rounds, later_rounds):
@@ -35,11 +33,6 @@ def word_rounds(rng, count, vocabulary="abcd"):
         {cell: rng.choices(vocabulary, weights=(6, 2, 1, 1))[0] for cell in WORDS.cells}
         for _ in range(count)
     ]
-
-
-def canary_rounds(count, wrong=0):
-    scores = {cell: "0.00" if index < wrong else "1.00" for index, cell in enumerate(CANARY.cells)}
-    return [scores] * count
 
 
 def test_an_unchanged_model_raises_nothing():
@@ -79,18 +72,6 @@ def test_a_swap_during_enrolment_is_not_learnt_as_normal():
     assert (has_joined, after.rounds, after.pinned_at) == (False, 8, 2)
 
 
-def test_canaries_alarm_on_a_drop_and_not_on_a_gain():
-    assert outcomes(CANARY, canary_rounds(5), canary_rounds(8, wrong=6))[-1] == "changed"
-    assert set(outcomes(CANARY, canary_rounds(5, wrong=6), canary_rounds(8))) == {"match"}
-
-
-def test_questions_lost_to_errors_do_not_lower_the_score():
-    [full] = canary_rounds(1, wrong=10)
-    only_the_hard_half = {cell: score for cell, score in full.items() if score == "0.00"}
-
-    assert set(outcomes(CANARY, [full] * 5, [only_the_hard_half] * 8)) == {"match"}
-
-
 @pytest.mark.parametrize(
     ("answer", "word"),
     [
@@ -110,19 +91,3 @@ def test_answers_are_normalised(answer, word):
 )
 def test_a_number_must_be_whole(answer, found):
     assert contains(answer, "7") is found
-
-
-@pytest.mark.parametrize(
-    ("suite", "message"),
-    [
-        ("- {id: a, prompt: p, keywords: [k]}\n" * 2, "'a' is used 2 times"),
-        ("- {id: a, prompt: p, keywords: []}", "a has no keywords"),
-        ("- {id: a, prompt: p, keyword: [k]}", "did you mean keywords"),
-        ("", "no prompts"),
-    ],
-)
-def test_a_bad_suite_is_refused(tmp_path, suite, message):
-    (tmp_path / "suite.yaml").write_text(suite)
-
-    with pytest.raises(SetupError, match=message):
-        load_canary(CanaryProbe(suite=tmp_path / "suite.yaml"))

@@ -1,4 +1,4 @@
-"""Installs llama.cpp and the Codex CLI, and makes GGUF files of two SmolLM2 models."""
+"""Installs llama.cpp, the Codex CLI and an embedding model, and makes GGUF files of SmolLM2."""
 
 import json
 import subprocess
@@ -95,6 +95,8 @@ def main():
     PARTS.mkdir(parents=True, exist_ok=True)
     install_llama_cpp()
     install_codex()
+    files = ["onnx/model.onnx", "tokenizer.json"]
+    snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files, local_dir=PARTS / "embedder")
     for size, formats in MODELS.items():
         missing = [name for name in formats if not (PARTS / f"{size}-{name}.gguf").exists()]
         if not missing:

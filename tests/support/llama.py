@@ -16,12 +16,12 @@ class LlamaServer:
         self.host = f"127.0.0.1:{self.port}"
         self.url = f"http://{self.host}"
 
-    def load(self, model):
+    def load(self, model, *flags):
         command = [
             needs.real_part("llama/bin/llama-server"),
             *("--model", needs.real_part(f"{model}.gguf"), "--alias", ALIAS),
             *("--host", "127.0.0.1", "--port", str(self.port)),
-            *("--ctx-size", "4096", "--cache-ram", "0"),
+            *("--ctx-size", "4096", "--cache-ram", "0", *flags),
         ]
         if self._process:
             self._process.kill()

@@ -1,7 +1,7 @@
 """What a check is given, and the bookkeeping that most checks share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from servedby.checks.lineage import Lineage
 from servedby.checks.memory import Memory
@@ -11,6 +11,7 @@ from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.hashing import Hasher
 from servedby.core.words import Fault, Identity, Outcome
 from servedby.dialects.reading import Reading
+from servedby.drift.baseline import Fitted
 from servedby.stats.recovery import Episode
 from servedby.upstream.prices import Prices
 
@@ -22,6 +23,8 @@ class Setting:
     models: Models
     prices: Prices
     hasher: Hasher
+    fitted: dict[str, Fitted] = field(default_factory=dict)
+    """A cache of the tests that are fitted to drift baselines."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -15,12 +15,12 @@ class _Loaded:
 
 class Memory:
     def __init__(self, db: Connection) -> None:
-        self._db = db
+        self.db = db
         self._loaded: dict[tuple[Target, str], _Loaded] = {}
 
     def own[T](self, target: Target, name: str, shape: type[T]) -> T:
         if (loaded := self._loaded.get((target, name))) is None:
-            state = states.load(self._db, target, name, shape)
+            state = states.load(self.db, target, name, shape)
             loaded = self._loaded[target, name] = _Loaded(state, states.encoded(state))
         kept: T = loaded.state
         return kept
@@ -33,7 +33,17 @@ class Memory:
         """One state for all models that an account uses at a host."""
         return self.own(Target(host, "*", account), name, shape)
 
+    def forget(self, target: Target, prefix: str) -> None:
+        """On every account of the target's host and model."""
+        states.forget(self.db, target.host, target.model, prefix)
+        self._loaded = {
+            (owner, name): loaded
+            for (owner, name), loaded in self._loaded.items()
+            if (owner.host, owner.model) != (target.host, target.model)
+            or not name.startswith(prefix)
+        }
+
     def save(self) -> None:
         for (owner, name), loaded in self._loaded.items():
             if states.encoded(loaded.state) != loaded.as_stored:
-                states.save(self._db, owner, name, loaded.state)
+                states.save(self.db, owner, name, loaded.state)

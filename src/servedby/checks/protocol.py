@@ -20,6 +20,8 @@ _WHAT_HAPPENED = {
 _ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
 _FAULTS_TO_ALARM = 3
 _WINDOW = 20
+# Strays come in a few conversations, so the bunch that raised the alarm overstates their rate.
+_CLEAN_AFTER_STRAYS = 300
 
 
 @dataclass(slots=True)
@@ -43,7 +45,7 @@ def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
         count = len(set(filter(None, tally.recent)))
         if not happened:
-            if tally.episode.clean():
+            if tally.episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else _WINDOW):
                 yield Recovery(detector)
         elif tally.episode.faults:
             tally.episode.fault()

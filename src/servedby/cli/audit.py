@@ -38,7 +38,7 @@ _MEANINGS = {
 
 
 @click.command()
-@endpoints.endpoint_options
+@endpoints.endpoint_options()
 @click.option(
     "--reference-url",
     metavar="URL",

@@ -40,7 +40,7 @@ def bank() -> None:
 
 
 @bank.command()
-@endpoints.endpoint_options
+@endpoints.endpoint_options()
 @click.option(
     "--kind", type=click.Choice(["words", "numbers"]), help="[default: the bank's, or words]"
 )
@@ -92,8 +92,7 @@ def enroll(
 async def _sample(
     config: "Config", route: "Route", battery: "Battery", rounds: int, flags: dict[str, Any]
 ) -> "tuple[ModelCounts, int, str | None]":
-    from servedby.probes.asking import ask_round
-    from servedby.probes.audit import LANES
+    from servedby.probes.asking import LANES, ask_round
     from servedby.stats.splits import tally
     from servedby.upstream.caller import Caller
 

@@ -1,6 +1,7 @@
 """`servedby baseline`."""
 
 import time
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,10 @@ from servedby.cli.output import Column, local_time, print_json, print_table
 from servedby.core.errors import SetupError
 from servedby.core.times import iso
 
+if TYPE_CHECKING:
+    from servedby.store import Connection
+
+_host_option = click.option("--host", help="Needed if several hosts serve this model.")
 _COLUMNS = (
     Column("host", wraps=True),
     Column("model", wraps=True),
@@ -22,7 +27,7 @@ _COLUMNS = (
 @click.group()
 @location_options
 def baseline() -> None:
-    """List baselines, or accept a change as the new normal."""
+    """List or pin baselines, or accept a change as the new normal."""
 
 
 @baseline.command("list")
@@ -58,24 +63,45 @@ def list_baselines(as_json: bool) -> None:
 
 @baseline.command()
 @click.argument("model")
-@click.option("--host", help="Needed if several hosts serve this model.")
+@_host_option
 @location_options
-def accept(model: str, host: str | None) -> None:
-    """Resolve MODEL's incidents, and learn its baselines anew."""
-    from servedby.store import targets
+def pin(model: str, host: str | None) -> None:
+    """Stop learning MODEL's probe baselines, and judge from the next round on.
+
+    A baseline needs two rounds. With few, only a large change shows.
+    """
     from servedby.verdicts import acceptance
 
     with opened_store() as store, store.write() as db:
-        hosts = {each.target.host for each in targets.listed(db) if each.target.model == model}
-        chosen = hosts & {host} if host else hosts
-        if not chosen:
-            place = f" at {host}" if host else ""
-            raise SetupError(f"There is no target {model}{place}. `servedby status` lists them.")
-        if len(chosen) > 1:
-            raise SetupError(f"Choose one with --host: {', '.join(sorted(chosen))}")
-        [host] = chosen
+        pinned = acceptance.pin(db, _host_of(db, model, host), model, time.time())
+    click.echo(f"Pinned: {', '.join(pinned)}." if pinned else "No baseline is ready to be pinned.")
+
+
+@baseline.command()
+@click.argument("model")
+@_host_option
+@location_options
+def accept(model: str, host: str | None) -> None:
+    """Resolve MODEL's incidents, and learn its baselines anew."""
+    from servedby.verdicts import acceptance
+
+    with opened_store() as store, store.write() as db:
+        host = _host_of(db, model, host)
         resolved = acceptance.accept(db, host, model, time.time())
     click.echo(
         f"Accepted {model} at {host} as it is now. Incidents resolved: {len(resolved)}. "
         "Its baselines will form anew."
     )
+
+
+def _host_of(db: "Connection", model: str, host: str | None) -> str:
+    from servedby.store import targets
+
+    hosts = {each.target.host for each in targets.listed(db) if each.target.model == model}
+    chosen = hosts & {host} if host else hosts
+    if not chosen:
+        place = f" at {host}" if host else ""
+        raise SetupError(f"There is no target {model}{place}. `servedby status` lists them.")
+    if len(chosen) > 1:
+        raise SetupError(f"Choose one with --host: {', '.join(sorted(chosen))}")
+    return chosen.pop()

@@ -25,7 +25,11 @@ existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the cost, and send nothing.")
 
 
-def endpoint_options[F: Callable[..., Any]](command: F) -> F:
+def endpoint_options[F: Callable[..., Any]](*, several_models: bool = False) -> Callable[[F], F]:
+    return lambda command: _with_options(command, several_models)
+
+
+def _with_options[F: Callable[..., Any]](command: F, several_models: bool) -> F:
     for option in (
         dry_run_option,
         click.option(
@@ -47,7 +51,12 @@ def endpoint_options[F: Callable[..., Any]](command: F) -> F:
             metavar="NAME",
             help=f"The variable that holds the key. [default: {_USUAL_KEY_VARIABLE}]",
         ),
-        click.option("--model", required=True, help="The model to ask for."),
+        click.option(
+            "--model",
+            required=True,
+            multiple=several_models,
+            help="The model to ask for." + " Repeatable." * several_models,
+        ),
         click.option(
             "--base-url", required=True, metavar="URL", callback=parsed_by(parse_base_url)
         ),

@@ -12,8 +12,12 @@ from servedby.core.times import DAY_S, iso
 from servedby.core.words import ProbeOutcome, Verdict
 
 if TYPE_CHECKING:
+    from servedby.store.drift import Standing
     from servedby.verdicts.status import Status
 
+_DRIFT_LIMIT = (
+    "Detection limit: a change in under about 15% of conversations would not show in traffic."
+)
 _COLUMNS = (
     Column("host", wraps=True),
     Column("model", wraps=True),
@@ -21,6 +25,7 @@ _COLUMNS = (
     Column("served", wraps=True, min_screen=130),
     Column("verdict", coloured=True),
     Column("evidence", wraps=True),
+    Column("traffic", wraps=True),
     Column("exchanges", numeric=True, min_screen=150),
     Column("last probe", wraps=True, min_screen=110),
 )
@@ -43,6 +48,8 @@ def status(as_json: bool) -> None:
         print_table(_COLUMNS, map(_row, targets))
         for note in (note for target in targets for note in _notes(target)):
             click.echo(f"\n{note}")
+        if any(each.drift and each.drift.answers >= each.drift.needed for each in targets):
+            click.echo(f"\n{_DRIFT_LIMIT}")
     else:
         click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
     for gap in unobserved:
@@ -70,10 +77,36 @@ def _record(target: "Status") -> dict[str, Any]:
         "served_model": record.served_model,
         "exchanges": record.exchanges,
         "last_seen_at": iso(record.last_seen_at),
+        "drift": target.drift and _drift_record(target.drift),
         "probes": {each.probe: round_record(each) for each in target.last_rounds},
         "probe_tokens_today": target.spent_today.tokens,
         "probe_cost_usd_today": round(target.spent_today.usd, 6),
     }
+
+
+def _drift_record(drift: "Standing") -> dict[str, Any]:
+    return {
+        "answers": drift.answers,
+        "needed": drift.needed,
+        "comparable": drift.is_comparable,
+        "output_score": drift.output.score,
+        "output_moved": drift.output.moved,
+        "input_score": drift.input.score,
+        "input_moved": drift.input.moved,
+        "limit": _DRIFT_LIMIT,
+    }
+
+
+def _drift_cell(drift: "Standing | None") -> str | None:
+    if drift is None:
+        return None
+    if drift.answers < drift.needed:
+        return f"learning {drift.answers}/{drift.needed}"
+    if drift.output.is_alarmed:
+        return "answers drifted"
+    if drift.input.is_alarmed:
+        return "prompts drifted"
+    return "no drift seen" if drift.is_comparable else "unlike prompts"
 
 
 def _row(target: "Status") -> list[object]:
@@ -86,6 +119,7 @@ def _row(target: "Status") -> list[object]:
         record.served_model,
         ruling.verdict,
         ruling.evidence if _is_in_trouble(target) else f"{ruling.evidence}: {ruling.detail}",
+        _drift_cell(target.drift),
         record.exchanges,
         last and f"{local_time(last.time)} {last.outcome}",
     ]

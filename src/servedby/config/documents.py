@@ -1,8 +1,11 @@
-"""Reads YAML, JSON and JSON Lines into checked models. Errors name file, line, key and fix."""
+"""Reads YAML, JSON, JSON Lines and CSV into checked models. Errors name the place and the fix."""
 
 import difflib
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from servedby.config.tables import parse_table
 from servedby.core.errors import SetupError
 from servedby.core.textfiles import read_text
 
@@ -39,29 +43,75 @@ class Section(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: Path
+    text: str
+    data: Any
+    item_lines: Sequence[int] = ()
+    """Where each item stands, in a file with one to a line or row."""
+
+
 def read_document[T](path: Path, shape: type[T], *, if_empty: object, lines: bool = False) -> T:
-    """It is read as JSON Lines if `lines` or its name says so."""
-    text, lines = read_text(path), lines or ".jsonl" in path.name.lower()
-    data = _parse_lines(path, text) if lines else _parse_yaml(path, text)
-    try:
-        return TypeAdapter(shape).validate_python(
-            if_empty if data is None else data, context={"folder": path.absolute().parent}
-        )
-    except ValidationError as error:
-        numbers = [number for number, _ in _filled_lines(text)] if lines else []
-        problems = [_describe(path, data, each, numbers) for each in error.errors()[:_MAX_PROBLEMS]]
-        raise SetupError("\n".join(problems)) from None
+    return check_document(parse_document(path, lines=lines), shape, if_empty=if_empty)
 
 
-def _filled_lines(text: str) -> list[tuple[int, str]]:
-    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-
-
-def _parse_lines(path: Path, text: str) -> list[object]:
-    items = []
-    for number, line in _filled_lines(text):
+def parse_document(
+    path: Path,
+    *,
+    lines: bool = False,
+    list_cells: Collection[str] = (),
+    json_cells: Collection[str] = (),
+) -> Document:
+    """The format goes by the file's name, unless `lines` says that it is JSON Lines."""
+    text, suffixes = read_text(path), {suffix.lower() for suffix in path.suffixes}
+    if lines or suffixes & {".jsonl", ".ndjson"}:
+        items = _parse_lines(path, text)
+    elif suffixes & {".csv", ".tsv"}:
+        items = parse_table(path, text, list_cells, json_cells)
+    else:
         try:
-            items.append(json.loads(line))
+            # YAML reads most JSON, but slowly, and not its escapes of emoji.
+            return Document(path, text, json.loads(text, object_pairs_hook=_without_repeats))
+        except (ValueError, RecursionError):
+            return Document(path, text, _parse_yaml(path, text))
+    return Document(path, text, [item for _, item in items], [number for number, _ in items])
+
+
+def check_document[T](document: Document, shape: type[T], *, if_empty: object, **context: Any) -> T:
+    data = if_empty if document.data is None else document.data
+    context["folder"] = document.path.absolute().parent
+    try:
+        return TypeAdapter(shape).validate_python(data, context=context)
+    except ValidationError as error:
+        problems = error.errors()[:_MAX_PROBLEMS]
+    marked = None
+    if not document.item_lines:
+        with suppress(SetupError):
+            marked = _parse_yaml(document.path, document.text)
+    raise SetupError("\n".join(_describe(document, marked, each) for each in problems))
+
+
+def check_ids(path: Path, key: str, ids: Iterable[str]) -> None:
+    counts = Counter(ids)
+    if not counts:
+        raise SetupError(f"{path}: there are no prompts in it; add some")
+    [(repeated, times)] = counts.most_common(1)
+    if times > 1:
+        raise SetupError(f"{path}: {key}: {repeated!r} is used {times} times; make each unique")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return fields
+
+
+def _parse_lines(path: Path, text: str) -> list[tuple[int, object]]:
+    items = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            items += [(number, json.loads(line))] if line.strip() else []
         except json.JSONDecodeError as error:
             raise SetupError(
                 f"{path}, line {number}: {error.msg}; write one JSON object a line"
@@ -83,7 +133,8 @@ def _parse_yaml(path: Path, text: str) -> Any:
         raise SetupError(f"{path}: not valid YAML or JSON; is it a text file?") from None
 
 
-def _describe(path: Path, data: Any, problem: ErrorDetails, item_lines: list[int]) -> str:
+def _describe(document: Document, marked: Any, problem: ErrorDetails) -> str:
+    """`marked` is the document as the YAML library reads it, with line numbers."""
     keys = list(problem["loc"])
     if problem["type"] == "unknown_key":
         keys.append(problem["ctx"]["key"])
@@ -93,14 +144,28 @@ def _describe(path: Path, data: Any, problem: ErrorDetails, item_lines: list[int
         "tuple_type": "expected a list, such as [a, b]",
         "list_type": "expected a list, such as [a, b]",
     }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    if item_lines and keys and isinstance(item := keys[0], int):
-        line: int | None = item_lines[item]
+    item_id, inner = _item_of(document.data, keys)
+    if document.item_lines and keys and isinstance(item := keys[0], int):
+        line: int | None = document.item_lines[item]
         keys = keys[1:]
     else:
-        line = _line_of(data, keys)
+        line = _line_of(marked, keys)
+    keys = inner if item_id else keys
     dotted = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-    place = f"{path}, line {line}" if line else str(path)
-    return ": ".join(part for part in (place, dotted.removeprefix("."), fix) if part)
+    place = f"{document.path}, line {line}" if line else str(document.path)
+    return ": ".join(part for part in (place, item_id, dotted.removeprefix("."), fix) if part)
+
+
+def _item_of(node: Any, keys: list[int | str]) -> tuple[str | None, list[int | str]]:
+    """The id of the listed item that the keys lead into, and the keys within it."""
+    for depth, key in enumerate(keys, 1):
+        try:
+            node = node[key]
+        except (LookupError, TypeError):
+            break
+        if isinstance(key, int) and isinstance(node, dict) and node.get("id") is not None:
+            return f"item {str(node['id'])[:100]!r}", keys[depth:]
+    return None, keys
 
 
 def _line_of(node: Any, keys: Sequence[int | str]) -> int | None:

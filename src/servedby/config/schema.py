@@ -2,7 +2,14 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from servedby.config.documents import Section
 from servedby.config.values import (
@@ -13,6 +20,7 @@ from servedby.config.values import (
     IntervalS,
     ListenAddress,
     ModelPatterns,
+    SuiteSource,
     VariableName,
     WatchedHost,
 )
@@ -52,9 +60,48 @@ class WordsProbe(CheapProbe):
     prompts: ExistingFile | None = None
 
 
+class Endpoint(Section):
+    base_url: BaseUrl
+    model: str = Field(min_length=1)
+    api_key_env: VariableName | None = None
+    dialect: DialectName | None = None
+
+
+class Embeddings(Section):
+    """Without a base URL, the model runs on this machine."""
+
+    model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    base_url: BaseUrl | None = None
+    api_key_env: VariableName | None = None
+
+
+class Rule(Section):
+    threshold: float = Field(gt=0, le=10)
+    rounds: int = Field(1, ge=1, le=100)
+    alarm: bool = False
+
+
+class Rules(Section):
+    weekly_drop: Rule = Rule(threshold=0.15, rounds=1)
+    accuracy_warning: Rule = Rule(threshold=0.05, rounds=1)
+    accuracy_critical: Rule = Rule(threshold=0.15, rounds=1)
+    length: Rule = Rule(threshold=0.2, rounds=1)
+    refusals: Rule = Rule(threshold=0.1, rounds=1)
+    cosine: Rule = Rule(threshold=0.9, rounds=1)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keep_usual_threshold(cls, given: object, info: ValidationInfo) -> object:
+        usual = cls.model_fields[info.field_name or ""].default
+        return {"threshold": usual.threshold, **given} if isinstance(given, dict) else given
+
+
 class CanaryProbe(Probe):
     baseline_rounds: int = Field(5, ge=5, le=200)
-    suite: ExistingFile | None = None
+    suite: SuiteSource = "core"
+    judge: Endpoint | None = None
+    embeddings: Embeddings | None = None
+    rules: Rules = Rules()
 
 
 class Probes(Section):

@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
 
 from servedby.core.address_text import parse_address, parse_base_url, parse_watched_host
 from servedby.core.datadir import expanded
 from servedby.core.times import parse_duration_s
 from servedby.core.urls import Address
+
+_BUILT_IN_SUITES = ("smoke", "core", "full")
 
 
 def _variable_name(value: str) -> str:
@@ -25,9 +27,21 @@ def _interval_s(value: object) -> float:
     return seconds
 
 
+def _folder(info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder
+
+
+def suite_source(value: object, folder: Path = Path()) -> str | Path:
+    if value in _BUILT_IN_SUITES:
+        return str(value)
+    if not (path := folder / expanded(Path(str(value)))).is_file():
+        raise ValueError(f"there is no file {path}; name one, or {', '.join(_BUILT_IN_SUITES)}")
+    return path
+
+
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    path = folder / expanded(path)
+    path = (_folder(info) / expanded(path)).absolute()
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
     return path
@@ -62,3 +76,6 @@ WatchedHost = Annotated[str, AfterValidator(parse_watched_host)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 IntervalS = Annotated[float, BeforeValidator(_interval_s)]
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
+SuiteSource = Annotated[
+    str | Path, PlainValidator(lambda value, info: suite_source(value, _folder(info)))
+]

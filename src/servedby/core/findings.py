@@ -21,6 +21,11 @@ class Finding:
     is_event: bool = False
     """It happened at one moment, and has nothing to recover from."""
 
+    @property
+    def source(self) -> str:
+        """Detectors of one source see the same answers, and so cannot confirm each other."""
+        return self.detector.partition(":")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Recovery:

@@ -100,6 +100,8 @@ class Kind(StrEnum):
     MODEL_MISMATCH = "model_mismatch"
     FINGERPRINT_CHANGED = "fingerprint_changed"
     CANARY_REGRESSION = "canary_regression"
+    OUTPUT_DRIFT = "output_drift"
+    INPUT_DRIFT = "input_drift"
     SNAPSHOT_CHANGED = "snapshot_changed"
     REQUEST_CHANGED = "request_changed"
     EFFORT_LOWERED = "effort_lowered"

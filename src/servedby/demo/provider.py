@@ -16,8 +16,8 @@ from aiohttp import web
 from cryptography import x509
 from mitmproxy import certs
 
-from servedby.config.schema import CanaryProbe
-from servedby.probes.canary import load_canary
+from servedby.core.hashing import Hasher
+from servedby.probes.canary.suite import load_suite
 from servedby.proxy.authority import new_authority
 
 _WORDS = "amber birch cedar delta ember fjord grove heron iris juniper kelp lotus".split()
@@ -29,26 +29,26 @@ class FakeModel:
     name: str
     accuracy: float
 
-    def answer(self, prompt: str, rng: random.Random) -> str:
+    def answer(self, prompt: str, rng: random.Random, right: str | None = None) -> str:
         """Like a real model, it has favourite answers, and questions that it always gets wrong."""
         taste = random.Random(f"{self.name} {prompt}")
-        if right := _ANSWERS.get(prompt):
+        if right:
             return right if taste.random() < self.accuracy else "I am not sure."
         return rng.choices(taste.sample(_WORDS, 3), weights=(7, 2, 1))[0]
 
 
-def _canary_answers() -> dict[str, str]:
-    suite = load_canary(CanaryProbe.model_validate({}))
-    return {suite.cells[cell].prompt: " ".join(words) for cell, words in suite.keywords.items()}
+def answer_key(hasher: Hasher) -> dict[str, str]:
+    items = load_suite("core", hasher).items.values()
+    return {item.question.prompt: item.right_answer for item in items}
 
 
-_ANSWERS = _canary_answers()
 GENUINE = FakeModel("the genuine model", accuracy=0.95)
 CHEAPER = FakeModel("a cheaper model", accuracy=0.5)
 
 
 @dataclass(slots=True)
 class FakeProvider:
+    right_answers: dict[str, str]
     model: FakeModel = GENUINE
     calls: int = 0
     rng: random.Random = field(default_factory=random.Random)
@@ -59,7 +59,7 @@ class FakeProvider:
         prompt = body["messages"][-1]["content"]
         head = {"id": f"fake-{uuid.uuid4().hex[:8]}", "model": f"{body['model']}-2026-01-15"}
         if not body.get("stream"):
-            text = self.model.answer(prompt, self.rng)
+            text = self.model.answer(prompt, self.rng, self.right_answers.get(prompt))
             choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
             return web.json_response(head | {"choices": [choice], "usage": _usage(prompt, 1)})
 

@@ -16,9 +16,10 @@ from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.findings import Incident
+from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import Kind, ProbeOutcome, Severity
-from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, loopback_tls, serving
+from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, answer_key, loopback_tls, serving
 from servedby.proxy.logs import LogSettings, set_up_logging
 from servedby.proxy.ports import listen_on
 from servedby.proxy.server import running_proxy
@@ -39,7 +40,7 @@ async def play(
     logs = LogSettings(file=scratch / "demo.log")
     set_up_logging(logs)
     tls, provider_ca = loopback_tls(scratch)
-    provider = FakeProvider()
+    provider = FakeProvider(answer_key(Hasher(data_dir.hash_secret())))
     async with serving(provider, tls) as host:
         config = _config(host, provider_ca, None if once else admin)
         async with running_proxy(config, data_dir, logs) as proxy:

@@ -132,7 +132,7 @@ def _read_block(block: Json, index: int | None, reply: Reply) -> None:
         case "text":
             reply.add_text(block.get("text"))
         case "tool_use":
-            reply.tool_calls[index] = ToolCall(as_label(block.get("name")) or "")
+            reply.tool_calls[index] = ToolCall.of(block.get("name"), block.get("input"))
         case "thinking":
             reply.reasoned, reply.thinking_signed[index] = True, bool(block.get("signature"))
         case "redacted_thinking":
@@ -148,6 +148,10 @@ def _read_delta(delta: Json, index: int | None, reply: Reply) -> None:
         case "signature_delta" if delta.get("signature"):
             reply.thinking_signed[index] = True
         case "input_json_delta" if index in reply.tool_calls:
+            # Some relays send the input whole at the block's start, and then again.
+            if index not in (begun := reply.scratch.setdefault("streamed_calls", set())):
+                begun.add(index)
+                reply.tool_calls[index].arguments.clear()
             reply.tool_calls[index].arguments.append(as_text(delta.get("partial_json")))
 
 

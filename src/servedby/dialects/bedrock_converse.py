@@ -106,6 +106,6 @@ def _read_block(block: Json, index: int | None, reply: Reply) -> None:
         reply.thinking_signed[index] = reply.thinking_signed.get(index, False) or is_signed
     tool = as_object(block.get("toolUse"))
     if (name := as_label(tool.get("name"))) and tool.get("type") != "server_tool_use":
-        reply.tool_calls[index] = ToolCall(name)
+        reply.tool_calls[index] = ToolCall.of(name, as_object(tool.get("input")))
     elif index in reply.tool_calls:
         reply.tool_calls[index].arguments.append(as_text(tool.get("input")))

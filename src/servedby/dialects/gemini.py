@@ -65,7 +65,7 @@ class Gemini(ProbeDialect):
                 reply.add_text(part.get("text"))
             # Streamed arguments follow in parts that have no name.
             if name := dig(part, "functionCall", "name"):
-                reply.add_tool_call(name)
+                reply.add_tool_call(name, dig(part, "functionCall", "args"))
         blocked = dig(event, "promptFeedback", "blockReason")
         reason = candidate.get("finishReason")
         if isinstance(reason, int) and reason:

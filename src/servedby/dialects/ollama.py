@@ -59,7 +59,7 @@ class Ollama(ProbeDialect):
         reply.add_text(message.get("content") or event.get("response"))
         reply.reasoned |= bool(message.get("thinking") or event.get("thinking"))
         for call in as_objects(message.get("tool_calls")):
-            reply.add_tool_call(dig(call, "function", "name"))
+            reply.add_tool_call(dig(call, "function", "name"), dig(call, "function", "arguments"))
         if event.get("done"):
             reply.ended = True
             reply.finish(event.get("done_reason"))

@@ -51,6 +51,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
     if (dialect := asked_in or answered_in) is None:
         return None
     dialect.read_request(fields, request)
+    request.note_sampling(fields)
     if request.is_warm_up or not _is_inference(asked_in, answered_in, request, fields):
         return None
 

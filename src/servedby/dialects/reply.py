@@ -1,5 +1,6 @@
 """What came back, in no dialect's terms. It holds users' text, and is never stored."""
 
+import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -15,7 +16,14 @@ _ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_.-]{0,47}|\d{3,5}")
 class ToolCall:
     name: str
     arguments: list[str] = field(default_factory=list)
-    """Fragments of JSON text. Empty where the wire has them parsed, or as free text."""
+    """Fragments of JSON text. Empty where the wire has them as free text."""
+
+    @classmethod
+    def of(cls, name: Any, arguments: Any) -> "ToolCall":
+        """Some dialects send arguments as text, and others parsed."""
+        is_parsed = isinstance(arguments, dict) and arguments
+        text = json.dumps(arguments, ensure_ascii=False) if is_parsed else as_text(arguments)
+        return cls(as_label(name) or "", [text])
 
 
 @dataclass(slots=True, repr=False)
@@ -62,8 +70,7 @@ class Reply:
             self.text_parts.append(text)
 
     def add_tool_call(self, name: Any, arguments: Any = None) -> None:
-        call = ToolCall(as_label(name) or "", [as_text(arguments)])
-        self.tool_calls[len(self.tool_calls)] = call
+        self.tool_calls[len(self.tool_calls)] = ToolCall.of(name, arguments)
 
     def note_logprobs(self, tokens: Any) -> None:
         if tokens and not self.top_logprobs:

@@ -24,6 +24,12 @@ _PLAIN_KEYS = frozenset(
     cachePoint toolUse toolResult functionCall functionResponse function_call function
     """.split()
 )
+_SAMPLING_KEYS = """
+    temperature top_p top_k frequency_penalty presence_penalty logit_bias max_tokens stop text
+    max_output_tokens max_completion_tokens stop_sequences response_format format verbosity
+    output_config tool_choice parallel_tool_calls stream stream_options generationConfig
+    generation_config toolConfig inferenceConfig options parameters
+    """.split()
 _TEXT_KEYS = ("text", "message", "content", "parts", "output", "toolResult")
 _CLIENT_TOOL_KEYS = (
     "function",
@@ -64,6 +70,8 @@ class Request:
     is_plain_text: bool = True
     """No images, files or encrypted reasoning, whose tokens its bytes do not bound."""
     has_media: bool = False
+    sampling: Json = field(default_factory=dict)
+    """The settings that shape an answer, in the request's own words."""
 
     @property
     def has_tools(self) -> bool:
@@ -103,6 +111,9 @@ class Request:
                 any(key in tool for key in _CLIENT_TOOL_KEYS) or tool.get("type") == "custom"
             )
             self.has_server_tools |= not is_clients
+
+    def note_sampling(self, body: Json) -> None:
+        self.sampling = {key: body[key] for key in _SAMPLING_KEYS if key in body}
 
     def allow_fallbacks(self, listed: Any) -> None:
         if listed == "default":

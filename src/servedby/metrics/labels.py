@@ -1,6 +1,13 @@
 """Model names come from clients and upstreams, so the label values made of them are capped."""
 
+from prometheus_client.core import GaugeMetricFamily
+
 OVERFLOW = "other"
+TARGET = ("host", "model", "account")
+
+
+def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"servedby_{name}", meaning, labels=labels)
 
 
 class LabelCap:

@@ -10,10 +10,11 @@ from prometheus_client.registry import Collector
 
 from servedby.core.findings import Incident
 from servedby.core.times import DAY_S
+from servedby.metrics.labels import TARGET, gauge
+from servedby.metrics.quality import canary_gauges, drift_gauges
 from servedby.store import Store, StoreUnavailableError, incidents
 from servedby.verdicts.status import Status, statuses
 
-_TARGET = ("host", "model", "account")
 _MAX_TARGETS = 1000
 # Nothing can resolve the incident of a retired key or model, and it should not alert for ever.
 _IDLE_LIMIT_S = 7 * DAY_S
@@ -25,7 +26,7 @@ class StoredState(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = time.time()
-        readable = _gauge("store_up", "1 if the database can be read.")
+        readable = gauge("store_up", "1 if the database can be read.")
         try:
             with self._store.read() as db:
                 everything, open_incidents = statuses(db, now), incidents.listed(db, only_open=True)
@@ -43,30 +44,23 @@ class StoredState(Collector):
         shown_targets = {each.record.target for each in shown}
         yield _incidents(each for each in open_incidents if each.target in shown_targets)
         yield from _targets(shown)
-
-
-def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"servedby_{name}", meaning, labels=labels)
+        yield from canary_gauges(shown)
+        yield from drift_gauges(shown)
 
 
 def _incidents(open_incidents: Iterable[Incident]) -> GaugeMetricFamily:
-    gauge = _gauge("incidents_open", "Open incidents.", *_TARGET, "kind", "cause", "severity")
+    family = gauge("incidents_open", "Open incidents.", *TARGET, "kind", "cause", "severity")
     counts = Counter((*astuple(i.target), i.kind, i.cause, i.severity) for i in open_incidents)
     for labels, count in counts.items():
-        gauge.add_metric(labels, count)
-    return gauge
+        family.add_metric(labels, count)
+    return family
 
 
 def _targets(shown: list[Status]) -> list[GaugeMetricFamily]:
-    verdict = _gauge(
-        "target_verdict", "1 for the current verdict.", *_TARGET, "verdict", "evidence"
-    )
-    change = _gauge(
-        "probe_change_score", "Evidence of change; the alarm is at 1.", *_TARGET, "probe"
-    )
-    score = _gauge("canary_score_ratio", "Score of the last canary round.", *_TARGET)
-    success = _gauge(
-        "probe_last_success_timestamp_seconds", "Time of the last usable round.", *_TARGET, "probe"
+    verdict = gauge("target_verdict", "1 for the current verdict.", *TARGET, "verdict", "evidence")
+    change = gauge("probe_change_score", "Evidence of change; the alarm is at 1.", *TARGET, "probe")
+    success = gauge(
+        "probe_last_success_timestamp_seconds", "Time of the last usable round.", *TARGET, "probe"
     )
     for status in shown:
         target = astuple(status.record.target)
@@ -75,6 +69,4 @@ def _targets(shown: list[Status]) -> list[GaugeMetricFamily]:
             success.add_metric((*target, round_.probe), round_.time)
             if round_.change_score is not None:
                 change.add_metric((*target, round_.probe), round_.change_score)
-            if round_.score is not None:
-                score.add_metric(target, round_.score)
-    return [verdict, change, score, success]
+    return [verdict, change, success]

@@ -12,7 +12,9 @@ from servedby.store.rounds import Turn
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
 
-_MAX_FAILURES_RUNNING = 3
+LANES = 4
+"""How many calls a command has under way at once."""
+_MAX_TIMEOUTS_RUNNING = 3
 _HOPELESS_STATUSES = (401, 402, 403, 404, 429)
 _MAX_STORED_CHARS = 2000
 
@@ -22,6 +24,7 @@ class Asked:
     cells: int
     turns: list[Turn] = field(default_factory=list)
     answered: list[Reading] = field(default_factory=list)
+    usable: list[Reading] = field(default_factory=list)
     problem: str | None = None
     out_of_budget: bool = False
     is_unreachable: bool = False
@@ -48,16 +51,16 @@ async def ask_round(
         cell = waiting.pop()
         try:
             reading = await caller.ask(questions[cell])
+            is_usable = await _note(asked, battery, cell, reading, caller)
         except BudgetSpentError as limit:
             asked.problem, asked.out_of_budget = str(limit), True
             waiting.clear()
             return
         on_call()
-        failures_running = 0 if _note(asked, battery, cell, reading) else failures_running + 1
-        if (
-            reading.exchange.status in _HOPELESS_STATUSES
-            or failures_running >= _MAX_FAILURES_RUNNING
-        ):
+        is_timeout = reading.exchange.error == "timeout"
+        weight = battery.patience // _MAX_TIMEOUTS_RUNNING if is_timeout else 1
+        failures_running = 0 if is_usable else failures_running + weight
+        if reading.exchange.status in _HOPELESS_STATUSES or failures_running >= battery.patience:
             asked.is_unreachable = not asked.answered and reading.exchange.status != 400
             waiting.clear()
 
@@ -71,7 +74,9 @@ async def ask_round(
     return asked
 
 
-def _note(asked: Asked, battery: Battery, cell: str, reading: Reading) -> bool:
+async def _note(
+    asked: Asked, battery: Battery, cell: str, reading: Reading, caller: Caller
+) -> bool:
     """Return whether the answer was usable."""
     exchange = reading.exchange
     if exchange.outcome is not Outcome.OK:
@@ -80,10 +85,11 @@ def _note(asked: Asked, battery: Battery, cell: str, reading: Reading) -> bool:
         return False
     asked.answered.append(reading)
     try:
-        category = battery.categorise(cell, reading)
+        category = await battery.examine(cell, reading, caller)
     except UnusableError as reason:
         asked.problem = str(reason)
         return False
+    asked.usable.append(reading)
     prompt = battery.cells[cell].prompt[:_MAX_STORED_CHARS]
     asked.turns.append(Turn(cell, prompt, text_of(reading)[:_MAX_STORED_CHARS], category))
     return True

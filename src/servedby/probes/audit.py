@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from servedby.core.findings import Finding
 from servedby.core.words import Evidence, Kind, ProbeOutcome, Severity
-from servedby.probes.asking import Asked, ask_round
+from servedby.probes.asking import LANES, Asked, ask_round
 from servedby.probes.bank.probe import BankProbe, finding_of_naming
 from servedby.probes.battery import Assessment, Battery
 from servedby.probes.judging import finding_of, is_alarming
@@ -17,7 +17,6 @@ from servedby.store.rounds import AUDIT_PREFIX, Round
 from servedby.upstream.budget import RunWallet
 from servedby.upstream.caller import Caller
 
-LANES = 4
 # Together these wrongly accuse an unchanged endpoint at most once in 100 audits.
 _LOG_E_OF_ALL_EARLY_LOOKS = math.log(200)
 _LOG_E_OF_LAST_LOOK = math.log(200)

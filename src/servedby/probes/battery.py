@@ -2,19 +2,17 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
-from servedby.core.errors import SetupError
 from servedby.core.words import Kind, Outcome
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
 from servedby.stats.splits import Answers, Counts
 from servedby.text.answers import without_thinking
 from servedby.text.refusals import is_refusal
+from servedby.upstream.caller import Caller
 from servedby.upstream.quirks import is_lost_to_reasoning
 from servedby.upstream.routes import Route
 
@@ -48,9 +46,15 @@ class Battery(ABC):
     identifies: ClassVar[bool] = False
     """Passing it says that the model is the same, and not just that something works."""
     rounds_to_recover: ClassVar[int] = 3
+    patience: ClassVar[int] = 3
+    """How many failed calls running end a round."""
 
     cells: Mapping[str, Question]
     baseline_rounds: int
+
+    @property
+    def detector(self) -> str:
+        return self.name
 
     def cells_for(self, route: Route) -> Mapping[str, Question]:
         return self.cells
@@ -58,6 +62,10 @@ class Battery(ABC):
     @abstractmethod
     def categorise(self, cell: str, reading: Reading) -> str:
         """Reduce a successful exchange to what is compared. Raises UnusableError."""
+
+    async def examine(self, cell: str, reading: Reading, caller: Caller) -> str:
+        """The same, for a battery that needs calls of its own to do so."""
+        return self.categorise(cell, reading)
 
     @abstractmethod
     def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
@@ -92,13 +100,17 @@ def text_of(reading: Reading) -> str:
     return answer.encode(errors="replace").decode()
 
 
-def plain_answer(reading: Reading) -> str:
+def whole_answer(reading: Reading) -> str:
     assert reading.exchange.outcome is Outcome.OK
-    answer = text_of(reading)
     if is_lost_to_reasoning(reading):
         raise UnusableError("reasoning used up the token limit")
     if reading.exchange.streamed and not reading.reply.ended:
         raise UnusableError("the stream ended early")
+    return text_of(reading)
+
+
+def plain_answer(reading: Reading) -> str:
+    answer = whole_answer(reading)
     if reading.exchange.tool_calls:
         raise UnusableError("the model called a tool")
     if reading.exchange.refusal or is_refusal(answer):
@@ -110,13 +122,3 @@ def plain_answer(reading: Reading) -> str:
 
 def commonest(counts: Counts) -> str:
     return max(counts, key=counts.__getitem__)
-
-
-def check_ids(path: Path, key: str, ids: Iterable[str]) -> None:
-    counts = Counter(ids)
-    if not counts:
-        raise SetupError(f"{path}: there are no prompts in it; add some")
-    if counts[repeated := commonest(counts)] > 1:
-        raise SetupError(
-            f"{path}: {key}: {repeated!r} is used {counts[repeated]} times; make each unique"
-        )

@@ -8,7 +8,7 @@ from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Evidence, ProbeOutcome
 from servedby.probes.asking import Asked
-from servedby.probes.battery import Battery
+from servedby.probes.battery import Assessment, Battery
 from servedby.probes.judging import is_alarming, judge
 from servedby.stats.alarms import SHARES, Pace
 from servedby.stats.splits import WINDOWS, Answers
@@ -39,6 +39,9 @@ class Filed:
     round: Round
     signals: list[Signal] = field(default_factory=list)
     rounds_unchanged: int = 0
+    assessment: Assessment | None = None
+    """None if the round was not held against a baseline."""
+    log_threshold: float = 0.0
 
 
 @dataclass(slots=True)
@@ -47,7 +50,6 @@ class _Standing:
     outcome: ProbeOutcome = ProbeOutcome.MATCH
     rounds: int = 0
     """Judged rounds since the outcome last changed."""
-    pace: Pace = field(default_factory=Pace)
 
 
 def new_round(subject: Subject, battery: Battery, asked: Asked, time: float) -> Round:
@@ -77,12 +79,12 @@ def judge_round(db: Connection, subject: Subject, battery: Battery, round_: Roun
     if round_.outcome is ProbeOutcome.INVALID:
         return Filed(round_)
     baseline, evidence = comparator(db, subject, battery)
-    state_name = f"standing:{battery.name}"
+    state_name = f"standing:{battery.detector}"
     standing = states.load(db, subject.target, state_name, _Standing)
     signals: list[Signal] = []
     if standing.basis != (basis := f"{round_.version} {evidence}"):
         # What another comparison found can be neither confirmed nor cleared by this one.
-        standing, signals = _Standing(basis), [Recovery(battery.name)]
+        standing, signals = _Standing(basis), [Recovery(battery.detector)]
 
     if baseline.pinned_at is None and battery.baseline_rounds:
         baseline, has_joined = enrol(baseline, round_.answers, battery, round_.time)
@@ -93,9 +95,8 @@ def judge_round(db: Connection, subject: Subject, battery: Battery, round_: Roun
             return Filed(replace(round_, detail=detail), signals)
 
     count = min(standing.rounds, WINDOWS[-1] - 1)
-    earlier = rounds.latest_judged(db, subject.target_id, battery.name, count)
-    is_statistical = battery.name in SHARES
-    threshold = standing.pace.log_threshold(battery.name, round_.time) if is_statistical else 1.0
+    earlier = rounds.latest_judged(db, round_, count)
+    threshold = _log_threshold(db, subject.target, battery, round_.time)
     window = [each.answers for each in (*earlier, round_)]
     judgement = judge(battery, baseline.counts, window, standing.outcome, threshold)
     standing.rounds = standing.rounds + 1 if judgement.outcome is standing.outcome else 0
@@ -116,7 +117,17 @@ def judge_round(db: Connection, subject: Subject, battery: Battery, round_: Roun
         # Only a probe that identifies the model can verify it.
         evidence=evidence if battery.identifies else None,
     )
-    return Filed(round_, [*signals, *filter(None, [signal])], standing.rounds)
+    signals += filter(None, [signal])
+    return Filed(round_, signals, standing.rounds, judgement.assessment, threshold)
+
+
+def _log_threshold(db: Connection, target: Target, battery: Battery, time: float) -> float:
+    if battery.name not in SHARES:
+        return 1.0
+    pace = states.load(db, target, f"pace:{battery.name}", Pace)
+    threshold = pace.log_threshold(battery.name, time)
+    states.save(db, target, f"pace:{battery.name}", pace)
+    return threshold
 
 
 def enrol(

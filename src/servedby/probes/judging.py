@@ -16,6 +16,7 @@ _ROUNDS_TO_CONFIRM = 2
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    assessment: Assessment
     outcome: ProbeOutcome
     detail: str = ""
     change_score: float | None = None
@@ -34,17 +35,19 @@ def judge(
     detail, score = assessment.summary, change_score(battery, assessment, log_threshold)
     if standing is ProbeOutcome.MATCH:
         if is_alarming(battery, assessment, log_threshold):
-            finding = finding_of(battery.name, assessment, Severity.WARNING)
-            return Judgement(ProbeOutcome.SUSPICIOUS, detail, score, finding)
-        return Judgement(standing, detail, score)
+            finding = finding_of(battery.detector, assessment, Severity.WARNING)
+            return Judgement(assessment, ProbeOutcome.SUSPICIOUS, detail, score, finding)
+        return Judgement(assessment, standing, detail, score)
     if _has_recovered(battery, baseline, rounds):
-        return Judgement(ProbeOutcome.MATCH, "It is back to normal", 0.0, Recovery(battery.name))
+        return Judgement(
+            assessment, ProbeOutcome.MATCH, "It is back to normal", 0.0, Recovery(battery.detector)
+        )
     if standing is ProbeOutcome.SUSPICIOUS and (
         sure := _confirmation(battery, baseline, rounds, assessment)
     ):
-        finding = finding_of(battery.name, sure, Severity.CRITICAL)
-        return Judgement(ProbeOutcome.CHANGED, detail, score, finding)
-    return Judgement(standing, detail, score)
+        finding = finding_of(battery.detector, sure, Severity.CRITICAL)
+        return Judgement(assessment, ProbeOutcome.CHANGED, detail, score, finding)
+    return Judgement(assessment, standing, detail, score)
 
 
 def change_score(battery: Battery, assessment: Assessment, log_threshold: float) -> float:

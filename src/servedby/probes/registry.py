@@ -3,7 +3,7 @@
 from servedby.config.schema import Probes
 from servedby.core.hashing import Hasher
 from servedby.probes.battery import Battery
-from servedby.probes.canary import load_canary
+from servedby.probes.canary.battery import load_canary
 from servedby.probes.context import Context, planted_prompts
 from servedby.probes.logprobs import Logprobs, own_openings
 from servedby.probes.numbers import Numbers, own_requests
@@ -28,7 +28,7 @@ def load_batteries(settings: Probes, hasher: Hasher) -> dict[str, Battery]:
         ),
         Logprobs(own_openings(wording(Logprobs)), baseline_rounds=5),
         Protocol(own_trials(wording(Protocol)), baseline_rounds=2),
-        load_canary(settings.canary),
+        load_canary(settings.canary, hasher),
         Numbers(own_requests(wording(Numbers)), baseline_rounds=3),
         Context(planted_prompts(wording(Context), settings.context.tokens), baseline_rounds=0),
     )

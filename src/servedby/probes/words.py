@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from servedby.config.documents import Section, read_document
+from servedby.config.documents import Section, check_ids, read_document
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import Assessment, Battery, Tallies, check_ids, plain_answer
+from servedby.probes.battery import Assessment, Battery, Tallies, plain_answer
 from servedby.probes.wording import Wording
 from servedby.stats.splits import WINDOWS, Answers, compare_latest
 from servedby.text.answers import first_word

@@ -4,6 +4,7 @@ It works in threads of its own, so that a full pipe can never stall the proxy's 
 """
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -72,6 +73,8 @@ class Supervisor:
             [sys.executable, "-P", "-m", "servedby.proxy.worker_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            # Our matrices are small, and idle BLAS threads would spin on the proxy's cores.
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
             pass_fds=() if start.admin_fd is None else (start.admin_fd,),
             start_new_session=True,  # Ctrl-C is for the proxy, which then drains the worker.
         )

@@ -156,7 +156,7 @@ class _Worker:
             caller.route.target,
             round_.probe,
             round_.outcome,
-            caller.spent,
+            caller.spent_in_all,
             stopped=probed.asked.out_of_budget,
         )
 

@@ -18,6 +18,10 @@ SHARES = {
     "reasoning_length": 0.05,
     "reasoning_spike": 0.05,
     "cache": 0.05,
+    "output_drift": 0.2,
+    "conversation_drift": 0.1,
+    "odd_answers": 0.05,
+    "input_drift": 0.1,
 }
 
 
@@ -32,8 +36,8 @@ class Pace:
     tests_per_day: float = 0.0
     last_at: float = 0.0
 
-    def log_threshold(self, detector: str, time: float) -> float:
-        """Count one test, and return its threshold."""
+    def log_threshold(self, detector: str, time: float, tests: float = 1) -> float:
+        """Count a test, and return its threshold."""
         faded = self.tests_per_day * math.exp(-max(time - self.last_at, 0.0) / DAY_S)
-        self.tests_per_day, self.last_at = faded + 1, time
+        self.tests_per_day, self.last_at = faded + tests, time
         return log_threshold(detector, self.tests_per_day)

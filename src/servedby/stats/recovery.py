@@ -24,12 +24,12 @@ class Episode:
         self.clean_between += self.clean_streak
         self.clean_streak = 0
 
-    def clean(self) -> bool:
+    def clean(self, at_least: int = _MIN_CLEAN) -> bool:
         """Count a clean trial, and return whether it ends the episode."""
         if not self.faults:
             return False
         self.clean_streak += 1
-        if self.clean_streak < _MIN_CLEAN:
+        if self.clean_streak < at_least:
             return False
         if self.clean_streak < _MAX_CLEAN and self._chance_of_streak() > _RISK:
             return False

@@ -16,6 +16,20 @@ def log_binomial_tail(hits: int, trials: int, chance: float) -> float:
     return math.log(max(tail, 1e-300))
 
 
+def log_hypergeometric_tail(hits: int, drawn: int, all_hits: int, everything: int) -> float:
+    """The chance that a random draw holds at least so many of the hits."""
+
+    def log_comb(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+    log_draws, misses = log_comb(everything, drawn), everything - all_hits
+    tail = sum(
+        math.exp(log_comb(all_hits, k) + log_comb(misses, drawn - k) - log_draws)
+        for k in range(hits, min(drawn, all_hits) + 1)
+    )
+    return math.log(max(tail, 1e-300))
+
+
 def log_p_of_lower_ranks(recent: Sequence[float], baseline: Sequence[float]) -> float:
     """Mann-Whitney: the chance that exchangeable values put the recent ones this low.
 

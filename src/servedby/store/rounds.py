@@ -1,12 +1,13 @@
 """Probe rounds: what we asked, what came back, and how it was judged."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from servedby.core.words import Evidence, ProbeOutcome
-from servedby.store.schema import probe_rounds
+from servedby.store.baselines import BaselineKey
+from servedby.store.schema import probe_rounds, targets
 from servedby.store.upserts import matching
 
 AUDIT_PREFIX = "audit:"
@@ -40,6 +41,8 @@ class Round:
     change_score: float | None = None
     """The evidence of change, on a scale where the alarm is at 1."""
     score: float | None = None
+    figures: dict[str, Any] = field(default_factory=dict)
+    """What else the probe measured."""
 
     @property
     def answers(self) -> dict[str, str]:
@@ -55,9 +58,31 @@ def get(db: Connection, round_id: int) -> Round | None:
     return next(iter(_latest(db, probe_rounds.c.id == round_id, 1)), None)
 
 
-def latest_judged(db: Connection, target_id: int, probe: str, limit: int) -> list[Round]:
+def latest_judged(db: Connection, like: Round, limit: int) -> list[Round]:
+    """Of the same target and questions."""
+    return _latest(db, _like(like) & _JUDGED, limit)
+
+
+def latest_usable(db: Connection, like: Round, limit: int) -> list[Round]:
+    return _latest(db, _like(like) & (probe_rounds.c.outcome != ProbeOutcome.INVALID), limit)
+
+
+def forming(db: Connection, key: BaselineKey, count: int) -> list[Round]:
+    """The rounds that a baseline of this many was formed from, on any account."""
+    own = select(targets.c.id).where(matching(targets, {"host": key.host, "model": key.model}))
+    names = {"probe": key.probe, "version": key.version, "outcome": ProbeOutcome.LEARNING}
+    return _latest(db, matching(probe_rounds, names) & probe_rounds.c.target_id.in_(own), count)
+
+
+def trends(db: Connection, target_id: int, probe: str, limit: int) -> list[list[Round]]:
+    """The latest rounds of each version of the probe's questions."""
     of_probe = matching(probe_rounds, {"target_id": target_id, "probe": probe})
-    return _latest(db, of_probe & _JUDGED, limit)
+    version = probe_rounds.c.version
+    versions = select(version).where(of_probe).group_by(version)
+    return [
+        _latest(db, of_probe & (version == each), limit)
+        for each in db.scalars(versions.order_by(func.max(probe_rounds.c.id))).all()
+    ]
 
 
 def during(db: Connection, target_id: int, start: float, end: float, limit: int) -> list[Round]:
@@ -75,6 +100,11 @@ def latest_of_each(db: Connection, *, valid_only: bool) -> list[Round]:
     if valid_only:
         ids = ids.where(probe_rounds.c.outcome != ProbeOutcome.INVALID)
     return _latest(db, probe_rounds.c.id.in_(ids), None)
+
+
+def _like(round_: Round) -> ColumnElement[bool]:
+    names = ("target_id", "probe", "version")
+    return matching(probe_rounds, {name: getattr(round_, name) for name in names})
 
 
 def _latest(db: Connection, condition: ColumnElement[bool], limit: int | None) -> list[Round]:

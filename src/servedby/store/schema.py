@@ -151,6 +151,18 @@ baselines = Table(
     Column("pinned_at", Double),
 )
 
+observations = Table(
+    "observations",
+    metadata,
+    _id(),
+    _required("host", Text),
+    _required("model", Text),
+    _required("cohort", Text),
+    _required("settings", Text),
+    _required("content", JSON),
+    Index("observations_by_cohort", "host", "model", "cohort"),
+)
+
 probe_rounds = Table(
     "probe_rounds",
     metadata,
@@ -166,6 +178,7 @@ probe_rounds = Table(
     Column("conversation", Text),
     Column("change_score", Double),
     Column("score", Double),
+    _required("figures", JSON),
     _required("transcript", JSON),
     Index("probe_rounds_by_target", "target_id", "probe", "time"),
 )

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, select
 
 from servedby.core.exchange import Target
 from servedby.store.schema import states
+from servedby.store.targets import target_of
 from servedby.store.upserts import matching, upsert
 
 
@@ -27,12 +28,19 @@ def load[T](db: Connection, owner: Target, name: str, shape: type[T]) -> T:
     return state
 
 
+def of_all[T](db: Connection, name: str, shape: type[T]) -> dict[Target, T]:
+    rows = db.execute(select(states).where(states.c.name == name))
+    adapter = _adapter(shape)  # type: ignore[arg-type]
+    return {target_of(row): adapter.validate_python(row.value) for row in rows}
+
+
 def save(db: Connection, owner: Target, name: str, state: object) -> None:
     upsert(db, states, asdict(owner) | {"name": name}, put={"value": state})
 
 
-def forget(db: Connection, host: str, model: str) -> None:
-    db.execute(states.delete().where(matching(states, {"host": host, "model": model})))
+def forget(db: Connection, host: str, model: str, prefix: str = "") -> None:
+    of_model = matching(states, {"host": host, "model": model})
+    db.execute(states.delete().where(of_model, states.c.name.startswith(prefix, autoescape=True)))
 
 
 @cache

@@ -12,6 +12,12 @@ def without_thinking(text: str) -> str:
     return _THINKING.sub("", text).strip()
 
 
+def unfenced(text: str) -> str:
+    """The first code block's content, or else the text."""
+    block = re.search(r"```[^\n`]*\n(.*?)(?:```|\Z)", text, re.DOTALL)
+    return (block[1] if block else text).strip()
+
+
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 

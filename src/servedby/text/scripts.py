@@ -36,11 +36,21 @@ _ABOUT_LANGUAGE = re.compile(
     re.IGNORECASE,
 )
 _MAX_STRAY_SHARE = 0.25
+_MIN_LETTERS = 4
 
 
 def has_other_scripts(text: str) -> bool:
     """A quick test, to spare gathering the prompt for most answers."""
     return not text.isascii() and _ANY_SCRIPT.search(text) is not None
+
+
+def main_script(text: str) -> str:
+    """A few words decide it: what else a prompt holds is often code, in Latin letters."""
+    if not has_other_scripts(text):
+        return "Latin"
+    counts = {name: sum(map(len, pattern.findall(text))) for name, pattern in _SCRIPTS.items()}
+    name = max(counts, key=counts.__getitem__)
+    return name if counts[name] >= _MIN_LETTERS else "Latin"
 
 
 def stray_script(answer: str, prompt: str, instructions: str) -> str | None:

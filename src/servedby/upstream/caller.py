@@ -59,6 +59,15 @@ class Caller:
     habits: Habits = field(default_factory=Habits)
     spent: Spend = field(default_factory=Spend)
     retry_after_s: float = 0.0
+    _helpers: dict[Target, "Caller"] = field(default_factory=dict)
+
+    def helper(self, route: Route) -> "Caller":
+        """A caller of another model, such as a judge, at this one's expense."""
+        return self._helpers.setdefault(route.target, Caller(self.services, route, self.wallet))
+
+    @property
+    def spent_in_all(self) -> Spend:
+        return sum((each.spent for each in self._helpers.values()), self.spent)
 
     async def ask(self, question: Question) -> Reading:
         """Return the last attempt, whether it worked or not. Raises BudgetSpentError."""

@@ -1,8 +1,9 @@
 """Routes to the targets that the config or the command line names."""
 
+import os
 from collections.abc import Mapping
 
-from servedby.config.schema import ConfiguredTarget
+from servedby.config.schema import ConfiguredTarget, Endpoint
 from servedby.core.capture import Capture
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
@@ -28,18 +29,26 @@ def configured_route(
             command = checked_command(entry.command or ("codex",))
             return CodexRoute(Target("codex", entry.model, "login"), command)
         return CommandRoute(Target("command", entry.model, "login"), checked_command(entry.command))
-    place = entry.base_url.partition("://")[2].removesuffix("/v1")
+    return _api_route(entry, entry.base_url, environment, hasher)
+
+
+def helper_route(endpoint: Endpoint, hasher: Hasher) -> ApiRoute:
+    """To a model that helps with probes, and is not itself judged."""
+    return _api_route(endpoint, endpoint.base_url, os.environ, hasher)
+
+
+def _api_route(
+    entry: ConfiguredTarget | Endpoint, url: str, environment: Mapping[str, str], hasher: Hasher
+) -> ApiRoute:
+    place = url.partition("://")[2].removesuffix("/v1")
     dialect = PROBE_DIALECTS[entry.dialect or _USUAL_DIALECTS.get(place, "openai-chat")]
-    base_url, headers = (
-        dialect.base_url(entry.base_url),
-        dialect.probe_headers(_key(entry, environment)),
-    )
+    base_url, headers = dialect.base_url(url), dialect.probe_headers(_key(entry, environment))
     account = find_credential(Capture("", 0, base_url, headers, b"")).account(hasher)
     target = Target(Address.of_url(base_url).label, entry.model, account)
     return ApiRoute(target, dialect, base_url, headers)
 
 
-def _key(entry: ConfiguredTarget, environment: Mapping[str, str]) -> str | None:
+def _key(entry: ConfiguredTarget | Endpoint, environment: Mapping[str, str]) -> str | None:
     if entry.api_key_env is None:
         return None
     key = environment.get(entry.api_key_env, "").strip()

@@ -8,15 +8,25 @@ from servedby.core.words import Kind, Severity
 from servedby.store import Connection, incidents
 from servedby.store.incidents import FindingRecord
 
-# The kinds in a family are signs of one thing. The most telling comes first.
-_SIGNS_OF_A_SWAP = (Kind.MODEL_MISMATCH, Kind.FINGERPRINT_CHANGED, Kind.CANARY_REGRESSION)
+# The kinds in a family are signs of one thing. Drift in answers can be a sign of several.
+_SIGNS_OF_A_SWAP = (
+    Kind.MODEL_MISMATCH,
+    Kind.FINGERPRINT_CHANGED,
+    Kind.CANARY_REGRESSION,
+    Kind.OUTPUT_DRIFT,
+)
 _FAMILIES = (
     _SIGNS_OF_A_SWAP,
-    (Kind.REASONING_SPIKE, Kind.EFFORT_LOWERED),
+    (Kind.REASONING_SPIKE, Kind.EFFORT_LOWERED, Kind.OUTPUT_DRIFT),
     (Kind.HIDDEN_PROMPT, Kind.USAGE_INFLATED),
     (Kind.CONTEXT_SHRANK,),
 )
-_FAMILY_OF = {kind: family for family in _FAMILIES for kind in family}
+_MOST_TELLING_FIRST = (
+    *_SIGNS_OF_A_SWAP[:-1],
+    *(kind for kind in Kind if kind not in _SIGNS_OF_A_SWAP and kind is not Kind.EFFORT_LOWERED),
+    Kind.EFFORT_LOWERED,
+    Kind.OUTPUT_DRIFT,
+)
 
 type _Event = Literal["opened", "escalated", "resolved", "noted"]
 
@@ -46,11 +56,16 @@ def record(db: Connection, target_id: int, signal: Signal, time: float) -> News 
             incidents.resolve(db, incident_id, time)
         return _news(db, "noted" if signal.is_event else "opened", incident_id)
 
-    incident_id = related[0].incident_id
+    own_first = sorted(related, key=lambda each: each.finding.detector != signal.detector)
+    incident_id = own_first[0].incident_id
     before = incidents.get(db, incident_id)
     assert before is not None
     incidents.put_finding(db, incident_id, signal, time)
-    others = [each.finding for each in related if each.finding.detector != signal.detector]
+    others = [
+        each.finding
+        for each in standing
+        if each.incident_id == incident_id and each.finding.detector != signal.detector
+    ]
     headline = _headline([signal, *others])
     # An incident never gets milder while it is open: that would resolve and refire its alert.
     severity = max(headline.severity, before.severity, key=lambda each: each.rank)
@@ -59,20 +74,23 @@ def record(db: Connection, target_id: int, signal: Signal, time: float) -> News 
 
 
 def _same_episode(one: Finding, other: Finding) -> bool:
-    if one.detector == other.detector or other.kind in _FAMILY_OF.get(one.kind, ()):
+    if one.detector == other.detector:
+        return True
+    if any(one.kind in family and other.kind in family for family in _FAMILIES):
         return True
     # The same protocol fault, in streamed and in unstreamed answers.
     return "fault" in one.evidence and one.evidence["fault"] == other.evidence.get("fault")
 
 
 def _headline(findings: list[Finding]) -> Finding:
-    family = _FAMILY_OF.get(findings[0].kind, (findings[0].kind,))
-    clearest, *others = sorted(findings, key=lambda finding: family.index(finding.kind))
+    clearest, *others = sorted(findings, key=lambda each: _MOST_TELLING_FIRST.index(each.kind))
     if not others or clearest.kind is Kind.MODEL_MISMATCH:
         return clearest
+    is_confirmed = len({each.source for each in findings if each.kind in _SIGNS_OF_A_SWAP}) > 1
+    worst = max((each.severity for each in findings), key=lambda severity: severity.rank)
     return replace(
         clearest,
-        severity=Severity.CRITICAL if family == _SIGNS_OF_A_SWAP else clearest.severity,
+        severity=Severity.CRITICAL if is_confirmed else worst,
         summary=" ".join(finding.summary for finding in (clearest, *others)),
     )
 

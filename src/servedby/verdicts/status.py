@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from servedby.core.findings import Finding
 from servedby.core.times import utc_day
 from servedby.core.words import Cause, Evidence, Identity, Kind, ProbeOutcome, Severity, Verdict
-from servedby.store import Connection, baselines, incidents, rounds, spend, targets
+from servedby.store import Connection, baselines, drift, incidents, rounds, spend, targets
+from servedby.store.drift import Standing
 from servedby.store.rounds import Round
 from servedby.store.spend import Spend
 from servedby.store.targets import TargetRecord
@@ -31,6 +32,7 @@ class Status:
     """The last usable round of each probe."""
     last_rounds: Sequence[Round]
     spent_today: Spend
+    drift: Standing | None
     is_superseded: bool
     """Another account has taken over this host and model since this one was last seen."""
 
@@ -46,6 +48,7 @@ def statuses(db: Connection, now: float) -> list[Status]:
         if baseline.pinned_at is not None
     }
     spent, records = spend.by_target(db, utc_day(now)), targets.listed(db)
+    drifts = drift.standings(db)
     newest_since = {
         (each.target.host, each.target.model): each.first_seen_at
         for each in sorted(records, key=lambda each: each.first_seen_at)
@@ -67,6 +70,7 @@ def statuses(db: Connection, now: float) -> list[Status]:
             valid[record.id],
             last[record.id],
             spent.get(record.id, Spend()),
+            drifts.get(target),
             is_superseded=record.last_seen_at < newest_since[target.host, target.model],
         )
 
@@ -89,7 +93,9 @@ def _by_faults(faults: Sequence[Finding]) -> Ruling | None:
         if named := [each for each in faults if each.evidence.get("verdict") == verdict]:
             return ruling(verdict, named[0])
     if probed := [each for each in faults if each.kind in _OF_ANOTHER_MODEL]:
-        confirmed = len(probed) > 1 or probed[0].severity is Severity.CRITICAL
+        signs = [*probed, *(each for each in faults if each.kind is Kind.OUTPUT_DRIFT)]
+        is_critical = any(each.severity is Severity.CRITICAL for each in probed)
+        confirmed = is_critical or len({each.source for each in signs}) > 1
         return ruling(Verdict.CHANGED if confirmed else Verdict.SUSPICIOUS, probed[0])
     return ruling(Verdict.SUSPICIOUS, faults[0]) if faults else None
 

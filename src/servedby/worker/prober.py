@@ -14,11 +14,14 @@ from servedby.identity.rules import is_one_of
 from servedby.probes.asking import Asked, ask_round
 from servedby.probes.bank.probe import BankProbe, bank_probe, best_bank, file_naming
 from servedby.probes.battery import Battery
+from servedby.probes.canary.battery import Canary
+from servedby.probes.canary.figures import compare_texts, describe
+from servedby.probes.canary.filing import baseline_rounds, file_canary
 from servedby.probes.history import Filed, Subject, comparator, judge_round, new_round
 from servedby.probes.registry import load_batteries
 from servedby.store import Connection, Store, banks, rounds, states, targets
 from servedby.store.rounds import Round
-from servedby.upstream.budget import DailyWallet
+from servedby.upstream.budget import DailyWallet, Wallet
 from servedby.upstream.caller import Caller, Habits, Services
 from servedby.upstream.routes import Route
 from servedby.verdicts.ledger import News, record
@@ -39,8 +42,10 @@ class Prober:
     services: Services
     batteries: Mapping[str, Battery]
     trusted: list[Target] = field(default_factory=list)
+    lanes: int = 1
     on_news: Callable[[News], None] = lambda _: None
     on_round: Callable[[Probed], None] = lambda _: None
+    clock: Callable[[], float] = time.time
 
     def battery(self, name: str, route: Route) -> Battery | None:
         """None if this probe has nothing to ask by this route."""
@@ -52,18 +57,34 @@ class Prober:
         return bank_probe(bank, route.target.model) if bank else None
 
     async def run(
-        self, route: Route, battery: Battery, on_call: Callable[[], None] = lambda: None
+        self,
+        route: Route,
+        battery: Battery,
+        on_call: Callable[[], None] = lambda: None,
+        wallet: Wallet | None = None,
     ) -> Probed:
+        """Without a wallet, it draws on the daily budget."""
         subject, caller = await asyncio.to_thread(self.prepare, route, battery)
-        asked = await ask_round(battery, caller, on_call=on_call)
+        caller.wallet = wallet or caller.wallet
+        asked = await ask_round(battery, caller, lanes=self.lanes, on_call=on_call)
 
         def judge(db: Connection, round_: Round) -> Filed:
             if isinstance(battery, BankProbe) and asked.is_valid:
                 return file_naming(db, round_, battery.naming(route.target.model, asked.answers))
+            if isinstance(battery, Canary):
+                return file_canary(db, subject, battery, round_)
             return judge_round(db, subject, battery, round_)
 
-        round_ = new_round(subject, battery, asked, time.time())
+        round_ = new_round(subject, battery, asked, self.clock())
+        if isinstance(battery, Canary):
+            earlier = await asyncio.to_thread(self._baseline_rounds, subject, battery)
+            likeness = await compare_texts(battery, asked, earlier, caller)
+            round_ = replace(round_, figures=describe(battery, asked) | likeness)
         return await asyncio.to_thread(self.file, round_, asked, caller, judge)
+
+    def _baseline_rounds(self, subject: Subject, canary: Canary) -> list[Round]:
+        with self.store.read() as db:
+            return baseline_rounds(db, subject, canary)
 
     def prepare(self, route: Route, battery: Battery) -> tuple[Subject, Caller]:
         target = route.target

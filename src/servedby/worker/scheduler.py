@@ -147,7 +147,7 @@ class Scheduler:
                 suspicions = [
                     each.first_at
                     for each in (incidents.standing(db, record.id) if record else [])
-                    if each.finding.cause is Cause.UPSTREAM and each.finding.detector != name
+                    if each.finding.cause is Cause.UPSTREAM and each.finding.source != name
                     if each.finding.severity is not Severity.INFO
                 ]
                 exchanges = record.exchanges if record else 0
@@ -172,7 +172,7 @@ class Scheduler:
         everything = self._probes_by_target()
         affordable_s = affordable_interval_s(
             settings.budget,
-            probed.caller.spent,
+            probed.caller.spent_in_all,
             len(everything) or 1,
             len(everything.get(target, "1")),
         )

@@ -113,7 +113,7 @@ def finding_of_naming(detector: str, naming: Naming, severity: Severity) -> Find
 
 
 def file_naming(db: Connection, round_: Round, naming: Naming) -> Filed:
-    before = rounds.latest_judged(db, round_.target_id, round_.probe, _ROUNDS_RECALLED)
+    before = rounds.latest_judged(db, round_, _ROUNDS_RECALLED)
     unchanged = len(list(takewhile(lambda each: each.outcome is naming.outcome, reversed(before))))
     is_repeat = unchanged and naming.outcome.names_another
     severity = Severity.CRITICAL if is_repeat else Severity.WARNING

@@ -36,6 +36,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("reason", "host"),
     )
     op.create_table(
+        "observations",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("cohort", sa.Text(), nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("observations_by_cohort", "observations", ["host", "model", "cohort"])
+    op.create_table(
         "states",
         sa.Column("host", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -138,6 +149,7 @@ def upgrade() -> None:
         sa.Column("conversation", sa.Text()),
         sa.Column("change_score", sa.Double()),
         sa.Column("score", sa.Double()),
+        sa.Column("figures", sa.JSON(), nullable=False),
         sa.Column("transcript", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
         sa.PrimaryKeyConstraint("id"),

@@ -1,0 +1,55 @@
+"""Forms and keeps the baselines that live traffic is held against."""
+
+import uuid
+from dataclasses import replace
+
+from servedby.checks.memory import Memory
+from servedby.core.exchange import Target
+from servedby.core.recent import remember
+from servedby.drift.baseline import Baseline, Fitted, pin
+from servedby.drift.cohorts import BASELINE_ANSWERS, Cohort, Cohorts, Keys
+from servedby.drift.observation import Observation
+from servedby.store import drift, states
+
+_MAX_FITTED = 64
+
+
+def state_name(key: str, part: str) -> str:
+    return f"drift:{key}:{part}"
+
+
+def cohort_of(memory: Memory, target: Target, keys: Keys, conversation: str) -> tuple[str, Cohort]:
+    cohorts = memory.shared(target, "cohorts", Cohorts)
+    key = keys.exact if cohorts.is_settled(keys, conversation) else keys.loose
+    is_new, cohort = key not in cohorts.by_key, cohorts.use(key)
+    if is_new and key == keys.exact:
+        drift.move(memory.db, target, keys.exact, key)
+        for each in (keys.exact, keys.loose):
+            if each in cohorts.by_key and not cohorts.by_key[each].baseline_id:
+                kept = drift.listed(memory.db, target, each)
+                cohorts.by_key[each].count([row["conversation"] for row in kept])
+    for dropped in cohorts.drop_surplus():
+        drift.forget(memory.db, target, cohort=dropped)
+        memory.forget(target, state_name(dropped, ""))
+    return key, cohort
+
+
+def enrol(
+    memory: Memory, target: Target, key: str, keys: Keys, cohort: Cohort, seen: Observation
+) -> None:
+    drift.add(memory.db, target, key, keys.exact, seen)
+    cohort.conversations[seen.conversation] = cohort.conversations.get(seen.conversation, 0) + 1
+    if cohort.answers >= BASELINE_ANSWERS:
+        baseline = pin([Observation(**row) for row in drift.listed(memory.db, target, key)])
+        states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
+        drift.forget(memory.db, target, cohort=key)
+        cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
+
+
+def fitted_to(
+    memory: Memory, target: Target, key: str, baseline_id: str, cache: dict[str, Fitted]
+) -> Fitted:
+    if (fitted := cache.get(baseline_id)) is None:
+        owner = replace(target, account="")
+        fitted = Fitted(states.load(memory.db, owner, state_name(key, "baseline"), Baseline))
+    return remember(cache, baseline_id, fitted, _MAX_FITTED)

@@ -1,0 +1,56 @@
+"""Reads CSV as spreadsheets save it: with commas, semicolons or tabs."""
+
+import csv
+import io
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from servedby.core.errors import SetupError
+
+_DELIMITERS = ",;\t"
+_MAX_CELL_CHARS = 2**26
+
+
+def parse_table(
+    path: Path, text: str, list_cells: Collection[str], json_cells: Collection[str]
+) -> list[tuple[int, object]]:
+    """Each row with its line number, keyed by the header. Empty cells are left out."""
+    first, _, rest = (body := text.lstrip()).partition("\n")
+    skipped = text[: len(text) - len(body)].count("\n")
+    if first.startswith("sep="):  # Excel's hint.
+        body, skipped = rest, skipped + 1
+    delimiter = max(_DELIMITERS, key=body.partition("\n")[0].count)
+    csv.field_size_limit(_MAX_CELL_CHARS)
+    reader = csv.reader(io.StringIO(body, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows: list[tuple[int, object]] = []
+    try:
+        header = [name.strip().lower() for name in next(reader, [])]
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            raise ValueError(f"there are two columns named {repeated[0]}; keep one")
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise ValueError(f"more cells than columns; quote text that holds a {delimiter!r}")
+            row = {
+                name: _value(name, cell.strip(), list_cells, json_cells)
+                for name, cell in zip(header, cells, strict=False)
+                if cell.strip()
+            }
+            rows += [(reader.line_num + skipped, row)] if row else []
+    except (csv.Error, ValueError) as error:
+        raise SetupError(f"{path}, line {reader.line_num + skipped}: {error}") from None
+    return rows
+
+
+def _value(
+    name: str, cell: str, list_cells: Collection[str], json_cells: Collection[str]
+) -> object:
+    if name in json_cells or (name in list_cells and cell.startswith('["')):
+        try:
+            return json.loads(cell)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{name}: not valid JSON: {error.msg}") from None
+    if name in list_cells:
+        separator = next((each for each in "|;\n" if each in cell), ",")
+        return [part.strip() for part in cell.split(separator) if part.strip()]
+    return cell

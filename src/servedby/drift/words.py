@@ -1,0 +1,26 @@
+"""Keyed hashes of words, so short that each stands for many words."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+
+from servedby.core.hashing import Hasher
+
+_MAX_WORD_CHARS = 64
+
+
+@lru_cache(maxsize=20_000)
+def _hashed(hasher: Hasher, word: str) -> str:
+    return hasher(word, digits=4)
+
+
+def hashed(hasher: Hasher, word: str) -> str:
+    return _hashed(hasher, word[:_MAX_WORD_CHARS])
+
+
+def projected(hashes: Iterable[str], size: int) -> list[float]:
+    """A random projection of a set of words. Texts on one subject lean the same way."""
+    vector, numbers = [0] * size, {int(each, 16) for each in hashes}
+    for number in numbers:
+        vector[number // 2 % size] += 1 if number % 2 else -1
+    return [round(value * math.sqrt(size / (len(numbers) + 1)), 2) for value in vector]
