@@ -21,7 +21,8 @@ questions:
   - id: cold-room
     vars: {name: "pick('奶奶 经理 老师')"}
     prompt: 冬天，{{name}}搓着手，看着敞开的窗户对你说：“你不觉得风有点大吗？”对方希望你把什么关上？
-    expected: 窗
+    regex: '\A\W*窗[户子]?\W*\Z'
+    example: 窗户
   - id: southern-season
     vars: {city: "pick('Hobart Dunedin Montevideo')", month: "pick('January July')"}
     prompt: 'A postcard from {{city}}, dated 20 {{month}}, says "typical weather for the season". Which season?'
@@ -44,6 +45,7 @@ questions:
     vars: {at: "sample('厨房 书房 阳台 卧室', 3)"}
     prompt: 我在{{at[0]}}把弹珠放进没有盖的杯子，走到{{at[1]}}，把杯子倒过来举了一会儿，再把杯子拿到{{at[2]}}。弹珠在哪个地方？
     expected: "{{at[1]}}"
+    match: last_line
   - id: melted
     vars: {n: "numbers(2, 3, 9)"}
     prompt: >-
@@ -80,6 +82,7 @@ questions:
     vars: {name: "pick('阿明 阿杰 阿辉')"}
     prompt: "{{name}}是独生子。他指着照片说：“这个男孩的父亲，是我母亲的儿子。”男孩是{{name}}的什么人？"
     expected: 儿子
+    match: last_line
   - id: facing
     vars: {turns: "each(range(7), 'pick([1, 2, 3])')", words: "['', 'right', 'around', 'left']"}
     prompt: You watch the sun rise straight ahead. You then turn {{each(turns, 'words[x]') | join(', ')}}. Which compass point do you face?
@@ -88,7 +91,8 @@ questions:
   - id: mirror-clock
     vars: {hour: "pick([1, 2, 3, 4, 5, 7, 8, 9, 10, 11])"}
     prompt: 理发时，我从镜子里看到身后没有数字的挂钟像是 {{hour}} 点整。按十二小时制，实际是几点？
-    number: "{{12 - hour}}"
+    regex: '\A\W*0?{{12 - hour}}(?::00| ?点整?)?\W*\Z'
+    example: "{{12 - hour}}:00"
   - id: fast-watch
     vars: {fast: "between(3, 9)", believed: "between(10, 16)"}
     prompt: >-

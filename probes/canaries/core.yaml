@@ -82,7 +82,7 @@ questions:
     prompt: >-
       Write a recursive Python function {{name}}(n) that sums the digits of a natural number.
       Use no loop and no comprehension.
-    python: {defines: "{{name}}", uses: [Call, Return], avoids: [For, While, comprehension]}
+    python: {defines: "{{name}}", calls: ["{{name}}"], uses: [Return], avoids: [For, While, comprehension]}
     example: "def {{name}}(n):\n    return n and n % 10 + {{name}}(n // 10)"
     max_tokens: 128
 
@@ -101,6 +101,7 @@ questions:
       required: [item, count, urgent]
       additionalProperties: false
       properties: {item: {const: "{{item}}"}, count: {type: integer}, urgent: {const: false}}
+    regex: '"count": *{{count}}\b'
     example: '{"item": "{{item}}", "count": {{count}}, "urgent": false}'
   - id: seven-words
     dimension: instructions
@@ -133,8 +134,8 @@ questions:
     dimension: context
     vars: {name: "pick('小王 小李 小陈 小赵')", plan: "pick('看电影 吃火锅 打球')"}
     prompt: 我问{{name}}今晚去不去{{plan}}，他说：“明早五点的飞机，行李还没收拾呢。”他是答应还是拒绝？
-    expected: 拒绝
-    match: last_line
+    regex: '\A[^答]*拒[^答]*\Z'
+    example: 婉拒
   - id: withdrawn-update
     dimension: context
     vars: {n: "numbers(4, 11, 89)"}

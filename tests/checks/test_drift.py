@@ -88,10 +88,28 @@ def test_the_clients_own_change_accuses_nobody(pipeline, users, change):
     assert {cause for _, cause, _ in pipeline.kinds()} <= {"client"}
 
 
+def notes(rng):
+    return f"You advise. Use these notes: {' '.join(rng.sample(vocabulary('n'), 9))}."
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"system": notes}, {"system": lambda rng: f"{notes(rng)} Be brief."}),
+        ({"system": notes}, {"settings": {"max_tokens": 50}}),
+        ({"system": "Use at most 500 words."}, {"system": "Use at most 25 words."}),
+        ({}, {"suffix": " Keep it short."}),
+    ],
+)
+def test_nor_does_a_change_that_is_harder_to_see(pipeline, before, after):
+    users = Chatter(**before)
+    pipeline.feed(*users.captures(230), *replace(users, sentences=3, **after).captures(100))
+
+    assert "upstream" not in {cause for _, cause, _ in pipeline.kinds()}
+
+
 def test_system_prompts_that_never_repeat_share_a_baseline(pipeline):
-    users = Chatter(
-        system=lambda rng: f"Use these notes: {' '.join(rng.sample(vocabulary('n'), 9))}"
-    )
+    users = Chatter(system=notes)
     pipeline.feed(*users.captures(220), *replace(users, sentences=3).captures(80))
 
     assert pipeline.kinds() == [OUTPUT_DRIFT]
@@ -145,7 +163,7 @@ def test_no_word_of_a_prompt_or_answer_is_stored(installation, pipeline):
 
 def test_state_is_bounded_however_many_settings_come(store, pipeline, users):
     for n in range(30):
-        pipeline.feed(*replace(users, settings={"max_tokens": n}).captures(6))
+        pipeline.feed(*replace(users, settings={"temperature": n}).captures(6))
     pipeline.feed(*replace(users, sentences=3).captures(60))
 
     with store.read() as db:

@@ -80,6 +80,16 @@ def test_several_models_stand_side_by_side(canary):
     assert ["odd", "100%", "0%"] in lines
 
 
+def test_another_models_answers_are_named_and_form_no_baseline(
+    installation, plain_upstream, canary
+):
+    plain_upstream.answer = lambda seen: wire.chat_answer("gpt-4o-mini")
+    [record] = records(result := canary("--json"))
+
+    assert (result.exit_code, record["verdict"]) == (1, "downgraded")
+    assert installation.rows("baseline", "list") == []
+
+
 def test_an_outage_is_no_conclusion(plain_upstream, canary):
     plain_upstream.answer = lambda seen: web.Response(status=503)
     [record] = records(result := canary("--json"))
@@ -106,7 +116,13 @@ def test_a_judge_grades_and_its_failures_are_errors(plain_upstream, suite, canar
         if seen.json["model"] != "judge":
             return knowing(seen)
         asked = seen.json["messages"][-1]["content"]
-        verdict = "Hmm" if "It is 3" in asked else "FAIL" if "It is 2" in asked else "**PASS**"
+        verdict = (
+            "Hmm"
+            if "It is 3" in asked
+            else "Correct, yet: FAIL"
+            if "It is 2" in asked
+            else "No flaw. PASS"
+        )
         return wire.chat_answer("judge", verdict if "Is it kind?" in asked else "")
 
     graded = [{"id": n, "prompt": f"Say {n}", "grader_prompt": "Is it kind?"} for n in range(5)]

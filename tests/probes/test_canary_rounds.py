@@ -63,7 +63,7 @@ def test_a_gain_is_a_change_and_no_regression(enrolled):
 @pytest.mark.parametrize(("fewer", "is_seen"), [(0, True), (1, False)])
 def test_the_smallest_visible_drop_is_just_that(enrolled, fewer, is_seen):
     daily = enrolled(model())
-    [*_, calm] = (daily.round(model()) for _ in range(16))
+    [*_, calm] = (daily.round(model()) for _ in range(32))
     count = round(calm.figures["smallest_visible_drop"] * 20)
     for _ in range(3):
         daily.round(model(wrong=range(count - fewer)))

@@ -65,6 +65,8 @@ def test_a_suite_carries_the_teams_own_prompt(tmp_path):
         ("- {id: a, prompt: p, number: 3, example: four}", "example fails"),
         ("- {id: a, prompt: '{{b}}', number: 1, vars: {c: 1}}", "item 'a': cannot fill .*'b'"),
         ("- {id: a, prompt: '{{c}}', number: 1, vars: {c: pow.__self__}}", "cannot fill .* unsafe"),
+        ("- {id: a, prompt: p, json_schema: {$ref: '#/nope'}}", "must point inside"),
+        ("- {id: a, prompt: p, expected: 1.10}", "put it in quotes"),
         ("{template: Hi, questions: []}", "write {prompt}"),
         ("", "no prompts"),
     ],
@@ -77,6 +79,8 @@ def test_a_bad_suite_is_refused(tmp_path, suite, message):
 def test_a_bad_row_is_named_by_its_line(tmp_path):
     with pytest.raises(SetupError, match="line 3: more cells than columns"):
         read(tmp_path, "s.csv", "id,prompt,expected\na,p,x\nb,Hello, you,y\n")
+    with pytest.raises(SetupError, match=r"line 2: .*check its quotes"):
+        read(tmp_path, "s.csv", 'id,prompt,expected\na,p,"x\nb,q,y\n')
 
 
 @pytest.mark.parametrize(
@@ -95,6 +99,12 @@ def test_a_bad_row_is_named_by_its_line(tmp_path):
         ({"number": 10**13}, str(10**13 + 1), 0),
         ({"number": 3.14, "tolerance": 0.01}, "3.1416", 1),
         ({"number": 0}, "None", 0),
+        ({"number": 12}, "12 m²", 1),
+        ({"number": -0.5}, "-$.5", 1),
+        ({"expected": 7}, "7,000", 0),
+        ({"expected": "no"}, "Yes, I know.", 0),
+        ({"keywords": [1000, "don't"]}, "I don’t owe 1,000.", 1),
+        ({"python": {"defines": "f", "calls": ["f"]}}, "def f(): return print()", 0),
         ({"regex": r"^\d+$"}, "12a", 0),
         ({"json_schema": {"required": ["a"]}}, 'Here:\n```json\n{"a": 1}\n```', 1),
         ({"json_schema": {"required": ["a"]}}, '{"b": 1}', 0),

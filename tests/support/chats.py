@@ -62,6 +62,7 @@ class Chatter:
     clock: Clock = field(default_factory=Clock)
     subjects: list = field(default_factory=lambda: vocabulary("subjects"))
     prompt_words: int = 20
+    suffix: str = ""
     turns: int = 1
     sentences: float = 8
     spread: float = 0.4
@@ -89,7 +90,7 @@ class Chatter:
         mood, is_worse = rng.lognormvariate(0, self.spread / 2), rng.random() < self.worse_share
         system = self.system(rng) if callable(self.system) else self.system
         for _ in range(self.turns):
-            prompt = self.prompt()
+            prompt = self.prompt() + self.suffix
             answer = self._answer(mood * len(prompt.split()) / 20, is_worse)
             yield chat(
                 self.clock,

@@ -11,7 +11,7 @@ from servedby.core.recent import remember
 from servedby.core.times import DAY_S
 from servedby.core.words import Cause, Fault, Kind, Severity
 from servedby.drift.baseline import Scale
-from servedby.drift.cohorts import BASELINE_ANSWERS, Cohorts, keys_of
+from servedby.drift.cohorts import BASELINE_ANSWERS, Cohorts, Keys
 from servedby.drift.gauge import Gauge
 from servedby.drift.observation import is_agent_step, last_prompt, observe
 from servedby.drift.repeats import Repeats
@@ -53,7 +53,7 @@ def check_drift(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     sampler = memory.own(target, "drift_sampler", _Sampler)
     if not sampler.has_room(conversation, time):
         return
-    keys = keys_of(seen.reading, hasher)
+    keys = Keys(seen.reading, hasher)
     key, cohort = cohort_of(memory, target, keys, conversation)
     if not cohort.has_room_for(conversation):
         return

@@ -20,14 +20,13 @@ def state_name(key: str, part: str) -> str:
 
 def cohort_of(memory: Memory, target: Target, keys: Keys, conversation: str) -> tuple[str, Cohort]:
     cohorts = memory.shared(target, "cohorts", Cohorts)
-    key = keys.exact if cohorts.is_settled(keys, conversation) else keys.loose
+    key = cohorts.key_for(keys, conversation)
     is_new, cohort = key not in cohorts.by_key, cohorts.use(key)
     if is_new and key == keys.exact:
         drift.move(memory.db, target, keys.exact, key)
-        for each in (keys.exact, keys.loose):
-            if each in cohorts.by_key and not cohorts.by_key[each].baseline_id:
-                kept = drift.listed(memory.db, target, each)
-                cohorts.by_key[each].count([row["conversation"] for row in kept])
+        for name, each in list(cohorts.by_key.items()):
+            if not each.baseline_id:
+                each.count(drift.conversations(memory.db, target, name))
     for dropped in cohorts.drop_surplus():
         drift.forget(memory.db, target, cohort=dropped)
         memory.forget(target, state_name(dropped, ""))

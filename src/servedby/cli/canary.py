@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from servedby.probes.canary.battery import Canary
     from servedby.store import Store
     from servedby.store.rounds import Round
-    from servedby.upstream.routes import Route
+    from servedby.upstream.routes import ApiRoute
 
 _FIGURES = """
     suite errors interval dimensions latency_s length_mean length_sd refusal_rate similarity
@@ -110,7 +110,7 @@ async def _run(
     store: "Store",
     config: "Config",
     battery: "Canary",
-    routes: "list[Route]",
+    routes: "list[ApiRoute]",
     flags: dict[str, Any],
 ) -> "list[Round]":
     from servedby.probes.asking import LANES
@@ -154,7 +154,8 @@ def _column(record: dict[str, Any], dimensions: list[str]) -> dict[str, object]:
         "length": interval and f"{record['length_mean']:.0f} ± {record['length_sd']:.0f}",
         "refusals": number(record["refusal_rate"], "{:.0%}"),
         "similarity": number(record["similarity"], "{:.2f}"),
-        "smallest visible drop": number(record["smallest_visible_drop"], "{:.0%}"),
+        "least drop seen in 3 rounds": record["direction"]
+        and (number(record["smallest_visible_drop"], "{:.0%}") or "none"),
         "familiar rules firing": ", ".join(name for name, each in rules.items() if each["fires"]),
     }
 
@@ -171,7 +172,9 @@ def _print_side_by_side(records: list[dict[str, Any]]) -> None:
     screen.print()
     for record in records:
         problem = record["problem"] and f"Not counted: {record['problem']}"
-        notes = filter(None, (record["detail"], problem, record["similarity_problem"]))
+        is_unsure = record["verdict"] == "match" and record["worse"]
+        caveat = is_unsure and "So far, chance can explain that"
+        notes = filter(None, (record["detail"], caveat, problem, record["similarity_problem"]))
         screen.print(f"{record['model']} ({record['id']}): {'. '.join(notes)}.")
     if method := next(filter(None, (record["similarity_method"] for record in records)), None):
         screen.print(f"Similarity is to the baseline's answers, by {method}.", style="dim")

@@ -1,8 +1,10 @@
 """The flags of the commands that call an endpoint themselves."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -16,12 +18,19 @@ from servedby.core.words import DialectName
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.upstream.budget import RunWallet
-    from servedby.upstream.caller import Services
-    from servedby.upstream.routes import Route
+    from servedby.upstream.caller import Caller, Services
+    from servedby.upstream.routes import ApiRoute, Route
 
+TOOL_DIALECTS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 _USUAL_KEY_VARIABLE = "OPENAI_API_KEY"
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+_ca_option = click.option("--upstream-ca", type=existing_file, help="Trust this CA too.")
+_key_option = click.option(
+    "--api-key-env",
+    metavar="NAME",
+    help=f"The variable that holds the key. [default: {_USUAL_KEY_VARIABLE}]",
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the cost, and send nothing.")
 
 
@@ -42,15 +51,11 @@ def _with_options[F: Callable[..., Any]](command: F, several_models: bool) -> F:
             type=click.FloatRange(min=0),
             help="The same in dollars. [default: probes.budget.target_usd]",
         ),
-        click.option("--upstream-ca", type=existing_file, help="Trust this CA too."),
+        _ca_option,
         click.option(
             "--dialect", type=click.Choice(get_args(DialectName)), help="[default: by host]"
         ),
-        click.option(
-            "--api-key-env",
-            metavar="NAME",
-            help=f"The variable that holds the key. [default: {_USUAL_KEY_VARIABLE}]",
-        ),
+        _key_option,
         click.option(
             "--model",
             required=True,
@@ -65,6 +70,54 @@ def _with_options[F: Callable[..., Any]](command: F, several_models: bool) -> F:
     return command
 
 
+def candidate_options[F: Callable[..., Any]](command: F) -> F:
+    """For the commands that try a model on the user's own work."""
+    for option in (
+        click.option("--concurrency", type=click.IntRange(1, 64), default=4),
+        click.option(
+            "--max-tokens",
+            type=click.IntRange(0, 2**40),
+            default=5_000_000,
+            help="This run's budget, for each model.",
+        ),
+        click.option("--max-usd", type=click.FloatRange(min=0), default=5, help="In dollars."),
+        _ca_option,
+        click.option("--dialect", type=click.Choice(TOOL_DIALECTS), help="[default: by host]"),
+        _key_option,
+        click.option("--model", required=True, envvar="MODEL_NAME", show_envvar=True),
+        click.option(
+            "--base-url",
+            required=True,
+            metavar="URL",
+            envvar="MODEL_BASE_URL",
+            show_envvar=True,
+            callback=parsed_by(parse_base_url),
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def candidate_caller(services: "Services", route: "Route", flags: dict[str, Any]) -> "Caller":
+    from servedby.store.spend import Spend
+    from servedby.upstream.budget import RunWallet
+    from servedby.upstream.caller import PERSISTENT, Caller
+
+    wallet = RunWallet(Spend(flags["max_tokens"], flags["max_usd"]))
+    return Caller(services, route, wallet, retries=PERSISTENT)
+
+
+async def until_stopped(job: Coroutine[Any, Any, None]) -> bool:
+    """Return whether it finished. Ctrl-C and SIGTERM cancel it, so that results can be shown."""
+    task = asyncio.create_task(job)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError, RuntimeError):  # Not on Windows, or in a thread.
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+    return not task.cancelled()
+
+
 def hasher() -> Hasher:
     return Hasher(data_dir().hash_secret())
 
@@ -74,15 +127,15 @@ def usual_key_variable() -> str | None:
     return _USUAL_KEY_VARIABLE if os.environ.get(_USUAL_KEY_VARIABLE) else None
 
 
-def route_to(base_url: str, model: str, api_key_env: str | None, dialect: str | None) -> "Route":
-    from servedby.config.schema import ConfiguredTarget
-    from servedby.upstream.configured import configured_route
+def route_to(base_url: str, model: str, api_key_env: str | None, dialect: str | None) -> "ApiRoute":
+    from servedby.config.schema import Endpoint
+    from servedby.upstream.configured import endpoint_route
 
     variable = api_key_env or usual_key_variable()
-    entry = ConfiguredTarget.model_construct(
+    entry = Endpoint.model_construct(
         base_url=base_url, model=model, api_key_env=variable, dialect=dialect
     )
-    return configured_route(entry, os.environ, hasher())
+    return endpoint_route(entry, hasher())
 
 
 def run_wallet(
@@ -112,13 +165,15 @@ async def opened_services(config: "Config", upstream_ca: Path | None) -> AsyncIt
 
 
 @contextmanager
-def counting_calls(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+def counting_calls(
+    label: str, total: int | None = None, unit: str = "calls"
+) -> Iterator[Callable[[], None]]:
     """Shows progress on a terminal's standard error."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     errors = Console(stderr=True)
-    columns = (label, BarColumn(), MofNCompleteColumn(), "calls", TimeElapsedColumn())
+    columns = (label, BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn())
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task(label, total=total)
         yield lambda: bar.advance(task)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import data_dir, json_option, load_config, location_options, opened_store
+from servedby.cli.context import data_dir, json_option, location_options, opened_store
 from servedby.cli.output import print_json
+from servedby.cli.proxy_options import capture_option, config_with
 from servedby.core.capture import Capture
 
 if TYPE_CHECKING:
@@ -21,9 +22,10 @@ _BATCH = 200
 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@capture_option
 @json_option
 @location_options
-def import_(files: tuple[Path, ...], as_json: bool) -> None:
+def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
     """Feed HAR or mitmproxy flow files through the pipeline, in recorded time."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -38,7 +40,7 @@ def import_(files: tuple[Path, ...], as_json: bool) -> None:
     with opened_store() as store, bars as progress:
         captures = [c for path in files for c in _read(path, hasher, progress, counts)]
         captures.sort(key=lambda capture: capture.time)
-        ingest = Ingest(store, hasher, load_config())
+        ingest = Ingest(store, hasher, config_with(capture=capture))
         task = progress.add_task("Analysing", total=len(captures))
         for batch in batched(captures, _BATCH):
             result = ingest(batch)

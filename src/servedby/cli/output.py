@@ -1,10 +1,12 @@
 """JSON lines for programs, and tables for people. Upstream text is never read as markup."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 _STYLES = {
-    "green": "same match resolved",
-    "yellow": "suspicious upgraded warning aborted invalid",
-    "bold red": "changed downgraded rerouted critical error failed",
+    "green": "same match resolved pass",
+    "yellow": "suspicious upgraded warning aborted invalid inconclusive",
+    "bold red": "changed downgraded rerouted critical error failed fail refused",
     "dim": "learning unreported opaque info",
 }
 _STYLE_OF = {word: style for style, words in _STYLES.items() for word in words.split()}
@@ -30,6 +32,14 @@ class Column:
     wraps: bool = False
     min_screen: int = 0
     """The column is left out on a narrower terminal."""
+
+
+def writable_file(name: str) -> Path:
+    """An option's type. It is checked now, so that a long run does not end in a lost result."""
+    path = Path(name)
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"cannot write {path}")
+    return path
 
 
 def print_json(records: Iterable[Mapping[str, Any]]) -> None:

@@ -186,11 +186,11 @@ def _show_a_days_cost(
     store: "Store", config: "Config", chosen: list[Target], only: tuple[str, ...], as_json: bool
 ) -> None:
     from servedby.probes.bank.probe import bank_probe, best_bank
-    from servedby.probes.registry import load_batteries
     from servedby.store import banks
+    from servedby.worker.prober import all_batteries
     from servedby.worker.scheduler import FOLLOW_ACTIVITY
 
-    settings, batteries = config.probes, load_batteries(config.probes, endpoints.hasher())
+    settings, batteries = config.probes, all_batteries(config.probes, endpoints.hasher())
     with store.read() as db:
         known = banks.listed(db).values()
     plan = []

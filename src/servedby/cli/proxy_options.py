@@ -13,8 +13,14 @@ if TYPE_CHECKING:
     from servedby.config import Config
 
 
+capture_option = click.option(
+    "--capture", is_flag=True, help="Store prompts and answers, redacted, for `servedby replay`."
+)
+
+
 def proxy_options[F: Callable[..., Any]](command: F) -> F:
     for option in (
+        capture_option,
         click.option(
             "--probe",
             is_flag=True,
@@ -37,10 +43,14 @@ def proxy_options[F: Callable[..., Any]](command: F) -> F:
     return command
 
 
-def config_with(*, watch: tuple[str, ...], probe: bool, **flags: Any) -> "Config":
+def config_with(
+    *, capture: bool, watch: tuple[str, ...] = (), probe: bool = False, **flags: Any
+) -> "Config":
     config = load_config()
     changes = {name: value for name, value in flags.items() if value}
     changes["watch"] = (*config.watch, *watch)
     if probe:
         changes["probes"] = config.probes.model_copy(update={"enabled": True})
+    if capture:
+        changes["capture"] = config.capture.model_copy(update={"enabled": True})
     return config.model_copy(update=changes)

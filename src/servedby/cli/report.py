@@ -35,7 +35,8 @@ def report(model: str | None, as_json: bool) -> None:
             (record.target, trend)
             for record in targets.listed(db)
             if model in (None, record.target.model)
-            for trend in rounds.trends(db, record.id, "canary", _ROUNDS_SHOWN)
+            for probe in ("canary", "tasks")
+            for trend in rounds.trends(db, record.id, probe, _ROUNDS_SHOWN)
         ]
     if as_json:
         print_json(canary_record(target, each) for target, trend in trends for each in trend)
@@ -43,7 +44,8 @@ def report(model: str | None, as_json: bool) -> None:
     for target, trend in trends:
         _print_trend(target, trend)
     if not trends:
-        click.echo("No canary rounds yet. Run `servedby canary`, or `servedby serve --probe`.")
+        whose = f" of {model}" if model else ""
+        click.echo(f"No canary rounds{whose}. Run `servedby canary`, or `servedby serve --probe`.")
 
 
 def _print_trend(target: Target, trend: "list[Round]") -> None:

@@ -1,5 +1,6 @@
 """Every key of the config file. `docs/config.md` describes them for users."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import (
@@ -17,6 +18,7 @@ from servedby.config.values import (
     ActivityRule,
     BaseUrl,
     ExistingFile,
+    ExistingFolder,
     IntervalS,
     ListenAddress,
     ModelPatterns,
@@ -104,6 +106,17 @@ class CanaryProbe(Probe):
     rules: Rules = Rules()
 
 
+class TasksProbe(Probe):
+    enabled: bool = False
+    file: ExistingFile | None = None
+    workspace: ExistingFolder | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_on_with_a_file(cls, given: object) -> object:
+        return {"enabled": bool(given.get("file")), **given} if isinstance(given, dict) else given
+
+
 class Probes(Section):
     enabled: bool = False
     borrow_keys: bool = True
@@ -119,6 +132,7 @@ class Probes(Section):
     canary: CanaryProbe = CanaryProbe.model_validate({})
     numbers: Probe = Probe.model_validate({})
     bank: Probe = Probe.model_validate({})
+    tasks: TasksProbe = TasksProbe.model_validate({})
     context: ContextProbe = ContextProbe.model_validate({})
 
     def of(self, probe: str) -> Probe:
@@ -166,6 +180,14 @@ class Models(Section):
     expect: tuple[Expectation, ...] = ()
 
 
+class Capture(Section):
+    enabled: bool = False
+    sample: float = Field(1.0, ge=0, le=1)
+    redact: tuple[re.Pattern[str], ...] = ()
+    keep_s: IntervalS = Field(7 * DAY_S, alias="keep")
+    max_mb: NonNegativeFloat = 200
+
+
 class Config(Section):
     listen: ListenAddress = Address("127.0.0.1", 8080)
     admin: ListenAddress = Address("127.0.0.1", 9464)
@@ -175,5 +197,6 @@ class Config(Section):
     upstream_ca: ExistingFile | None = None
     models: Models = Models()
     probes: Probes = Probes()
+    capture: Capture = Capture.model_validate({})
     targets: tuple[ConfiguredTarget, ...] = ()
     prices: dict[str, Price] = Field(default_factory=dict)

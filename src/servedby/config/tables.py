@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -22,7 +23,9 @@ def parse_table(
         body, skipped = rest, skipped + 1
     delimiter = max(_DELIMITERS, key=body.partition("\n")[0].count)
     csv.field_size_limit(_MAX_CELL_CHARS)
-    reader = csv.reader(io.StringIO(body, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(body, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     rows: list[tuple[int, object]] = []
     try:
         header = [name.strip().lower() for name in next(reader, [])]
@@ -37,7 +40,10 @@ def parse_table(
                 if cell.strip()
             }
             rows += [(reader.line_num + skipped, row)] if row else []
-    except (csv.Error, ValueError) as error:
+    except csv.Error as error:
+        line = (rows[-1][0] if rows else skipped + 1) + 1
+        raise SetupError(f"{path}, line {line}: {error}; check its quotes") from None
+    except ValueError as error:
         raise SetupError(f"{path}, line {reader.line_num + skipped}: {error}") from None
     return rows
 
@@ -51,6 +57,6 @@ def _value(
         except json.JSONDecodeError as error:
             raise ValueError(f"{name}: not valid JSON: {error.msg}") from None
     if name in list_cells:
-        separator = next((each for each in "|;\n" if each in cell), ",")
-        return [part.strip() for part in cell.split(separator) if part.strip()]
+        separator = next((re.escape(each) for each in "|;\n" if each in cell), r",(?!\d{3}\b)")
+        return [part.strip() for part in re.split(separator, cell) if part.strip()]
     return cell

@@ -64,11 +64,17 @@ def _activity(value: object) -> ActivityRule:
         raise ValueError("write a time such as 30m, a count such as turns:8, or off") from None
 
 
-def _one_or_more(value: object) -> object:
+def _existing_folder(path: Path, info: ValidationInfo) -> Path:
+    if not (path := _folder(info) / expanded(path)).is_dir():
+        raise ValueError(f"there is no folder {path}")
+    return path
+
+
+def one_or_more(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-ModelPatterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+ModelPatterns = Annotated[tuple[str, ...], BeforeValidator(one_or_more)]
 Activity = Annotated[ActivityRule, BeforeValidator(_activity)]
 ListenAddress = Annotated[Address, BeforeValidator(parse_address)]
 BaseUrl = Annotated[str, AfterValidator(parse_base_url)]
@@ -79,3 +85,4 @@ ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 SuiteSource = Annotated[
     str | Path, PlainValidator(lambda value, info: suite_source(value, _folder(info)))
 ]
+ExistingFolder = Annotated[Path, AfterValidator(_existing_folder)]

@@ -15,7 +15,17 @@ DialectName = Literal[
 ]
 """Those that probes can speak."""
 
-PROBE_NAMES = ("tokens", "words", "logprobs", "protocol", "canary", "numbers", "bank", "context")
+PROBE_NAMES = (
+    "tokens",
+    "words",
+    "logprobs",
+    "protocol",
+    "canary",
+    "numbers",
+    "bank",
+    "tasks",
+    "context",
+)
 """Cheapest first."""
 
 

@@ -14,6 +14,8 @@ KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
 # Access tokens of Anthropic, Google, GitHub and Hugging Face logins, and JWTs (ChatGPT, Entra ID).
 _LOGIN_TOKEN = re.compile(r"sk-ant-o[ar]t|ya29\.|gh[ou]_|hf_oauth_|tid=|eyJ[\w-]*\.([\w-]+)\.")
+# Shorter ones are placeholders for local servers, and would match ordinary words.
+_MIN_SECRET_CHARS = 10
 _AWS_KEY_ID = re.compile(r"AWS4-\S+ +Credential=(\w+)")
 
 
@@ -30,8 +32,7 @@ class Credential:
 
     def removed_from(self, text: str) -> str:
         """An upstream may echo the key in any field, and a client may put it in the wrong one."""
-        # Shorter ones are placeholders for local servers, and would match ordinary words.
-        return text.replace(self.secret, "[key]") if len(self.secret) >= 10 else text
+        return text.replace(self.secret, "[key]") if len(self.secret) >= _MIN_SECRET_CHARS else text
 
 
 def find_credential(capture: Capture, stated_account: str | None = None) -> Credential:
@@ -51,6 +52,19 @@ def find_credential(capture: Capture, stated_account: str | None = None) -> Cred
     # Any scheme but Bearer, such as Basic, leaves a space in the secret.
     is_key = " " not in "".join(secrets) and "oauth" not in headers.get("anthropic-beta", "")
     return Credential(secrets[-1], " ".join(dict.fromkeys(secrets)), borrowable=is_key)
+
+
+def secrets_in(capture: Capture) -> list[str]:
+    """Whatever in a request's headers or query may be a credential, longest first."""
+    query = [(name, values[0]) for name, values in parse_qs(urlsplit(capture.url).query).items()]
+    values = {
+        _secret(name, value)
+        for name, value in (*capture.request_headers.items(), *query)
+        if re.search("key|token|auth|secret|cookie", name.lower())
+    }
+    return sorted(
+        (each for each in values if len(each) >= _MIN_SECRET_CHARS), key=len, reverse=True
+    )
 
 
 def _secret(header: str, value: str) -> str:

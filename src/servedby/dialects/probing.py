@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
@@ -31,7 +32,7 @@ class Feature(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """One single-turn request."""
+    """One request, most often of a single turn."""
 
     prompt: str
     system: str | None
@@ -39,7 +40,9 @@ class Question:
     temperature: float
     feature: Feature | None = None
     wants_answer: bool = True
-    """False if only the usage matters."""
+    """False if the model's effort is to be left alone, even where it uses up the limit."""
+    compose: Callable[[str, "Quirks"], Json] | None = None
+    """Builds the whole request for a model, in place of the prompt."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -114,6 +114,8 @@ class Request:
 
     def note_sampling(self, body: Json) -> None:
         self.sampling = {key: body[key] for key in _SAMPLING_KEYS if key in body}
+        if isinstance(stored := body.get("prompt"), dict):
+            self.sampling["prompt"] = [stored.get("id"), stored.get("version")]
 
     def allow_fallbacks(self, listed: Any) -> None:
         if listed == "default":

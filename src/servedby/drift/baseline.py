@@ -33,6 +33,7 @@ _WITH_SPREAD = ("length", "reasoning tokens")
 _CONDUCT = (
     *_ALWAYS,
     *("calls a turn", "length of arguments", "tool choice", "argument shape", "finish reasons"),
+    "output tokens",
 )
 _MIN_INDEPENDENT_CONVERSATIONS = 25
 _MOVED_SHOWN = 4

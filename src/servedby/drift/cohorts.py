@@ -2,15 +2,19 @@
 
 Only their answers are compared, so a change by the client starts a new baseline and accuses nobody.
 Settings that differ in every conversation, as with retrieved text in a system prompt, would never
-get one. So until three conversations have used them, settings share a loose cohort.
+get one. So until three conversations have used them, only their steady parts count.
 """
 
+import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
+from servedby.dialects.fields import Json
 from servedby.dialects.reading import Reading
+from servedby.text.templates import masked
 
 BASELINE_ANSWERS = 200
 _MAX_FROM_ONE_CONVERSATION = 70
@@ -18,21 +22,50 @@ _CONVERSATIONS_TO_SETTLE = 3
 _MAX_SETTINGS = 64
 _MAX_PINNED = 6
 _MAX_LEARNING = 6
+_CONVERSATIONS_TO_BE_STEADY = 5
+_MAX_FAMILIES = 4
+_MAX_SENTENCES = 200
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。]")
+# A template masks numbers, since most are dates and ids. These are instructions.
+_LIMIT = re.compile(
+    r"\b\d{1,5}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)|\d{1,5} ?个?[字句]"
+)
 
 
-@dataclass(frozen=True, slots=True)
 class Keys:
-    exact: str
-    loose: str
+    def __init__(self, reading: Reading, hasher: Hasher) -> None:
+        exchange, request = reading.exchange, reading.request
+        self._hasher, self._system = hasher, request.system
+        family = [exchange.dialect, exchange.requested_effort, bool(request.previous_response_id)]
+        self._settings = [
+            *_roughly(request.sampling).items(),
+            hasher(repr(request.tools)),
+            _LIMIT.findall(request.system),
+        ]
+        self.family = hasher(repr([*family, request.has_tools]))
+        self.exact = hasher(repr([*family, exchange.prompt_hash, self._settings]))
+
+    def parts(self) -> list[str]:
+        """Each setting, and each sentence of the system prompt."""
+        sentences = _SENTENCE_END.split(self._system)
+        sentences[_MAX_SENTENCES // 2 : -_MAX_SENTENCES // 2] = []
+        parts = (*map(repr, self._settings), *map(masked, sentences))
+        return [self._hasher(part, digits=6) for part in parts]
+
+    def loose(self, steady_parts: set[str]) -> str:
+        return self._hasher(repr([self.family, sorted(steady_parts)]))
 
 
-def keys_of(reading: Reading, hasher: Hasher) -> Keys:
-    exchange, request = reading.exchange, reading.request
-    loose = [exchange.dialect, exchange.requested_effort]
-    if request.previous_response_id:
-        loose.append("continued")
-    exact = [*loose, exchange.prompt_hash, request.sampling, request.tools]
-    return Keys(hasher(repr(exact)), hasher(repr([*loose, request.has_tools])))
+def _roughly(settings: Json) -> Json:
+    """Some clients compute a token limit for each request."""
+    return {
+        key: _roughly(value)
+        if isinstance(value, dict)
+        else round(math.log(value + 1, 4))
+        if key.lower().startswith("max") and type(value) is int and value >= 0
+        else value
+        for key, value in settings.items()
+    }
 
 
 @dataclass(slots=True)
@@ -58,14 +91,27 @@ class Cohorts:
     """The most recently used last."""
     users: dict[str, list[str]] = field(default_factory=dict)
     """The first conversations that used each of the latest exact settings."""
+    parts: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """In each family, those of the latest conversations whose settings were not settled."""
 
-    def is_settled(self, keys: Keys, conversation: str) -> bool:
+    def key_for(self, keys: Keys, conversation: str) -> str:
+        if self._is_settled(keys, conversation):
+            return keys.exact
+        latest = remember(self.parts, keys.family, self.parts.get(keys.family, {}), _MAX_FAMILIES)
+        remember(latest, conversation, keys.parts(), _CONVERSATIONS_TO_BE_STEADY)
+        return keys.loose(set.intersection(*map(set, latest.values())))
+
+    def _is_settled(self, keys: Keys, conversation: str) -> bool:
         if keys.exact in self.by_key:
             return True
         users = remember(self.users, keys.exact, self.users.get(keys.exact, []), _MAX_SETTINGS)
         if conversation not in users:
             users.append(conversation)
-        return len(users) >= _CONVERSATIONS_TO_SETTLE
+        if len(users) < _CONVERSATIONS_TO_SETTLE:
+            return False
+        for user in users:
+            self.parts.get(keys.family, {}).pop(user, None)
+        return True
 
     def use(self, key: str) -> Cohort:
         cohort = self.by_key[key] = self.by_key.pop(key, Cohort())

@@ -18,6 +18,7 @@ from servedby.text.templates import template_of
 OPENING = "opening"
 _MAX_OF_A_KIND = 60
 _TOPIC_SIZE = 48
+_ENDS_SIZE = 32
 _SYSTEM_SIZE = 16
 _MAX_CALLS = 32
 
@@ -53,7 +54,8 @@ def observe(
     prompt = last_prompt(request)
     traits = traits_of(prompt)
     prompt_class = "agent step" if is_agent_step(request) else class_of(prompt, traits)
-    words = [hashed(hasher, word) for word in dict.fromkeys(prompt_words(prompt))]
+    in_order = [hashed(hasher, word) for word in prompt_words(prompt)]
+    words = list(dict.fromkeys(in_order))
     return Observation(
         conversation,
         f"{prompt_class}, {'follow-up' if _is_follow_up(request) else OPENING}",
@@ -61,6 +63,8 @@ def observe(
         | {"earlier turns": len(request.turns), "images and files": float(request.has_media)}
         | {f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]}
         | _numbered("topics", projected(words, _TOPIC_SIZE))
+        # An app's own instructions stand there.
+        | _numbered("first and last words", projected(in_order[:3] + in_order[-3:], _ENDS_SIZE))
         | _numbered("system prompt", _system_topic(template_of(request.system), hasher)),
         style_of(answer or "")
         | _conduct(reading, answer)
@@ -84,6 +88,8 @@ def _conduct(reading: Reading, answer: str) -> Features:
         "calls a turn": len(calls),
         "length of arguments": argument_chars // max(len(calls), 1),
         "reasoning tokens": usage.reasoning_tokens or 0,
+        # Where reasoning is not counted apart, it shows here.
+        "output tokens": 0 if usage.reasoning_tokens else usage.output_tokens or 0,
         "tokens a character": round(visible_tokens / (len(answer) + argument_chars + 1), 3),
     }
 

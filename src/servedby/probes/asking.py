@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from servedby.core.words import Outcome
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import Battery, UnusableError, text_of
+from servedby.probes.battery import Answered, Battery, text_of
 from servedby.store.rounds import Turn
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
@@ -50,18 +50,19 @@ async def ask_round(
         nonlocal failures_running
         cell = waiting.pop()
         try:
-            reading = await caller.ask(questions[cell])
-            is_usable = await _note(asked, battery, cell, reading, caller)
+            answered = await battery.ask(cell, caller)
         except BudgetSpentError as limit:
             asked.problem, asked.out_of_budget = str(limit), True
             waiting.clear()
             return
         on_call()
-        is_timeout = reading.exchange.error == "timeout"
-        weight = battery.patience // _MAX_TIMEOUTS_RUNNING if is_timeout else 1
-        failures_running = 0 if is_usable else failures_running + weight
-        if reading.exchange.status in _HOPELESS_STATUSES or failures_running >= battery.patience:
-            asked.is_unreachable = not asked.answered and reading.exchange.status != 400
+        _note(asked, cell, questions[cell].prompt, answered)
+        exchange = answered.reading.exchange if answered.reading else None
+        status, error = (exchange.status, exchange.error) if exchange else (None, "timeout")
+        weight = battery.patience // _MAX_TIMEOUTS_RUNNING if error == "timeout" else 1
+        failures_running = failures_running + weight if answered.category is None else 0
+        if status in _HOPELESS_STATUSES or failures_running >= battery.patience:
+            asked.is_unreachable = not asked.answered and status != 400
             waiting.clear()
 
     async def lane() -> None:
@@ -74,22 +75,11 @@ async def ask_round(
     return asked
 
 
-async def _note(
-    asked: Asked, battery: Battery, cell: str, reading: Reading, caller: Caller
-) -> bool:
-    """Return whether the answer was usable."""
-    exchange = reading.exchange
-    if exchange.outcome is not Outcome.OK:
-        status = f"HTTP {exchange.status}" if exchange.status else "no response"
-        asked.problem = f"{status} ({exchange.error})"
-        return False
-    asked.answered.append(reading)
-    try:
-        category = await battery.examine(cell, reading, caller)
-    except UnusableError as reason:
-        asked.problem = str(reason)
-        return False
-    asked.usable.append(reading)
-    prompt = battery.cells[cell].prompt[:_MAX_STORED_CHARS]
-    asked.turns.append(Turn(cell, prompt, text_of(reading)[:_MAX_STORED_CHARS], category))
-    return True
+def _note(asked: Asked, cell: str, prompt: str, answered: Answered) -> None:
+    reading, asked.problem = answered.reading, answered.problem or asked.problem
+    if reading and reading.exchange.outcome is Outcome.OK:
+        asked.answered.append(reading)
+    if reading and answered.category is not None:
+        text = (answered.remark or text_of(reading))[:_MAX_STORED_CHARS]
+        asked.usable.append(reading)
+        asked.turns.append(Turn(cell, prompt[:_MAX_STORED_CHARS], text, answered.category))

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from servedby.core.words import Kind, Outcome
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.stats.splits import Answers, Counts
+from servedby.stats.splits import WINDOWS, Answers, Counts
 from servedby.text.answers import without_thinking
 from servedby.text.refusals import is_refusal
 from servedby.upstream.caller import Caller
@@ -35,6 +35,16 @@ class Assessment:
     evidence: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Answered:
+    reading: Reading | None
+    category: str | None = None
+    """None if the answer is unusable; `problem` then says why."""
+    problem: str | None = None
+    remark: str = ""
+    """Stored in place of the answer."""
+
+
 @dataclass(frozen=True)
 class Battery(ABC):
     name: ClassVar[str]
@@ -46,6 +56,8 @@ class Battery(ABC):
     identifies: ClassVar[bool] = False
     """Passing it says that the model is the same, and not just that something works."""
     rounds_to_recover: ClassVar[int] = 3
+    windows: ClassVar[tuple[int, ...]] = WINDOWS
+    """How many of the latest rounds a test may look at."""
     patience: ClassVar[int] = 3
     """How many failed calls running end a round."""
 
@@ -59,9 +71,18 @@ class Battery(ABC):
     def cells_for(self, route: Route) -> Mapping[str, Question]:
         return self.cells
 
-    @abstractmethod
+    async def ask(self, cell: str, caller: Caller) -> Answered:
+        reading = await caller.ask(self.cells[cell])
+        if reading.exchange.outcome is not Outcome.OK:
+            return Answered(reading, problem=failure_of(reading))
+        try:
+            return Answered(reading, await self.examine(cell, reading, caller))
+        except UnusableError as reason:
+            return Answered(reading, problem=str(reason))
+
     def categorise(self, cell: str, reading: Reading) -> str:
         """Reduce a successful exchange to what is compared. Raises UnusableError."""
+        return plain_answer(reading)
 
     async def examine(self, cell: str, reading: Reading, caller: Caller) -> str:
         """The same, for a battery that needs calls of its own to do so."""
@@ -92,6 +113,11 @@ class Battery(ABC):
 
     def version(self, sent_via: str) -> str:
         return hashlib.sha256(ascii([self.content(), sent_via]).encode()).hexdigest()[:12]
+
+
+def failure_of(reading: Reading) -> str:
+    status = reading.exchange.status
+    return f"{f'HTTP {status}' if status else 'no response'} ({reading.exchange.error})"
 
 
 def text_of(reading: Reading) -> str:

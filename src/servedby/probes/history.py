@@ -11,7 +11,7 @@ from servedby.probes.asking import Asked
 from servedby.probes.battery import Assessment, Battery
 from servedby.probes.judging import is_alarming, judge
 from servedby.stats.alarms import SHARES, Pace
-from servedby.stats.splits import WINDOWS, Answers
+from servedby.stats.splits import Answers
 from servedby.store import Connection, baselines, rounds, states
 from servedby.store.baselines import Baseline, BaselineKey
 from servedby.store.rounds import Round
@@ -94,7 +94,7 @@ def judge_round(db: Connection, subject: Subject, battery: Battery, round_: Roun
             detail = f"Round {baseline.rounds} of {battery.baseline_rounds} for the baseline"
             return Filed(replace(round_, detail=detail), signals)
 
-    count = min(standing.rounds, WINDOWS[-1] - 1)
+    count = min(standing.rounds, battery.windows[-1] - 1)
     earlier = rounds.latest_judged(db, round_, count)
     threshold = _log_threshold(db, subject.target, battery, round_.time)
     window = [each.answers for each in (*earlier, round_)]

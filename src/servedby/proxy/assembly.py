@@ -15,13 +15,13 @@ from servedby.core.capture import MAX_BODY_BYTES
 from servedby.core.datadir import DataDir
 from servedby.core.hashing import Hasher
 from servedby.core.times import DAY_S
-from servedby.probes.registry import load_batteries
 from servedby.proxy.logs import LogSettings
 from servedby.proxy.messages import Start
 from servedby.proxy.outbox import Outbox
 from servedby.proxy.supervisor import Supervisor
 from servedby.proxy.trust import upstream_roots
 from servedby.upstream.configured import configured_route
+from servedby.worker.prober import all_batteries
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Assembly:
         mend_http1()
         hasher = Hasher(data_dir.hash_secret())
         if config.probes.enabled:
-            load_batteries(config.probes, hasher)
+            all_batteries(config.probes, hasher)
             for entry in config.targets:
                 configured_route(entry, os.environ, hasher)
         elif config.targets:

@@ -20,12 +20,14 @@ class Presence:
     upstream_ca: str | None
     probing: bool
     probe_settings: str
+    capture_settings: str
 
     @classmethod
     def of(cls, url: str, config: Config) -> "Presence":
         upstream_ca = str(config.upstream_ca.resolve()) if config.upstream_ca else None
         settings = config.probes.model_dump_json(exclude={"enabled"})
-        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled, settings)
+        capture = config.capture.model_dump_json() if config.capture.enabled else ""
+        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled, settings, capture)
 
     def covers(self, config: Config) -> bool:
         """Whether this proxy does all that the config asks for, and probes within its limits."""
@@ -33,6 +35,7 @@ class Presence:
         return (
             set(wanted.hosts) <= set(self.hosts)
             and wanted.upstream_ca in (None, self.upstream_ca)
+            and wanted.capture_settings == self.capture_settings
             and wanted.probing <= self.probing
             and (not self.probing or wanted.probe_settings == self.probe_settings)
         )

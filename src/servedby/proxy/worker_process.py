@@ -10,6 +10,7 @@ import random
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
@@ -25,7 +26,7 @@ from servedby.metrics.stored import StoredState
 from servedby.proxy.logs import set_up_logging
 from servedby.proxy.messages import HEARTBEAT_S, Done, Draining, Lender, Start, receive, send
 from servedby.proxy.outbox import Item
-from servedby.store import Store, StoreUnavailableError
+from servedby.store import Store, StoreUnavailableError, captures
 from servedby.upstream.caller import Services
 from servedby.upstream.configured import configured_route
 from servedby.upstream.prices import Prices
@@ -40,6 +41,7 @@ log = logging.getLogger("servedby.worker")
 
 _MAX_BATCH = 500
 _STORE_RETRY_S = 1.0
+_TIDY_S = 600.0
 
 
 class _Worker:
@@ -72,7 +74,10 @@ class _Worker:
         if self._start.admin_fd is not None:
             await web.SockSite(runner, socket.socket(fileno=self._start.admin_fd)).start()
         async with asyncio.TaskGroup() as group:
-            jobs = [group.create_task(job()) for job in (self._beat, self._consume, self._probe)]
+            jobs = [
+                group.create_task(job())
+                for job in (self._beat, self._consume, self._probe, self._tidy)
+            ]
             await asyncio.to_thread(self._fill_inbox, messages, asyncio.get_running_loop())
             # The proxy waits for our last word before it closes the pipe, unless it was killed.
             with suppress(TimeoutError):
@@ -104,6 +109,16 @@ class _Worker:
         while True:
             self._reply(Done(0))
             await asyncio.sleep(HEARTBEAT_S)
+
+    async def _tidy(self) -> None:
+        while True:
+            with suppress(StoreUnavailableError):
+                await asyncio.to_thread(self._drop_expired)
+            await asyncio.sleep(_TIDY_S)
+
+    def _drop_expired(self) -> None:
+        with self._store.write() as db:
+            captures.prune(db, time.time())
 
     async def _consume(self) -> None:
         while True:

@@ -15,6 +15,7 @@ from servedby.core.times import DAY_S
 SHARES = {
     "words": 0.15,
     "canary": 0.15,
+    "tasks": 0.05,
     "reasoning_length": 0.05,
     "reasoning_spike": 0.05,
     "cache": 0.05,

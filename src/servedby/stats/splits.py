@@ -36,12 +36,15 @@ class Comparison:
 
 
 def compare_latest(
-    baseline: Mapping[str, Counts], rounds: Sequence[Answers], windows: Sequence[int] = WINDOWS
+    baseline: Mapping[str, Counts],
+    rounds: Sequence[Answers],
+    windows: Sequence[int] = WINDOWS,
+    shares: Sequence[float] = (1.0,),
 ) -> Comparison:
     """Average the test over windows of the latest rounds. An unfilled one has what there is."""
     sizes = [min(size, len(rounds)) for size in windows]
     tallies = {size: tally(rounds[-size:]) for size in set(sizes)}
-    by_window = {size: log_e_value(baseline, recent) for size, recent in tallies.items()}
+    by_window = {size: log_e_value(baseline, recent, shares) for size, recent in tallies.items()}
     clearest = max(by_window, key=by_window.__getitem__)
     log_e = log_mean_exp([by_window[size] for size in sizes])
     return Comparison(log_e, clearest, effect_size(baseline, tallies[clearest]))
@@ -55,9 +58,23 @@ def tally(rounds: Sequence[Answers]) -> dict[str, Counter[str]]:
     return counts
 
 
-def log_e_value(baseline: Mapping[str, Counts], recent: Mapping[str, Counts]) -> float:
+def log_e_value(
+    baseline: Mapping[str, Counts], recent: Mapping[str, Counts], shares: Sequence[float] = (1.0,)
+) -> float:
+    """`shares` are guesses at how many of the cells a change would touch."""
     cells = _shared_cells(baseline, recent)
-    return log_mean_exp([sum(_log_e_of_cell(cell, eta) for cell in cells) for eta in _ETAS])
+    return log_mean_exp(
+        [
+            sum(_hedged(_log_e_of_cell(cell, eta), share) for cell in cells)
+            for eta in _ETAS
+            for share in shares
+        ]
+    )
+
+
+def _hedged(log_e: float, share: float) -> float:
+    """Stake only a share on this cell. The mean stays 1, and a calm cell costs less."""
+    return log_e if share == 1 else math.log(1 - share + share * math.exp(log_e))
 
 
 def effect_size(baseline: Mapping[str, Counts], recent: Mapping[str, Counts]) -> float:

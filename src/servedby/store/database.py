@@ -46,6 +46,11 @@ class Store:
         self._migrate()
         return self._transaction("BEGIN IMMEDIATE")
 
+    def flush(self) -> None:
+        """Empty the write-ahead log, which may hold what was deleted."""
+        with self._engine.connect() as db:
+            db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -87,6 +92,7 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None  # We say BEGIN ourselves; the driver would skip it for DDL.
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA secure_delete = ON")  # Captured text must really go.
     try:
         connection.execute("PRAGMA journal_mode = WAL")
     except sqlite3.OperationalError as error:

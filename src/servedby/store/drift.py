@@ -63,6 +63,11 @@ def listed(db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:
     return list(db.scalars(query.order_by(observations.c.id)))
 
 
+def conversations(db: Connection, target: Target, cohort: str) -> list[str]:
+    conversation = observations.c.content["conversation"].as_string()
+    return list(db.scalars(select(conversation).where(_of(target, cohort=cohort))))
+
+
 def move(db: Connection, target: Target, settings: str, cohort: str) -> None:
     db.execute(observations.update().where(_of(target, settings=settings)).values(cohort=cohort))
 

@@ -11,6 +11,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -191,6 +192,18 @@ spend = Table(
     Column("enrolling", Boolean, primary_key=True),
     _required("tokens", BigInteger),
     _required("usd", Double),
+)
+
+captures = Table(
+    "captures",
+    metadata,
+    _id(),
+    _required("time", Double),
+    _required("model", Text),
+    _required("expires_at", Double),
+    _required("size_bytes", Integer),
+    _required("content", LargeBinary),
+    Index("captures_by_expiry", "expires_at", "size_bytes"),
 )
 
 banks = Table("banks", metadata, _key("name"), _required("content", JSON))

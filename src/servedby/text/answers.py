@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL | re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?<![\d,])\d{1,3}(?:,\d{3})+(?!,?\d)")
 _MAX_WORD_CHARS = 24
 
 
@@ -28,9 +29,16 @@ def first_word(text: str) -> str:
     return (word[0] if word else text.strip())[:_MAX_WORD_CHARS]
 
 
-def contains(text: str, phrase: str) -> bool:
-    """Ignoring case. A number must be whole: 7 is not in 17, -7 or 7.5."""
-    phrase = folded(phrase)
+def _plain(text: str) -> str:
+    return _THOUSANDS.sub(lambda n: n[0].replace(",", ""), folded(text).replace("’", "'"))
+
+
+def contains(text: str, phrase: str, *, whole_words: bool = False) -> bool:
+    """Ignoring case. A number must be whole: 7 is not in 17, -7, 7.5 or 7,000."""
+    text, phrase = _plain(text), _plain(phrase)
     before = r"(?<!\d)(?<!\d\.)(?<!(?<!\S)-)" if phrase[:1].isdigit() else ""
     after = r"(?!\d|\.\d*[1-9])" if phrase[-1:].isdigit() else ""
-    return re.search(before + re.escape(phrase) + after, folded(text)) is not None
+    if whole_words:
+        before += "(?<![a-z])" * bool(re.match("[a-z]", phrase))
+        after += "(?![a-z])" * bool(re.match("[a-z]", phrase[-1:]))
+    return re.search(before + re.escape(phrase) + after, text) is not None

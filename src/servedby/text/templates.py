@@ -22,10 +22,10 @@ _MARK = "_"
 
 def template_of(prompt: str) -> str:
     # Agents send the same long prompt with every request.
-    return _cached_template(prompt) if len(prompt) < 200_000 else _template(prompt)
+    return _cached_template(prompt) if len(prompt) < 200_000 else masked(prompt)
 
 
-def _template(prompt: str) -> str:
+def masked(prompt: str) -> str:
     text = _LABELLED_VALUES.sub(rf"\1 {_MARK}", _without_blocks(prompt.lower()))
     words: list[str] = []
     for token in re.split(r"[\s，。；：、]+", text):
@@ -52,4 +52,4 @@ def _without_blocks(text: str) -> str:
     return " ".join([*kept, text[end:]])
 
 
-_cached_template = lru_cache(maxsize=64)(_template)
+_cached_template = lru_cache(maxsize=64)(masked)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
@@ -9,9 +10,10 @@ from email.utils import parsedate_to_datetime
 import aiohttp
 
 from servedby.core.capture import Capture, Headers
-from servedby.core.exchange import Target, Usage
+from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.hashing import Hasher
 from servedby.core.times import DAY_S
+from servedby.core.words import Outcome
 from servedby.dialects.probing import Question, Quirks
 from servedby.dialects.reading import Reading, read_capture
 from servedby.store.spend import Spend
@@ -21,9 +23,22 @@ from servedby.upstream.quirks import adapted
 from servedby.upstream.routes import Route
 
 _MAX_TRIES = 10
-_RETRIES = {"rate limit": 2, "timeout": 1}
 _MAX_PAUSE_S = 60.0
-_DEFAULT_PAUSE_S = 20.0
+
+
+@dataclass(frozen=True, slots=True)
+class Retries:
+    """A scheduled probe can try again later, and is sparing."""
+
+    rate_limit: int = 2
+    timeout: int = 1
+    outage: int = 0
+    pause_s: float = 20.0
+    """Where the upstream does not say how long to wait."""
+    pause_growth: float = 1.0
+
+
+PERSISTENT = Retries(rate_limit=4, outage=2, pause_s=0.5, pause_growth=2.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +74,9 @@ class Caller:
     habits: Habits = field(default_factory=Habits)
     spent: Spend = field(default_factory=Spend)
     retry_after_s: float = 0.0
+    retries: Retries = Retries()
+    retried: int = 0
+    rate_limited_s: float = 0.0
     _helpers: dict[Target, "Caller"] = field(default_factory=dict)
 
     def helper(self, route: Route) -> "Caller":
@@ -71,17 +89,15 @@ class Caller:
 
     async def ask(self, question: Question) -> Reading:
         """Return the last attempt, whether it worked or not. Raises BudgetSpentError."""
-        quirks, retries = self.habits.quirks, dict(_RETRIES)
+        quirks, retries = self.habits.quirks, Counter[str]()
         for _ in range(_MAX_TRIES):
             # An effort can change the chat template, and with it the count of tokens.
             used = quirks if question.wants_answer else replace(quirks, effort=None)
             reading = await self._call(question, used)
-            setback = "rate limit" if reading.exchange.status == 429 else reading.exchange.error
-            if setback in retries:
-                if not retries[setback] or self.retry_after_s > _MAX_PAUSE_S:
+            if setback := _setback(reading.exchange):
+                if not await self._wait_to_retry(reading, setback, retries[setback]):
                     break
-                retries[setback] -= 1
-                await asyncio.sleep(self.retry_after_s)
+                retries[setback] += 1
             elif (better := adapted(quirks, question, reading)) != quirks:
                 quirks = better
             else:
@@ -89,6 +105,18 @@ class Caller:
         if reading.exchange.status == 200:  # Otherwise the trouble was something else.
             self.habits.quirks = quirks
         return reading
+
+    async def _wait_to_retry(self, reading: Reading, setback: str, retries_so_far: int) -> bool:
+        pause_s = self.retries.pause_s * self.retries.pause_growth**retries_so_far
+        if setback == "rate_limit":
+            pause_s = self.retry_after_s = _retry_after_s(reading.capture.response_headers, pause_s)
+            self.rate_limited_s += reading.exchange.latency_s or 0
+        if retries_so_far >= getattr(self.retries, setback) or pause_s > _MAX_PAUSE_S:
+            return False
+        self.retried += 1
+        self.rate_limited_s += pause_s if setback == "rate_limit" else 0
+        await asyncio.sleep(0 if setback == "timeout" else pause_s)
+        return True
 
     async def _call(self, question: Question, quirks: Quirks) -> Reading:
         route, habits, prices = self.route, self.habits, self.services.prices
@@ -104,9 +132,7 @@ class Caller:
 
         usage = reading.exchange.usage
         habits.billed_as = reading.exchange.served_model or habits.billed_as
-        self.retry_after_s = (
-            _retry_after_s(capture.response_headers) if capture.status == 429 else 0
-        )
+        self.retry_after_s = 0.0
         actual = Spend()
         if not _was_not_served(capture):
             # A count that is missing is taken at its worst.
@@ -136,8 +162,17 @@ def _was_not_served(capture: Capture) -> bool:
     return capture.status >= 300 and capture.status not in (504, 524)
 
 
-def _retry_after_s(headers: Headers) -> float:
-    seconds = _DEFAULT_PAUSE_S
+def _setback(exchange: Exchange) -> str | None:
+    """A field of `Retries`, if trying again may help."""
+    if exchange.status == 429:
+        return "rate_limit"
+    if exchange.error == "timeout":
+        return "timeout"
+    is_outage = exchange.outcome is Outcome.FAILED or (exchange.status or 0) >= 500
+    return "outage" if is_outage else None
+
+
+def _retry_after_s(headers: Headers, seconds: float) -> float:
     with suppress(KeyError, ValueError):
         seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     with suppress(KeyError, ValueError):

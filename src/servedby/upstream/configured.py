@@ -32,8 +32,7 @@ def configured_route(
     return _api_route(entry, entry.base_url, environment, hasher)
 
 
-def helper_route(endpoint: Endpoint, hasher: Hasher) -> ApiRoute:
-    """To a model that helps with probes, and is not itself judged."""
+def endpoint_route(endpoint: Endpoint, hasher: Hasher) -> ApiRoute:
     return _api_route(endpoint, endpoint.base_url, os.environ, hasher)
 
 

@@ -19,7 +19,7 @@ from servedby.text.local_model import LocalModel
 from servedby.text.similarity import Embedding, hashed_ngrams
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
-from servedby.upstream.configured import helper_route
+from servedby.upstream.configured import endpoint_route
 from servedby.upstream.routes import ApiRoute
 from servedby.upstream.transport import post
 
@@ -107,4 +107,4 @@ def embedder_of(settings: Embeddings | None, hasher: Hasher) -> Embedder:
         api_key_env=settings.api_key_env,
         dialect="openai-chat",
     )
-    return _Remote(settings.model, helper_route(endpoint, hasher))
+    return _Remote(settings.model, endpoint_route(endpoint, hasher))

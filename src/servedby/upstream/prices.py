@@ -25,6 +25,10 @@ class Prices:
             names = [exchange.target.model]
         return self.cost_usd(exchange.target.host, names, exchange.usage, exchange.time)
 
+    def of_own_call(self, exchange: Exchange) -> float | None:
+        names = [exchange.target.model, exchange.served_model]
+        return self.cost_usd(exchange.target.host, names, exchange.usage, exchange.time)
+
     def cost_usd(
         self, host: str, models: list[str | None], usage: Usage, time: float
     ) -> float | None:

@@ -1,5 +1,6 @@
 """How a target's probes are sent. A route binds a key to one origin, and lives in memory only."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -87,6 +88,9 @@ class ApiRoute(Route):
         return await post(session, url, self.headers, self._body(question, quirks))
 
     def _body(self, question: Question, quirks: Quirks) -> bytes:
+        if question.compose:
+            # Its text is other people's, and may hold lone surrogates or very large numbers.
+            return json.dumps(without_nones(question.compose(self.target.model, quirks))).encode()
         fields = self.dialect.probe_body(self.target.model, question, quirks)
         return orjson.dumps(without_nones(fields))
 

@@ -1,6 +1,7 @@
 """From captures to stored exchanges, findings and incidents."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
+from servedby.gate import capture
 from servedby.store import Connection, Store, exchanges, gaps, targets
+from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts.ledger import News, record
 from servedby.worker.sightings import Spotter
@@ -42,7 +45,7 @@ class Ingested:
 
 class Ingest:
     def __init__(self, store: Store, hasher: Hasher, config: Config) -> None:
-        self._store = store
+        self._store, self._capture = store, config.capture
         self._spot = Spotter(Setting(config.models, Prices(config.prices), hasher))
 
     def __call__(self, batch: Sequence[Capture | Gap]) -> Ingested:
@@ -60,16 +63,26 @@ class Ingest:
             result.sightings = [each for uid, each in sightings.items() if uid not in known]
             result.duplicates = len(known)
             _store_exchanges(db, [each.exchange for each in result.sightings])
+            self._keep_captures(db, result)
 
             memory = Memory(db)
             for item in batch:
-                for target, signal, time in _signals(db, item, known, memory, result.gaps):
-                    if news := record(db, targets.ensure(db, target, time), signal, time):
+                for target, signal, at in _signals(db, item, known, memory, result.gaps):
+                    if news := record(db, targets.ensure(db, target, at), signal, at):
                         result.news.append(news)
             memory.save()
             for gap in result.gaps:
                 gaps.add(db, gap)
         return result
+
+    def _keep_captures(self, db: Connection, result: Ingested) -> None:
+        batch: list[Recorded] = []
+        for seen in result.sightings if self._capture.enabled else ():
+            try:
+                batch += filter(None, [capture.recorded(seen.reading, self._capture)])
+            except Exception as error:  # noqa: BLE001 - the exchange is still logged
+                result.gaps.append(_failure(error, seen.target.host, seen.exchange.time))
+        capture.keep(db, batch, self._capture, time.time())
 
     def _parse_one(self, item: Capture | Gap) -> Parsed | None:
         if isinstance(item, Gap):

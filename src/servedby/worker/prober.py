@@ -8,8 +8,11 @@ from dataclasses import dataclass, field, replace
 from servedby.checks.memory import Memory
 from servedby.checks.names import mismatch_signals, snapshot_signals
 from servedby.config import Config
+from servedby.config.schema import Probes
 from servedby.core.exchange import Target
 from servedby.core.findings import Signal
+from servedby.core.hashing import Hasher
+from servedby.gate.canary import load_task_canary
 from servedby.identity.rules import is_one_of
 from servedby.probes.asking import Asked, ask_round
 from servedby.probes.bank.probe import BankProbe, bank_probe, best_bank, file_naming
@@ -50,8 +53,8 @@ class Prober:
     def battery(self, name: str, route: Route) -> Battery | None:
         """None if this probe has nothing to ask by this route."""
         if name != BankProbe.name:
-            battery = self.batteries[name]
-            return battery if battery.cells_for(route) else None
+            battery = self.batteries.get(name)
+            return battery if battery and battery.cells_for(route) else None
         with self.store.read() as db:
             bank = best_bank(banks.listed(db).values(), route.target.model)
         return bank_probe(bank, route.target.model) if bank else None
@@ -72,7 +75,9 @@ class Prober:
             if isinstance(battery, BankProbe) and asked.is_valid:
                 return file_naming(db, round_, battery.naming(route.target.model, asked.answers))
             if isinstance(battery, Canary):
-                return file_canary(db, subject, battery, round_)
+                named = (identified(each, self.config.models) for each in asked.answered)
+                misnamed = next((each for each in named if each.identity.is_mismatch), None)
+                return file_canary(db, subject, battery, round_, misnamed)
             return judge_round(db, subject, battery, round_)
 
         round_ = new_round(subject, battery, asked, self.clock())
@@ -137,4 +142,9 @@ def make_prober(store: Store, config: Config, services: Services, routes: list[R
     trusted = [
         route.target for route, each in zip(routes, config.targets, strict=True) if each.trusted
     ]
-    return Prober(store, config, services, load_batteries(config.probes, services.hasher), trusted)
+    return Prober(store, config, services, all_batteries(config.probes, services.hasher), trusted)
+
+
+def all_batteries(settings: Probes, hasher: Hasher) -> dict[str, Battery]:
+    tasks = load_task_canary(settings, hasher)
+    return load_batteries(settings, hasher) | ({tasks.name: tasks} if tasks else {})

@@ -6,9 +6,12 @@ from statistics import fmean
 
 from servedby.core.words import Kind
 from servedby.probes.battery import Assessment, Tallies, commonest
-from servedby.stats.splits import WINDOWS, Answers, Counts, compare_latest, tally
+from servedby.stats.splits import Answers, Counts, compare_latest, tally
 
-MIN_CHANGE = 0.04
+MIN_CHANGE = 0.03
+# A question or two that fail for good take weeks to tell from chance.
+WINDOWS = (1, 2, 4, 8, 16, 32)
+_SHARES_TOUCHED = (1.0, 0.3)
 ROUNDS_TO_SEE = 3
 WRONG = "0.00"
 _MIN_MOVE = 0.45
@@ -20,7 +23,7 @@ def mean_score(counts: Counts) -> float:
 
 
 def assess(baseline: Tallies, rounds: Sequence[Answers], windows: Sequence[int]) -> Assessment:
-    comparison = compare_latest(baseline, rounds, windows)
+    comparison = compare_latest(baseline, rounds, windows, _SHARES_TOUCHED)
     # Question by question, so that one lost to an API error moves neither side.
     scores = {
         cell: (mean_score(baseline[cell]), mean_score(counts))

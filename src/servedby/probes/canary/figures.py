@@ -19,14 +19,12 @@ type Figures = dict[str, Any]
 
 
 def describe(canary: Canary, asked: Asked) -> Figures:
-    figures: Figures = {"suite": canary.suite.name, "errors": asked.cells - len(asked.turns)}
+    figures: Figures = {"suite": canary.suite_name, "errors": asked.cells - len(asked.turns)}
     if not asked.is_valid:
         return figures
     by_dimension = defaultdict(list)
     for turn in asked.turns:
-        by_dimension[canary.suite.items[turn.cell].dimension or "general"].append(
-            float(turn.category)
-        )
+        by_dimension[canary.dimensions[turn.cell]].append(float(turn.category))
     texts = [text_of(reading) for reading in asked.usable]
     latencies = [each.exchange.latency_s for each in asked.usable if each.exchange.latency_s]
     refusals = [

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from servedby.core.exchange import Exchange
 from servedby.core.findings import Recovery
 from servedby.core.words import ProbeOutcome, Severity
 from servedby.probes.canary.battery import Canary
@@ -20,7 +21,20 @@ def baseline_rounds(db: Connection, subject: Subject, canary: Canary) -> list[Ro
     return rounds.forming(db, key, baselines.get(db, key).rounds)
 
 
-def file_canary(db: Connection, subject: Subject, canary: Canary, round_: Round) -> Filed:
+def file_canary(
+    db: Connection, subject: Subject, canary: Canary, round_: Round, misnamed: Exchange | None
+) -> Filed:
+    """`misnamed` is an answer that named another model. Its round joins no baseline."""
+    if misnamed is None:
+        return _judged(db, subject, canary, round_)
+    is_pinned = comparator(db, subject, canary)[0].pinned_at is not None
+    filed = _judged(db, subject, canary, round_) if is_pinned else Filed(round_)
+    detail = ". ".join(filter(None, (f"{misnamed.served_model} answered", filed.round.detail)))
+    outcome = ProbeOutcome(misnamed.identity)
+    return replace(filed, round=replace(filed.round, outcome=outcome, detail=detail))
+
+
+def _judged(db: Connection, subject: Subject, canary: Canary, round_: Round) -> Filed:
     filed = judge_round(db, subject, canary, round_)
     if filed.assessment is None:
         return filed
@@ -29,7 +43,7 @@ def file_canary(db: Connection, subject: Subject, canary: Canary, round_: Round)
     # What came before the baseline was accepted is no longer the normal.
     since = max([round_.time - WEEK_S, *(each.time for each in formed[:1])])
     past = Past(formed, [each for each in recent if each.time >= since])
-    results = apply_rules(canary.settings.rules, round_, past)
+    results = apply_rules(canary.rules, round_, past)
     counts = comparator(db, subject, canary)[0].counts
     figures = {
         **round_.figures,
@@ -38,7 +52,7 @@ def file_canary(db: Connection, subject: Subject, canary: Canary, round_: Round)
         "rules": results,
     }
     detector = f"{canary.detector}:rules"
-    finding, judged = rules_finding(detector, canary.settings.rules, results), filed.round
+    finding, judged = rules_finding(detector, canary.rules, results), filed.round
     if finding and judged.outcome is ProbeOutcome.MATCH:
         is_critical = finding.severity is Severity.CRITICAL
         outcome = ProbeOutcome.CHANGED if is_critical else ProbeOutcome.SUSPICIOUS

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable
+from datetime import date
 from statistics import fmean
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,11 @@ from servedby.dialects.fields import parse_json
 from servedby.text.answers import contains, folded, unfenced
 from servedby.text.schemas import checked_schema, violation
 
-_NUMBER = re.compile(r"(?:(?<![a-z\d)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_NUMBER = re.compile(
+    r"((?<![a-z\d)])-)?[$€£¥]?"
+    r"((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?(?:e[-+]?\d{1,3}\b)?)"
+)
+_EXPONENT = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹]|(?<=[a-z])\^\{?\d")
 _WRAPPING = " \t*_`\"'“”「」.。!"
 
 
@@ -34,11 +39,13 @@ def _node_name(name: str) -> str:
 
 
 def _as_written(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
+    if isinstance(value, float | date):
+        raise ValueError("put it in quotes, so that it stays as you wrote it")
+    return str(value).lower() if isinstance(value, int) else value
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
 
 
 type _Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
@@ -47,6 +54,7 @@ type _Nodes = tuple[Annotated[str, AfterValidator(_node_name)], ...]
 
 class PythonShape(Section):
     defines: str
+    calls: tuple[str, ...] = ()
     uses: _Nodes = ()
     avoids: _Nodes = ()
 
@@ -78,7 +86,7 @@ def _by_keywords(checks: Checks, answer: str) -> float:
 def _by_expected(checks: Checks, answer: str) -> float:
     expected = checks.expected or ""
     if checks.match == "contains":
-        return contains(answer, expected)
+        return contains(answer, expected, whole_words=True)
     text = unfenced(answer)
     given = text if checks.match == "exact" else text.rpartition("\n")[2]
     return _bare(given) == _bare(expected)
@@ -90,10 +98,11 @@ def _bare(text: str) -> str:
 
 def _by_number(checks: Checks, answer: str) -> float:
     """The last one counts: the working comes before the result."""
-    numbers = _NUMBER.findall(folded(answer).replace("\u2212", "-").replace("{,}", ","))
+    text = folded(_EXPONENT.sub("", answer)).replace("\u2212", "-").replace("{,}", ",")
+    numbers = _NUMBER.findall(text)
     if not numbers:
         return 0
-    given, wanted = float(numbers[-1].replace(",", "")), checks.number or 0
+    given, wanted = float("".join(numbers[-1]).replace(",", "")), checks.number or 0
     return math.isclose(given, wanted, rel_tol=1e-15, abs_tol=checks.tolerance + 1e-9)
 
 
@@ -115,7 +124,10 @@ def _by_parsing(checks: Checks, answer: str) -> float:
         return 0
     kinds = {type(node).__name__ for node in nodes}
     names = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     shape = checks.python
+    if not called.issuperset(shape.calls):
+        return 0
     return shape.defines in names and kinds >= set(shape.uses) and kinds.isdisjoint(shape.avoids)
 
 

@@ -28,6 +28,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("host", "model", "probe", "version"),
     )
     op.create_table(
+        "captures",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("size_bytes", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("captures_by_expiry", "captures", ["expires_at", "size_bytes"])
+    op.create_table(
         "gaps",
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
