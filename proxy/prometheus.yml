@@ -6,6 +6,11 @@ global:
 rule_files:
   - ../grafana/alerts/servedby.rules.yml
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9093"]
+
 scrape_configs:
   - job_name: servedby # ServedbyDown looks for this name.
     static_configs:

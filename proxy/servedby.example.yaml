@@ -38,6 +38,11 @@ targets:
   #   api_key_env: OPENAI_API_KEY
   #   trusted: true # Compare relays of this model with it.
 
+# What incidents set off; docs/actions.md has more.
+halt_on_mismatch: false
+notify:
+  # - {to: slack, url: {env: SLACK_WEBHOOK_URL}}
+
 # US dollars for a million tokens, where the list price is unknown or not yours.
 prices:
   # my-deployment: {input: 0.40, output: 1.60, cached_input: 0.10}

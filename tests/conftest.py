@@ -4,6 +4,7 @@ import pytest
 
 from servedby.demo.provider import loopback_tls
 from servedby.store import Store
+from tests.support.postgres import Postgres
 from tests.support.product import Installation
 from tests.support.upstream import Upstream
 
@@ -19,6 +20,12 @@ def store(installation):
     installation.data_dir.mkdir(exist_ok=True)
     with closing(Store(installation.data_dir / "servedby.db")) as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

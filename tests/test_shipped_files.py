@@ -1,21 +1,60 @@
 """What operators read and edit stays true to the code."""
 
+import json
 import re
 import subprocess
 
+import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from servedby.config import Config
 from servedby.config.documents import read_document
-from servedby.dashboards.overview import overview
+from servedby.dashboards.boards import BOARDS
 from servedby.dashboards.panels import render
 from tests.support import needs
 from tests.support.needs import ROOT
 
 
-def test_the_committed_dashboard_is_the_generated_one():
-    assert (ROOT / "grafana/dashboards/overview.json").read_text() == render(overview())
+def test_the_committed_dashboards_are_the_generated_ones():
+    committed = {path.stem: path.read_text() for path in (ROOT / "grafana/dashboards").iterdir()}
+
+    assert committed == {name: render(board()) for name, board in BOARDS.items()}
+
+
+@pytest.mark.parametrize("misspelt", [False, True])
+def test_dashboards_fit_grafanas_schema(tmp_path, misspelt):
+    modules = needs.real_part("grafana/node_modules")
+    (tmp_path / "node_modules").symlink_to(modules)
+    boards = json.dumps([board() for board in BOARDS.values()])
+    boards = boards.replace("gridPos", "gridPoss") if misspelt else boards
+    (tmp_path / "boards.ts").write_text(
+        (ROOT / "tests/support/dashboard_types.ts").read_text()
+        + f"const boards: Board[] = {boards};"
+    )
+    flags = ["--strict", "--skipLibCheck", "--noEmit", "--module", "nodenext", "boards.ts"]
+    result = subprocess.run(
+        [modules / ".bin/tsc", *flags], cwd=tmp_path, capture_output=True, text=True
+    )
+
+    assert ("gridPoss" in result.stdout, result.returncode != 0) == (misspelt, misspelt), (
+        result.stdout
+    )
+
+
+def test_the_compose_file_mounts_files_that_exist_and_parse():
+    services = YAML().load(ROOT / "proxy/compose.yaml")["services"].values()
+    mounts = [each.partition(":")[0] for service in services for each in service["volumes"]]
+    check = [
+        needs.program("promtool"),
+        "check",
+        "config",
+        "--syntax-only",
+        "prometheus.compose.yml",
+    ]
+
+    assert [m for m in mounts if m.startswith(".") and not (ROOT / "proxy" / m).exists()] == []
+    assert subprocess.run(check, cwd=ROOT / "proxy").returncode == 0
 
 
 def test_alert_rules_pass_their_promtool_tests():

@@ -4,6 +4,15 @@
 groups:
   - name: servedby-models
     rules:
+      - alert: ServedbyModelChanged
+        expr: |
+          max by (host, model, severity) (servedby_incidents_open{
+            severity="critical", kind=~"model_mismatch|fingerprint_changed|canary_regression"
+          })
+        annotations:
+          summary: "{{ $labels.model }} at {{ $labels.host }} is no longer the model that it was."
+          runbook: docs/runbook.md#servedbymodelchanged
+
       - alert: ServedbyModelMismatch
         expr: max by (host, model, account, severity) (servedby_incidents_open{kind="model_mismatch"})
         annotations:
@@ -22,10 +31,27 @@ groups:
           summary: "{{ $labels.model }} at {{ $labels.host }} answers the canaries worse than before."
           runbook: docs/runbook.md#servedbycanaryregression
 
+      - alert: ServedbyOutputDrift
+        expr: max by (host, model, account, severity) (servedby_incidents_open{kind="output_drift"})
+        annotations:
+          summary: "{{ $labels.model }} at {{ $labels.host }} answers like prompts in another way."
+          runbook: docs/runbook.md#servedbyoutputdrift
+
+      - alert: ServedbyBillingFault
+        expr: |
+          max by (host, model, account, kind, severity) (servedby_incidents_open{
+            cause="upstream", kind=~"hidden_prompt|usage_inflated|cache_collapse"
+          })
+        annotations:
+          summary: "{{ $labels.model }} at {{ $labels.host }} costs more than it should: {{ $labels.kind }}."
+          runbook: docs/runbook.md#servedbybillingfault
+
       - alert: ServedbyUpstreamFault
         expr: |
           max by (host, model, account, kind, severity) (servedby_incidents_open{
-            cause="upstream", kind!~"model_mismatch|fingerprint_changed|canary_regression"
+            cause="upstream",
+            kind!~"model_mismatch|fingerprint_changed|canary_regression|output_drift",
+            kind!~"hidden_prompt|usage_inflated|cache_collapse"
           })
         annotations:
           summary: "{{ $labels.model }} at {{ $labels.host }} shows {{ $labels.kind }}."
@@ -47,7 +73,7 @@ groups:
           max by (instance) (
             increase(servedby_unobserved_total{reason=~"queue_full|analysis_failed"}[5m]) > 0
             or increase(servedby_store_failures_total[5m]) > 0
-            or increase(servedby_probe_failures_total[5m]) > 0
+            or increase(servedby_job_failures_total[5m]) > 0
             or servedby_store_up == 0
           )
         for: 10m
@@ -57,17 +83,25 @@ groups:
           summary: "servedby at {{ $labels.instance }} passes traffic, but cannot analyse all of it."
           runbook: docs/runbook.md#servedbyblind
 
-      - alert: ServedbyProbesFailing
+      - alert: ServedbyProbesStale
         expr: |
-          sum by (host, model) (increase(servedby_probe_rounds_total{outcome="invalid"}[1d])) > 2
+          max by (host, model) (servedby_target_probed)
           unless
-          sum by (host, model) (increase(servedby_probe_rounds_total{outcome!="invalid"}[1d])) > 0
+          time() - max by (host, model) (servedby_probe_last_success_timestamp_seconds) < 3 * 86400
         for: 1h
         labels:
           severity: warning
         annotations:
           summary: "Probes of {{ $labels.model }} at {{ $labels.host }} get no usable answers."
-          runbook: docs/runbook.md#servedbyprobesfailing
+          runbook: docs/runbook.md#servedbyprobesstale
+
+      - alert: ServedbyNotificationsStuck
+        expr: max(servedby_outbox_oldest_seconds) > 1800
+        labels:
+          severity: warning
+        annotations:
+          summary: servedby has been unable to send a notification for half an hour.
+          runbook: docs/runbook.md#servedbynotificationsstuck
 
       - alert: ServedbyProbeBudgetSpent
         expr: max by (instance) (increase(servedby_probe_budget_stops_total[1h])) > 0

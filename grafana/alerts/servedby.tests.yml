@@ -44,14 +44,24 @@ tests:
         values: 1 1
       - series: servedby_incidents_open{host="h",model="m",account="a",kind="cache_collapse",cause="upstream",severity="warning"}
         values: _ 1
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="tier_changed",cause="upstream",severity="warning"}
+        values: _ 1
     alert_rule_test:
-      - {alertname: ServedbyUpstreamFault, eval_time: 0m, exp_alerts: []}
-      - alertname: ServedbyUpstreamFault
+      - {alertname: ServedbyBillingFault, eval_time: 0m, exp_alerts: []}
+      - alertname: ServedbyBillingFault
         eval_time: 1m
         exp_alerts:
           - exp_labels: {host: h, model: m, account: a, kind: cache_collapse, severity: warning}
             exp_annotations:
-              summary: m at h shows cache_collapse.
+              summary: "m at h costs more than it should: cache_collapse."
+              runbook: docs/runbook.md#servedbybillingfault
+      - {alertname: ServedbyUpstreamFault, eval_time: 0m, exp_alerts: []}
+      - alertname: ServedbyUpstreamFault
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, account: a, kind: tier_changed, severity: warning}
+            exp_annotations:
+              summary: m at h shows tier_changed.
               runbook: docs/runbook.md#servedbyupstreamfault
 
   - name: a restart is quiet, an outage is not
@@ -86,24 +96,72 @@ tests:
               summary: servedby at i passes traffic, but cannot analyse all of it.
               runbook: docs/runbook.md#servedbyblind
 
-  - name: invalid rounds fire only where no round is usable
+  - name: probes are stale after three days without a usable round, while the target is probed
     interval: 1m
     input_series:
-      - series: servedby_probe_rounds_total{host="h",model="m",probe="words",outcome="invalid"}
-        values: 0+1x90
-      - series: servedby_probe_rounds_total{host="h",model="fine",probe="numbers",outcome="invalid"}
-        values: 0+1x90
-      - series: servedby_probe_rounds_total{host="h",model="fine",probe="words",outcome="match"}
-        values: 0+1x90
+      - series: servedby_target_probed{host="h",model="m",account="a"}
+        values: 1x90
+      - series: servedby_probe_last_success_timestamp_seconds{host="h",model="m",probe="words"}
+        values: -300000+0x90
+      - series: servedby_target_probed{host="h",model="fine",account="a"}
+        values: 1x90
+      - series: servedby_probe_last_success_timestamp_seconds{host="h",model="fine",probe="words"}
+        values: 0x90
+      - series: servedby_probe_last_success_timestamp_seconds{host="h",model="retired",probe="words"}
+        values: -300000+0x90
     alert_rule_test:
-      - {alertname: ServedbyProbesFailing, eval_time: 30m, exp_alerts: []}
-      - alertname: ServedbyProbesFailing
+      - {alertname: ServedbyProbesStale, eval_time: 30m, exp_alerts: []}
+      - alertname: ServedbyProbesStale
         eval_time: 80m
         exp_alerts:
           - exp_labels: {host: h, model: m, severity: warning}
             exp_annotations:
               summary: Probes of m at h get no usable answers.
-              runbook: docs/runbook.md#servedbyprobesfailing
+              runbook: docs/runbook.md#servedbyprobesstale
+
+  - name: a notification that is retried for a moment is quiet
+    interval: 1m
+    input_series:
+      - series: servedby_outbox_oldest_seconds{instance="i"}
+        values: 0+60x40
+    alert_rule_test:
+      - {alertname: ServedbyNotificationsStuck, eval_time: 10m, exp_alerts: []}
+      - alertname: ServedbyNotificationsStuck
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: servedby has been unable to send a notification for half an hour.
+              runbook: docs/runbook.md#servedbynotificationsstuck
+
+  - name: drift warns, and becomes one confirmed change on any number of accounts and replicas
+    interval: 1m
+    input_series:
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="output_drift",cause="upstream",severity="warning"}
+        values: 1 stale
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="input_drift",cause="input",severity="info"}
+        values: 1 1
+      - series: servedby_incidents_open{instance="i",host="h",model="m",account="a",kind="fingerprint_changed",cause="upstream",severity="critical"}
+        values: _ 1
+      - series: servedby_incidents_open{instance="j",host="h",model="m",account="b",kind="model_mismatch",cause="upstream",severity="critical"}
+        values: _ 1
+    alert_rule_test:
+      - alertname: ServedbyOutputDrift
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, account: a, severity: warning}
+            exp_annotations:
+              summary: m at h answers like prompts in another way.
+              runbook: docs/runbook.md#servedbyoutputdrift
+      - {alertname: ServedbyOutputDrift, eval_time: 1m, exp_alerts: []}
+      - {alertname: ServedbyModelChanged, eval_time: 0m, exp_alerts: []}
+      - alertname: ServedbyModelChanged
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, severity: critical}
+            exp_annotations:
+              summary: m at h is no longer the model that it was.
+              runbook: docs/runbook.md#servedbymodelchanged
 
   - name: a round stopped by the budget fires
     interval: 1m

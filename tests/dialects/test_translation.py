@@ -158,8 +158,18 @@ def test_what_cannot_be_translated_is_named():
     }
 
 
+def test_a_dialogue_can_be_written_twice():
+    settings = {"thinkingConfig": {"thinkingBudget": 0}}
+    dialogue = CODECS["gemini"].read({"contents": [], "generationConfig": settings})
+
+    for _ in range(2):
+        body, _ = CODECS["gemini"].write(dialogue, "m", Quirks())
+        assert settings.items() <= body["generationConfig"].items()
+    assert CODECS["anthropic"].write(dialogue, "m", Quirks())[1] == {"the setting thinkingConfig"}
+
+
 def test_geminis_schemas_become_json_schema():
-    schema = {"type": "OBJECT", "properties": {"max_items": {"type": "INTEGER", "nullable": True}}}
+    schema = {"type": 6, "properties": {"max_items": {"type": "INTEGER", "nullable": True}}}
     body = {
         "contents": {"parts": {"text": "Hi"}},
         "tools": {"function_declarations": [{"name": "f", "parameters": schema}]},

@@ -2,7 +2,7 @@ import json
 import re
 import subprocess
 
-from servedby.dashboards.overview import overview
+from servedby.dashboards.boards import BOARDS
 from tests.support import needs
 from tests.support.monitoring import Prometheus
 from tests.support.product import BIN
@@ -28,10 +28,13 @@ def test_prometheus_fed_by_the_demo_answers_every_dashboard_query(installation):
     alert = ("ServedbyFingerprintChanged", "critical")
     eventually(lambda: alert in prometheus.alerts_ever_fired(), 120)
 
-    queries = [target["expr"] for panel in overview()["panels"] for target in panel["targets"]]
+    boards = json.dumps([board() for board in BOARDS.values()])
+    queries = [json.loads(each) for each in re.findall(r'"expr": ("(?:[^"\\]|\\.)*")', boards)]
+    queries += re.findall(r"label_values\((.*?), \w+\)", boards.replace('\\"', '"'))
+    assert len(queries) > 50
     for query in queries:
-        query = re.sub(r"\$__\w+", "1m", re.sub(r"\$host|\$model", ".*", query))
-        eventually(lambda query=query: prometheus.query(query))
+        query = re.sub(r"\$__\w+", "1m", re.sub(r"\$host|\$model|\$instance", ".*", query))
+        eventually(lambda query=query: prometheus.query(f"count_over_time(({query})[5m:1s])"))
 
     metrics = fetch(f"http://127.0.0.1:{admin_port}/metrics")
     lint = [needs.program("promtool"), "check", "metrics"]

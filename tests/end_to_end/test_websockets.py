@@ -1,26 +1,11 @@
 import asyncio
-import json
 import ssl
 import subprocess
 
 import aiohttp
-from aiohttp import web
 
 from tests.support import wire
-
-PATH = "/backend-api/codex/responses"
-
-
-def answering_turns(served=None):
-    async def socket(request):
-        connection = web.WebSocketResponse(max_msg_size=0)
-        await connection.prepare(request)
-        async for message in connection:
-            for event in wire.responses_events(served or json.loads(message.data)["model"]):
-                await connection.send_json(event)
-        return connection
-
-    return lambda _: socket
+from tests.support.sockets import PATH, answering_turns
 
 
 def talk(proxy, upstream, requests, after_each=lambda: None):

@@ -71,6 +71,18 @@ def test_a_bad_call_fails_the_task(gate, call, reason):
     assert (code, reason in given) == (1, True)
 
 
+def test_silence_and_a_filled_context_are_the_models_fault(gate):
+    gate.tasks({"must_call": [], "expected_output": []})
+    gate.agents(silent=scripted(""))
+    assert gate("silent")[1]["tasks"][0]["reasons"] == ["gave no answer, and ended with stop"]
+
+    full = {"error": {"code": "context_length_exceeded"}}
+    gate.upstream.answer = lambda seen: (
+        web.json_response(full, status=400) if seen.json["messages"][5:] else ToolEndpoint()(seen)
+    )
+    assert gate("looping")[1]["tasks"][0]["reasons"] == ["filled its context, after 3 steps"]
+
+
 def test_order_constraints_hold_only_where_given(gate):
     gate.tasks(
         {"order": ["list_files", "read_file"]}, {"id": "b", "order": ["read_file", "list_files"]}
@@ -82,7 +94,7 @@ def test_order_constraints_hold_only_where_given(gate):
 
 def test_fixtures_answer_by_arguments_and_in_turn(gate):
     cases = [{"arguments": {"path": "a"}, "result": text} for text in ("red", "green")]
-    fixtures = {"read_file": [*cases, {"result": "gone", "is_error": True}], "list_files": ["a"]}
+    fixtures = {"read_file": [{"result": "gone", "is_error": True}, *cases], "list_files": ["a"]}
     gate.tasks({"fixtures": fixtures})
     gate.agents(echo=scripted([("read_file", {"path": path}) for path in "abaa"], LIST))
 

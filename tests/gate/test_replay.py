@@ -166,10 +166,13 @@ def test_the_providers_tools_are_never_run_again(record, replay, plain_upstream)
 
 def test_api_errors_are_no_conclusion(record, replay, plain_upstream):
     record(*conversation())
-    plain_upstream.answer = lambda _: web.Response(status=404)
+    plain_upstream.answer = lambda _: web.json_response({"error": "no such model"}, status=404)
     result = replay("alike", "--yes")
 
-    assert (result.exit_code, "Failed, 2×: HTTP 404" in result.stdout) == (3, True)
+    assert (result.exit_code, "Failed, 2×: HTTP 404 (error): no such model" in result.stdout) == (
+        3,
+        True,
+    )
 
 
 def test_exported_tasks_run_on_the_recorded_results(installation, record, gate):

@@ -28,7 +28,7 @@ def test_an_exchange_comes_back_as_it_went_in(store):
         assert list(exchanges.listed(db)) == [exchange]
 
 
-def test_several_commands_can_create_the_store_at_once(installation):
+def test_several_commands_can_create_the_store_at_once(installation, store):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(installation.run, ["status"] * 4))
 

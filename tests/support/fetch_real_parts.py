@@ -1,4 +1,4 @@
-"""Installs llama.cpp, the Codex CLI and an embedding model, and makes GGUF files of SmolLM2."""
+"""Installs llama.cpp, Codex, Grafana's schema and an embedder, and makes GGUF files of SmolLM2."""
 
 import json
 import subprocess
@@ -25,6 +25,12 @@ def install_codex():
     if not (PARTS / "codex/node_modules/.bin/codex").exists():
         install = ["npm", "install", "--silent", "--no-audit", "--prefix", PARTS / "codex"]
         subprocess.run([*install, "@openai/codex@0.177.3"], check=True)
+
+
+def install_grafana_schema():
+    if not (PARTS / "grafana/node_modules/.bin/tsc").exists():
+        install = ["npm", "install", "--silent", "--no-audit", "--prefix", PARTS / "grafana"]
+        subprocess.run([*install, "@grafana/schema@11.6.0", "typescript@5.8.3"], check=True)
 
 
 def describe_model(writer, config):
@@ -95,6 +101,7 @@ def main():
     PARTS.mkdir(parents=True, exist_ok=True)
     install_llama_cpp()
     install_codex()
+    install_grafana_schema()
     files = ["onnx/model.onnx", "tokenizer.json"]
     snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files, local_dir=PARTS / "embedder")
     for size, formats in MODELS.items():

@@ -15,6 +15,10 @@ from servedby.core.words import GapReason
 
 log = logging.getLogger(__name__)
 
+# Keys of a flow's metadata, by which steering tells the observers what it did.
+HALTED = "servedby halted"
+REROUTED_FROM = "servedby rerouted from"
+
 
 class _HasSink(Protocol):
     sink: Sink
@@ -50,4 +54,5 @@ def begin_capture(flow: http.HTTPFlow) -> Capture:
         method=request.method,
         request_headers=plain_headers(request.headers.fields),
         request_body=b"",
+        rerouted_from=flow.metadata.get(REROUTED_FROM),
     )

@@ -4,7 +4,7 @@ import time
 
 from mitmproxy import http
 
-from servedby.addons.flows import address_of, begin_capture, fails_open
+from servedby.addons.flows import HALTED, REROUTED_FROM, address_of, begin_capture, fails_open
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
 from servedby.core.capture import MAX_BODY_BYTES, Capture, plain_headers
@@ -54,19 +54,25 @@ class Observer:
     @fails_open
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
+        if flow.response:  # It was refused at the door.
+            return
         self._in_flight.add(flow.id)
         is_upload = request.headers.get("content-type", "").startswith("multipart/")
         is_post = request.method == "POST" and not is_upload
         may_matter = is_post or is_catalogue_request(request.method, request.path)
         if may_matter and address_of(flow) in self._hosts:
             self._taps[flow.id] = _Tap(begin_capture(flow))
-        else:
+        elif "upgrade" not in request.headers:  # Steering may yet have to answer that.
             request.stream = True
 
     @fails_open
     def request(self, flow: http.HTTPFlow) -> None:
         if tap := self._taps.get(flow.id):
+            if REROUTED_FROM in flow.metadata:
+                tap.capture = begin_capture(flow)
             tap.start(flow.request.raw_content)
+            if HALTED in flow.metadata:
+                self._finish(flow.id, Outcome.HALTED, "servedby_halted")
 
     @fails_open
     def responseheaders(self, flow: http.HTTPFlow) -> None:

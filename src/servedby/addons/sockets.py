@@ -1,10 +1,11 @@
 """Copies each turn of a Responses WebSocket, while its messages pass untouched."""
 
 import time
+from dataclasses import replace
 
 from mitmproxy import http
 
-from servedby.addons.flows import address_of, begin_capture, fails_open
+from servedby.addons.flows import REROUTED_FROM, address_of, begin_capture, fails_open
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
 from servedby.core.capture import plain_headers
@@ -35,10 +36,18 @@ class Sockets:
         assert flow.websocket is not None
         # mitmproxy would keep every message for as long as the socket lives.
         del flow.websocket.messages[:-1]
-        if splitter := self._splitters.get(flow.id):
-            [last] = flow.websocket.messages
-            for turn in splitter.feed(last.content, last.timestamp, from_client=last.from_client):
-                self.sink.submit(turn)
+        [last] = flow.websocket.messages
+        if last.injected or not (splitter := self._splitters.get(flow.id)):
+            return
+        for turn in splitter.feed(last.content, last.timestamp, from_client=last.from_client):
+            self.sink.submit(turn)
+        was_steered = last.dropped or REROUTED_FROM in flow.metadata
+        if was_steered and (newest := splitter.newest_turn()):
+            newest.rerouted_from = flow.metadata.get(REROUTED_FROM)
+            if last.dropped:
+                splitter.withdraw_newest()
+                halted = replace(newest, status=None, cut_short=Outcome.HALTED)
+                self.sink.submit(replace(halted, failure="servedby_halted"))
 
     @fails_open
     def websocket_end(self, flow: http.HTTPFlow) -> None:

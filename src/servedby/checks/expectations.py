@@ -28,7 +28,8 @@ class _Habit:
 def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     rule = next((each for each in seen.setting.models.expect if _applies(each, seen)), None)
     target, has_tools = seen.target, seen.reading.request.has_tools
-    if rule is None or seen.lineage.is_side_task or is_one_of(target.model, rule.also):
+    is_exempt = seen.lineage.is_side_task or seen.exchange.rerouted_from
+    if rule is None or is_exempt or is_one_of(target.model, rule.also):
         return
     habit = memory.of_account(target.host, target.account, f"expect:{rule.model}", _Habit)
     if is_one_of(target.model, [rule.model]):

@@ -10,6 +10,7 @@ from servedby.checks.threads import Change, Settings, Thread
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
 from servedby.core.words import Outcome
+from servedby.dialects.client import conversation_name
 from servedby.dialects.reading import Reading
 from servedby.dialects.request import Request
 
@@ -48,10 +49,9 @@ class Genealogist:
         scope = (*owner, client.side_task_id)
         parent, has_grown = self._parent(scope, reading)
 
-        if client.conversation_id:
-            conversation = self.hasher(repr(scope[:1] + scope[2:]))
-        else:
-            conversation = parent.conversation if parent else self.hasher(exchange.uid)
+        conversation = conversation_name(client, exchange.target.host, self.hasher) or (
+            parent.conversation if parent else self.hasher(exchange.uid)
+        )
         settings = Settings.of(exchange, inherits_prompt=bool(request.previous_response_id))
         thread, change = (parent or Thread(conversation, settings)).next(
             settings, exchange, has_grown=has_grown

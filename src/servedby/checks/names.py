@@ -1,7 +1,7 @@
 """What the upstream itself says about which model answered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from servedby.checks.base import Sighting, found, not_found
 from servedby.checks.memory import Memory
@@ -26,7 +26,12 @@ _MAX_RESOLUTIONS = 32
 
 
 def check_names(seen: Sighting, memory: Memory) -> Iterator[Signal]:
-    return mismatch_signals(seen.exchange, memory, is_probe=False)
+    for signal in mismatch_signals(seen.exchange, memory, is_probe=False):
+        # Only a conversation that names itself can be halted.
+        if isinstance(signal, Finding) and seen.reading.client.conversation_id:
+            named = {"conversation": seen.lineage.conversation}
+            signal = replace(signal, evidence={**signal.evidence, **named})
+        yield signal
 
 
 def check_snapshot(seen: Sighting, memory: Memory) -> Iterator[Signal]:

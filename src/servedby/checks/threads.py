@@ -21,7 +21,9 @@ class Settings(dict[str, str | None]):
 
     @classmethod
     def of(cls, exchange: Exchange, *, inherits_prompt: bool = False) -> Self:
-        settings = cls(model=exchange.target.model, effort=exchange.requested_effort)
+        settings = cls(
+            model=exchange.rerouted_from or exchange.target.model, effort=exchange.requested_effort
+        )
         settings["client"] = exchange.client
         if exchange.prompt_hash or not inherits_prompt:
             settings["system prompt"] = exchange.prompt_hash

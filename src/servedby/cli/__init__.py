@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from servedby.cli import (
+    actions,
     audit,
     bank,
     baseline,
@@ -69,5 +70,8 @@ for _command in (
     probe.probe,
     baseline.baseline,
     bank.bank,
+    actions.actions,
+    actions.resume,
+    actions.notify,
 ):
     main.add_command(_command)

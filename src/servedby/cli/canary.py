@@ -113,6 +113,7 @@ async def _run(
     routes: "list[ApiRoute]",
     flags: dict[str, Any],
 ) -> "list[Round]":
+    from servedby.actions.courier import Courier
     from servedby.probes.asking import LANES
     from servedby.worker.prober import Prober
 
@@ -123,6 +124,7 @@ async def _run(
             for route in routes:
                 wallet = endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
                 rounds.append((await prober.run(route, battery, on_call, wallet)).filed.round)
+        await Courier(store, config, services.session).drain()
     return rounds
 
 

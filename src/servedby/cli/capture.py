@@ -83,7 +83,7 @@ def export(kind: str, **flags: Any) -> None:
     """Print them as gate tasks, or as a canary suite, in JSON."""
     from servedby.gate.export import as_questions, as_tasks
 
-    items = (as_tasks if kind == "tasks" else as_questions)(selected(flags))
+    items = (as_tasks if kind == "tasks" else as_questions)(found := selected(flags))
     if not items:
         need = "offers tools" if kind == "tasks" else "opens with a question answered in text"
         raise SetupError(
@@ -91,8 +91,9 @@ def export(kind: str, **flags: Any) -> None:
         )
     click.echo(json.dumps(items, indent=2, ensure_ascii=False))
     click.echo(
-        f"Exported {len(items)}. They expect what the recorded model did, right or wrong: "
-        "read and edit them.",
+        f"Exported {len(items)}, of {len({each.conversation for each in found})} conversations. "
+        "The others are of another kind, open with more than text, or have unusable tools. "
+        "These expect what the recorded model did, right or wrong: read and edit them.",
         err=True,
     )
 

@@ -55,10 +55,9 @@ def load_config() -> "Config":
 def opened_store() -> Iterator["Store"]:
     from servedby.store import Store, StoreUnavailableError
 
-    load_config()  # A broken config is reported by whichever command meets it first.
     data_dir().create()
     try:
-        with closing(Store(data_dir().database)) as store:
+        with closing(Store.of(load_config(), data_dir())) as store:
             yield store
     except StoreUnavailableError as error:
         click.echo(f"Error: {error}", err=True)

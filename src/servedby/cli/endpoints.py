@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from servedby.cli.context import data_dir, parsed_by
+from servedby.cli.context import data_dir, load_config, parsed_by
 from servedby.core.address_text import parse_base_url
 from servedby.core.hashing import Hasher
 from servedby.core.words import DialectName
@@ -119,7 +119,9 @@ async def until_stopped(job: Coroutine[Any, Any, None]) -> bool:
 
 
 def hasher() -> Hasher:
-    return Hasher(data_dir().hash_secret())
+    from servedby.proxy.replicas import shared_hasher
+
+    return shared_hasher(load_config(), data_dir())
 
 
 def usual_key_variable() -> str | None:
@@ -160,7 +162,7 @@ async def opened_services(config: "Config", upstream_ca: Path | None) -> AsyncIt
     from servedby.upstream.transport import open_session
 
     roots = upstream_roots(data_dir(), upstream_ca or config.upstream_ca, os.environ)
-    async with open_session(roots) as session:
+    async with open_session(roots, config.via.reveal("via") if config.via else None) as session:
         yield Services(session, Prices(config.prices), hasher())
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from servedby.cli.context import json_option, location_options, reading
-from servedby.cli.incidents import incident_record, print_incident
+from servedby.cli.incidents import print_incident
 from servedby.cli.output import Column, console, local_time, print_json, print_table, styled
 from servedby.cli.rounds import print_rounds, round_record
 from servedby.core.errors import SetupError
@@ -39,6 +39,7 @@ def explain(identifier: str, as_json: bool) -> None:
 
 def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool:
     from servedby.store import incidents, rounds
+    from servedby.verdicts.records import incident_record
 
     if (incident := incidents.get(db, incident_id)) is None:
         return False

@@ -109,7 +109,7 @@ def _routes(flags: dict[str, Any]) -> "dict[str, ApiRoute]":
     url, model, key, dialect = (flags[k] for k in ("base_url", "model", "api_key_env", "dialect"))
     routes = {"candidate": endpoints.route_to(url, model, key, dialect)}
     is_elsewhere = flags["baseline_url"] not in (None, url)
-    if flags["baseline_model"] or is_elsewhere:
+    if is_elsewhere or any(flags[f"baseline_{key}"] for key in ("model", "dialect", "api_key_env")):
         if flags["baseline"]:
             raise click.UsageError(
                 "Compare with a --baseline-model or a saved --baseline, not both."

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import data_dir, json_option, location_options, opened_store
+from servedby.cli import endpoints
+from servedby.cli.context import json_option, location_options, opened_store
 from servedby.cli.output import print_json
 from servedby.cli.proxy_options import capture_option, config_with
 from servedby.core.capture import Capture
@@ -30,17 +31,16 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from servedby.core.hashing import Hasher
     from servedby.worker.ingest import Ingest
 
-    hasher, counts = Hasher(data_dir().hash_secret()), Counter[str]()
+    hasher, counts = endpoints.hasher(), Counter[str]()
     errors = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
     with opened_store() as store, bars as progress:
         captures = [c for path in files for c in _read(path, hasher, progress, counts)]
         captures.sort(key=lambda capture: capture.time)
-        ingest = Ingest(store, hasher, config_with(capture=capture))
+        ingest = Ingest(store, hasher, config_with(capture=capture), is_live=False)
         task = progress.add_task("Analysing", total=len(captures))
         for batch in batched(captures, _BATCH):
             result = ingest(batch)
@@ -56,6 +56,8 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
         f"Exchanges imported: {counts['imported']}. Already known: {counts['already_known']}. "
         f"Damaged entries: {counts['damaged']}. New incidents: {counts['incidents']}."
     )
+    if capture and counts["already_known"]:
+        click.echo("Known exchanges are not captured. For those, import into a new --data-dir.")
     if counts["imported"]:
         click.echo("See `servedby status` and `servedby incidents`.")
 

@@ -1,16 +1,10 @@
 """`servedby incidents`."""
 
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from servedby.cli.context import json_option, location_options, reading
 from servedby.cli.output import console, local_time, print_json, styled
 from servedby.core.findings import Incident
-from servedby.core.times import iso
-
-if TYPE_CHECKING:
-    from servedby.store.incidents import FindingRecord
 
 
 @click.command()
@@ -20,6 +14,7 @@ if TYPE_CHECKING:
 def incidents(only_open: bool, as_json: bool) -> None:
     """Show incidents, oldest first."""
     from servedby.store import incidents as stored
+    from servedby.verdicts.records import incident_record
 
     with reading() as db:
         listed = stored.listed(db, only_open=only_open)
@@ -49,29 +44,3 @@ def print_incident(incident: Incident) -> None:
     )
     screen.print(f"{incident.target}, account {incident.target.account}, cause {incident.cause}")
     screen.print(incident.summary, end="\n\n")
-
-
-def incident_record(incident: Incident, findings: "list[FindingRecord]") -> dict[str, Any]:
-    return {
-        "id": incident.id,
-        "host": incident.target.host,
-        "model": incident.target.model or None,
-        "account": incident.target.account,
-        "kind": incident.kind,
-        "cause": incident.cause,
-        "severity": incident.severity,
-        "state": incident.state,
-        "summary": incident.summary,
-        "opened_at": iso(incident.opened_at),
-        "resolved_at": None if incident.resolved_at is None else iso(incident.resolved_at),
-        "findings": [
-            {
-                "kind": each.finding.kind,
-                "summary": each.finding.summary,
-                "first_at": iso(each.first_at),
-                "last_at": iso(each.last_at),
-                "evidence": each.finding.evidence,
-            }
-            for each in findings
-        ],
-    }

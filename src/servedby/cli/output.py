@@ -1,5 +1,6 @@
 """JSON lines for programs, and tables for people. Upstream text is never read as markup."""
 
+import io
 import os
 import shutil
 import sys
@@ -16,7 +17,7 @@ from rich.text import Text
 
 _STYLES = {
     "green": "same match resolved pass",
-    "yellow": "suspicious upgraded warning aborted invalid inconclusive",
+    "yellow": "suspicious upgraded warning aborted pending halted invalid inconclusive",
     "bold red": "changed downgraded rerouted critical error failed fail refused",
     "dim": "learning unreported opaque info",
 }
@@ -49,6 +50,8 @@ def print_json(records: Iterable[Mapping[str, Any]]) -> None:
 
 
 def console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may know only ASCII.
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
     return Console(markup=False, highlight=False, emoji=False, width=width)
 

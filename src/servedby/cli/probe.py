@@ -135,6 +135,7 @@ async def _run_here(
     own: "list[Route]",
     only: tuple[str, ...],
 ) -> "list[tuple[Target, Round]]":
+    from servedby.actions.courier import Courier
     from servedby.worker.prober import make_prober
     from servedby.worker.scheduler import scheduled_probes
 
@@ -147,6 +148,7 @@ async def _run_here(
                     with endpoints.counting_calls(name, len(battery.cells)) as on_call:
                         probed = await prober.run(route, battery, on_call)
                     rounds.append((route.target, probed.filed.round))
+        await Courier(store, config, services.session).drain()
     return rounds
 
 

@@ -81,7 +81,11 @@ def replay(as_json: bool, **flags: Any) -> None:
     differing, unknown = sum(each.differs for each in compared), len(jobs) - len(compared)
     if differing > allowed:
         sys.exit(EXIT_FAULT)
-    sys.exit(EXIT_NO_CONCLUSION if not compared or differing + unknown > allowed else 0)
+    sys.exit(
+        EXIT_NO_CONCLUSION
+        if len(compared) * 2 < len(results) or differing + unknown > allowed
+        else 0
+    )
 
 
 def _is_agreed() -> bool:
@@ -101,15 +105,19 @@ def _announce(
 ) -> None:
     from servedby.gate.replay import estimate
     from servedby.text.markup import printable
+    from servedby.text.redaction import MARK
     from servedby.upstream.prices import Prices
 
     tokens, usd = estimate([job[0] for job in jobs], route.target, Prices(config.prices))
     skipped = Counter(each.skipped for each in results if each.skipped)
     lost = Counter(what for each in results for what in each.untranslated)
+    redacted = sum(MARK in repr(job[0].request) for job in jobs)
+    cap = "" if usd is None else f"${flags['max_usd']:g} or "
     lines = [
         f"{len(jobs)} requests for {route.target}: about {tokens:,} tokens, "
-        f"{number(usd, '${:.4f}') or 'at an unknown price'}. It stops at ${flags['max_usd']:g} or "
+        f"{number(usd, '${:.4f}') or 'at an unknown price'}. It stops at {cap}"
         f"{flags['max_tokens']:,} tokens.",
+        *[f"With {MARK} in place of some text: {redacted}"] * bool(redacted),
         *(f"Skipped, {count}×: {reason}" for reason, count in skipped.most_common()),
         *(f"Not translated, {count}×: {what}" for what, count in lost.most_common()),
     ]
@@ -171,5 +179,7 @@ def _print_results(results: "list[Replayed]", compared: "list[Replayed]") -> Non
             + f"Cost {_usd([each.cost_usd for each in compared])}, against "
             f"{_usd([each.recorded_cost_usd for each in compared])} as recorded."
         )
+    if skipped := sum(bool(each.skipped) for each in results):
+        screen.print(f"{skipped} of {len(results)} were skipped, as said above.")
     for problem, count in Counter(each.problem for each in results if each.problem).most_common():
         screen.print(f"Failed, {count}×: {problem}")

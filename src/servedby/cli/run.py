@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import click
 
@@ -46,7 +47,7 @@ def _summary(started_at: float) -> str:
 
     time.sleep(_SETTLE_S)
     try:
-        with closing(Store(data_dir().database)) as store, store.read() as db:
+        with closing(Store.of(load_config(), data_dir())) as store, store.read() as db:
             count = sum(1 for _ in exchanges.listed(db, since=started_at))
             opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
     except StoreUnavailableError as error:
@@ -67,13 +68,22 @@ async def _run(command: tuple[str, ...], config: "Config") -> int:
         if serving and url == serving.url and serving.probing and not config.probes.enabled:
             click.echo(f"servedby: using the proxy at {url}, which sends probes.", err=True)
         if (other := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")) and (
-            other not in (url, serving and serving.url)
+            other not in (url, serving and serving.url) and not config.via
         ):
             click.echo(
-                "servedby: HTTPS_PROXY names another proxy. This program will bypass it.", err=True
+                "servedby: HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.",
+                err=True,
             )
-        environment = os.environ | client_environment(data_dir(), url, os.environ)
+        environment = os.environ | client_environment(
+            data_dir(), _with_login(url, config), os.environ
+        )
         return await run_child(command, environment)
+
+
+def _with_login(url: str, config: "Config") -> str:
+    if config.proxy_login is None:
+        return url
+    return url.replace("//", f"//{quote(config.proxy_login.reveal('proxy_login'), safe=':')}@")
 
 
 async def _start(config: "Config", cleanup: AsyncExitStack) -> str:
@@ -99,11 +109,12 @@ def env() -> None:
     from servedby.proxy.authority import ensure_authority
     from servedby.proxy.trust import client_environment
 
-    url = load_config().listen.local_url
+    config = load_config()
+    url = config.listen.local_url
     if serving := presence.find(data_dir()):
         url = serving.url
     else:
         click.echo("servedby: no proxy is running yet. Start one: servedby serve", err=True)
-    ensure_authority(data_dir())
-    for name, value in client_environment(data_dir(), url, os.environ).items():
+    ensure_authority(config, data_dir())
+    for name, value in client_environment(data_dir(), _with_login(url, config), os.environ).items():
         click.echo(f"export {name}={shlex.quote(value)}")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,7 @@ log = logging.getLogger(__name__)
 )
 @proxy_options
 @click.option("--open-access", is_flag=True, help="Allow addresses beyond loopback, with no login.")
+@click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
 @click.option(
     "--log-exchanges/--no-log-exchanges",
     default=None,
@@ -50,19 +52,22 @@ log = logging.getLogger(__name__)
 def serve(log_exchanges: bool | None, **flags: Any) -> None:
     """Run the proxy."""
     each_exchange = sys.stderr.isatty() if log_exchanges is None else log_exchanges
-    asyncio.run(_serve(config_with(**flags), each_exchange=each_exchange))
+    asyncio.run(_serve(lambda: config_with(**flags), each_exchange=each_exchange))
 
 
-async def _serve(config: "Config", *, each_exchange: bool) -> None:
+async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
     from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.presence import Presence, announced
     from servedby.proxy.server import running_proxy
 
-    logs = LogSettings(each_exchange=each_exchange)
+    config = read_config()
+    logs = LogSettings(each_exchange=each_exchange, as_json=config.log_json)
     set_up_logging(logs)
     stop = asyncio.Event()
     _on_stop_signal(stop)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
     async with running_proxy(config, data_dir(), logs) as proxy:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, proxy.reload, read_config)
         presence = Presence.of(proxy.listen.local_url, config)
         with nullcontext() if config.upstream else announced(data_dir(), presence):
             _greet(config, proxy)

@@ -77,6 +77,7 @@ def _record(target: "Status") -> dict[str, Any]:
         "served_model": record.served_model,
         "exchanges": record.exchanges,
         "last_seen_at": iso(record.last_seen_at),
+        "steering": sorted({each.kind for each in target.steering}),
         "drift": target.drift and _drift_record(target.drift),
         "probes": {each.probe: round_record(each) for each in target.last_rounds},
         "probe_tokens_today": target.spent_today.tokens,
@@ -127,6 +128,10 @@ def _row(target: "Status") -> list[object]:
 
 def _notes(target: "Status") -> list[str]:
     notes = [target.ruling.detail] if _is_in_trouble(target) else []
+    notes += [
+        f"A {each.kind} is in force, for incident {each.incident_id}. `servedby resume` lifts it."
+        for each in target.steering
+    ]
     notes += [
         f"The last {each.probe} probe gave no result: {each.problem}."
         for each in target.last_rounds

@@ -58,6 +58,9 @@ PROVIDER_HOSTS = (
 
 class ModelHosts:
     def __init__(self, patterns: Iterable[str]) -> None:
+        self.replace(patterns)
+
+    def replace(self, patterns: Iterable[str]) -> None:
         # Over `host:port` with IPv6 unbracketed, the form that mitmproxy's allow_hosts matches.
         self.regex = f"^(?:{'|'.join(map(_regex, patterns))})$"
         self._compiled = re.compile(self.regex, re.IGNORECASE)
@@ -69,9 +72,15 @@ class ModelHosts:
 def added_hosts(config: Config) -> list[str]:
     """The hosts that the user named, in whichever setting."""
     urls = [target.base_url for target in config.targets if target.base_url]
+    urls += [a.fallback.base_url for a in config.actions if a.fallback and a.fallback.base_url]
     if config.upstream:
         urls.append(config.upstream)
     return [*config.watch, *(str(Address.of_url(url)) for url in urls)]
+
+
+def decrypted_hosts(config: Config) -> list[str]:
+    """A constrained CA can vouch for no others than the user's own."""
+    return [*(() if config.constrain_ca else PROVIDER_HOSTS), *added_hosts(config)]
 
 
 def _regex(pattern: str) -> str:

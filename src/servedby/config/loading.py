@@ -5,7 +5,11 @@ from pathlib import Path
 
 from servedby.config.documents import read_document
 from servedby.config.schema import Config
+from servedby.config.secrets import Secret
 from servedby.core.datadir import DataDir, expanded
+
+# So that a container needs no config file.
+_ALSO_FROM_THE_ENVIRONMENT = ("proxy_login", "admin_token", "database", "via")
 
 
 def config_path(given: Path | None, data_dir: DataDir) -> Path | None:
@@ -16,4 +20,8 @@ def config_path(given: Path | None, data_dir: DataDir) -> Path | None:
 
 def load_config(given: Path | None, data_dir: DataDir) -> Config:
     path = config_path(given, data_dir)
-    return read_document(path, Config, if_empty={}) if path else Config()
+    config = read_document(path, Config, if_empty={}) if path else Config()
+    variables = {key: f"SERVEDBY_{key.upper()}" for key in _ALSO_FROM_THE_ENVIRONMENT}
+    return config.model_copy(
+        update={key: Secret(env=name) for key, name in variables.items() if os.environ.get(name)}
+    )

@@ -1,18 +1,22 @@
 """Every key of the config file. `docs/config.md` describes them for users."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveInt,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from servedby.config.actions import Action, Channel, named
 from servedby.config.documents import Section
+from servedby.config.secrets import Secret
 from servedby.config.values import (
     Activity,
     ActivityRule,
@@ -66,6 +70,7 @@ class Endpoint(Section):
     base_url: BaseUrl
     model: str = Field(min_length=1)
     api_key_env: VariableName | None = None
+    api_key_file: ExistingFile | None = None
     dialect: DialectName | None = None
 
 
@@ -144,6 +149,7 @@ class ConfiguredTarget(Section):
     base_url: BaseUrl | None = None
     model: str = Field(min_length=1)
     api_key_env: VariableName | None = None
+    api_key_file: ExistingFile | None = None
     dialect: DialectName | None = None
     trusted: bool = False
     sender: Literal["codex"] | None = None
@@ -188,10 +194,25 @@ class Capture(Section):
     max_mb: NonNegativeFloat = 200
 
 
+class Retention(Section):
+    exchanges_s: IntervalS = Field(30 * DAY_S, alias="exchanges")
+    max_exchanges: PositiveInt = 2_000_000
+    history_s: IntervalS = Field(365 * DAY_S, alias="history")
+
+
 class Config(Section):
     listen: ListenAddress = Address("127.0.0.1", 8080)
     admin: ListenAddress = Address("127.0.0.1", 9464)
     open_access: bool = False
+    proxy_login: Secret | None = None
+    admin_token: Secret | None = None
+    tunnel: tuple[WatchedHost, ...] | None = None
+    via: Secret | None = None
+    constrain_ca: bool = False
+    database: Secret | None = None
+    retention: Retention = Retention.model_validate({})
+    drain_s: IntervalS = Field(default=30.0, alias="drain")
+    log_json: bool = False
     watch: tuple[WatchedHost, ...] = ()
     upstream: BaseUrl | None = None
     upstream_ca: ExistingFile | None = None
@@ -200,3 +221,12 @@ class Config(Section):
     capture: Capture = Capture.model_validate({})
     targets: tuple[ConfiguredTarget, ...] = ()
     prices: dict[str, Price] = Field(default_factory=dict)
+    notify: Annotated[tuple[Channel, ...], AfterValidator(named)] = ()
+    notify_on_ok: bool = False
+    halt_on_mismatch: bool = False
+    actions: Annotated[tuple[Action, ...], AfterValidator(named)] = ()
+
+    @property
+    def all_actions(self) -> tuple[Action, ...]:
+        halt = Action(do="halt", name="halt_on_mismatch")
+        return (*self.actions, halt) if self.halt_on_mismatch else self.actions

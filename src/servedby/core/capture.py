@@ -37,6 +37,8 @@ class Capture:
     cut_short: Outcome | None = None
     failure: str | None = None
     """A short code for why it was cut short; never free text."""
+    rerouted_from: str | None = None
+    """The model that the app asked for, if we sent its request to a fallback."""
 
     @property
     def size_bytes(self) -> int:

@@ -41,9 +41,17 @@ class DataDir:
                 "Choose another with --data-dir or SERVEDBY_DATA_DIR."
             ) from error
 
+    @property
+    def hash_key(self) -> Path:
+        return self.root / "hash.key"
+
+    @staticmethod
+    def new_hash_secret() -> bytes:
+        return secrets.token_bytes(32)
+
     def hash_secret(self) -> bytes:
         self.create()
-        return read_or_create(self.root / "hash.key", lambda: secrets.token_bytes(32))
+        return read_or_create(self.hash_key, self.new_hash_secret)
 
 
 def expanded(path: Path) -> Path:

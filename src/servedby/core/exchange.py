@@ -67,6 +67,7 @@ class Exchange:
     conversation: str | None = None
     prompt_hash: str | None = None
     faults: tuple[Fault, ...] = ()
+    rerouted_from: str | None = None
 
     @property
     def tokens_per_s(self) -> float | None:

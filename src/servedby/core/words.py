@@ -52,6 +52,7 @@ class Outcome(StrEnum):
     ERROR = "error"  # The upstream said so, by status or inside the body.
     ABORTED = "aborted"  # The client left first.
     FAILED = "failed"  # The upstream could not be reached, or broke off.
+    HALTED = "halted"  # We refused it, as the user had configured.
     UNREADABLE = "unreadable"  # It passed, but we could not analyse it.
 
 

@@ -1,7 +1,8 @@
 import sys
 from pathlib import Path
 
-from servedby.dashboards.overview import overview
+from servedby.dashboards.boards import BOARDS
 from servedby.dashboards.panels import render
 
-Path(sys.argv[1], "overview.json").write_text(render(overview()))
+for name, board in BOARDS.items():
+    Path(sys.argv[1], f"{name}.json").write_text(render(board()))

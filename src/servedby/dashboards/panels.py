@@ -11,13 +11,34 @@ _GRID_WIDTH = 24
 _HEIGHTS = {"stat": 4, "table": 7, "timeseries": 8}
 
 
+CHOSEN = 'host=~"$host", model=~"$model"'
+
+
+def rate(counter: str, by: str, among: str = CHOSEN) -> str:
+    """Each replica counts its own."""
+    return f"sum by ({by}) (rate(servedby_{counter}{{{among}}}[$__rate_interval]))"
+
+
+def stored(gauge: str, by: str, among: str = CHOSEN) -> str:
+    """Every replica reports the same value from the shared store, so these must not be summed."""
+    return f"max by ({by}) (servedby_{gauge}{{{among}}})"
+
+
+def total(gauge: str, among: str = CHOSEN) -> str:
+    return f"sum(max without (instance, job) (servedby_{gauge}{{{among}}})) or vector(0)"
+
+
+def quantile(share: float, histogram: str) -> str:
+    return f"histogram_quantile({share}, {rate(f'{histogram}_seconds_bucket', 'model, le')})"
+
+
 def stat(title: str, description: str, query: str, *, unit: str = "short", bad: str = "") -> Json:
     """`bad` is the colour of a value above zero; without one the value is neutral."""
     steps = [{"color": "green", "value": None}, {"color": bad, "value": 1}]
     return _panel("stat", title, description, [{"expr": query, "instant": True}]) | {
         "options": {"colorMode": "background" if bad else "none", "graphMode": "none"},
         "fieldConfig": {
-            "defaults": {"unit": unit}
+            "defaults": {"unit": unit, "noValue": "-"}
             | ({"thresholds": {"mode": "absolute", "steps": steps}} if bad else {}),
             "overrides": [],
         },
@@ -32,7 +53,7 @@ def table(title: str, description: str, query: str, columns: Sequence[str], empt
     }
     return _panel("table", title, description, [target]) | {
         "transformations": [{"id": "organize", "options": arrangement}],
-        "fieldConfig": {"defaults": {"noValue": empty}, "overrides": []},
+        "fieldConfig": {"defaults": {"unit": "none", "noValue": empty}, "overrides": []},
     }
 
 
@@ -63,6 +84,13 @@ def label_variable(label: str, series: str) -> Json:
     }
 
 
+def model_variables() -> list[Json]:
+    return [
+        label_variable("host", "servedby_target_verdict"),
+        label_variable("model", 'servedby_target_verdict{host=~"$host"}'),
+    ]
+
+
 def dashboard(uid: str, title: str, variables: list[Json], rows: list[list[Json]]) -> Json:
     """The panels of a row share its width equally."""
     panels: list[Json] = []
@@ -74,6 +102,25 @@ def dashboard(uid: str, title: str, variables: list[Json], rows: list[list[Json]
             panels.append({"id": len(panels) + 1, "gridPos": position} | panel)
         top += height
     source = {"name": "datasource", "type": "datasource", "query": "prometheus"}
+    incidents = {
+        "name": "Incidents",
+        "datasource": _SOURCE,
+        "enable": True,
+        "iconColor": "red",
+        "expr": stored("incidents_open", "host, model, kind", f'{CHOSEN}, severity!="info"'),
+        "step": "60s",
+        "titleFormat": "{{kind}}",
+        "textFormat": "{{model}} at {{host}}",
+    }
+    siblings = {
+        **dict.fromkeys(("title", "icon", "tooltip"), ""),
+        "type": "dashboards",
+        "tags": ["servedby"],
+        "asDropdown": False,
+        "targetBlank": False,
+        "includeVars": True,
+        "keepTime": True,
+    }
     return {
         "uid": uid,
         "title": title,
@@ -82,6 +129,8 @@ def dashboard(uid: str, title: str, variables: list[Json], rows: list[list[Json]
         "refresh": "30s",
         "time": {"from": "now-24h", "to": "now"},
         "templating": {"list": [source, *variables]},
+        "annotations": {"list": [incidents]},
+        "links": [siblings],
         "panels": panels,
     }
 

@@ -65,7 +65,7 @@ class FakeProvider:
 
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        words = self.rng.choices(_WORDS, k=self.rng.randint(10, 40))
+        words = self.rng.choices(_WORDS, k=round(self.rng.uniform(10, 40) * self.model.accuracy**2))
         for word in words:
             await response.write(_event(head | {"choices": [{"delta": {"content": f"{word} "}}]}))
             await asyncio.sleep(_TOKEN_PAUSE_S)

@@ -1,6 +1,8 @@
 """Plays the demo: normal traffic, a silent swap, and what the detectors make of it."""
 
 import asyncio
+import itertools
+import random
 import signal
 import ssl
 import time
@@ -20,6 +22,7 @@ from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import Kind, ProbeOutcome, Severity
 from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, answer_key, loopback_tls, serving
+from servedby.drift.cohorts import BASELINE_ANSWERS
 from servedby.proxy.logs import LogSettings, set_up_logging
 from servedby.proxy.ports import listen_on
 from servedby.proxy.server import running_proxy
@@ -49,7 +52,7 @@ async def play(
             screen.print("beyond this machine. The proxy, probes and detectors are the real ones.")
             if not once:
                 screen.print(f"Metrics: {proxy.admin.local_url}/metrics. Stop with Ctrl-C.")
-            app = asyncio.create_task(_be_an_app(host, proxy.listen.local_url, data_dir))
+            app = asyncio.create_task(_be_an_app(host, proxy.listen.local_url, data_dir, once))
             try:
                 with closing(Store(data_dir.database)) as store:
                     await _Story(store, host, provider, screen).tell(once=once)
@@ -92,17 +95,20 @@ def _config(host: str, provider_ca: Path, admin: Address | None) -> Config:
     return config
 
 
-async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir) -> None:
+async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir, once: bool) -> None:
     trusting_our_ca = ssl.create_default_context(cafile=data_dir.ca_certificate)
-    request = {"model": MODEL, "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
+    rng = random.Random()
     async with aiohttp.ClientSession(headers={"Authorization": "Bearer fake-demo-key"}) as session:
-        while True:
+        for count in itertools.count():
+            prompt = " ".join(f"{rng.getrandbits(16):x}" for _ in range(8))
+            messages = [{"role": "user", "content": prompt}]
+            request = {"model": MODEL, "stream": True, "messages": messages}
             url = f"https://{host}/v1/chat/completions"
             async with session.post(
                 url, json=request, proxy=proxy_url, ssl=trusting_our_ca
             ) as sent:
                 await sent.read()
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.2 if once or count > BASELINE_ANSWERS else 0)
 
 
 @dataclass(slots=True)
@@ -120,6 +126,9 @@ class _Story:
         self._step("Probes learn what this model's answers look like.")
         await self._until(self._status_once_probes_match)
         self._show_verdict()
+        if not once:
+            self._step("The app's own answers form a baseline too, at no cost.")
+            await self._until(self._has_traffic_baseline)
         await self._swap()
         while not once:
             await asyncio.sleep(_INTERVAL_S)
@@ -160,7 +169,11 @@ class _Story:
     def _status_once_probes_match(self) -> Status | None:
         status = self._status()
         outcomes = {each.outcome for each in status.valid_rounds} if status else set()
-        return status if outcomes == {ProbeOutcome.MATCH} else None
+        return status if outcomes == {ProbeOutcome.MATCH} and not self._open_incident() else None
+
+    def _has_traffic_baseline(self) -> bool:
+        status = self._status()
+        return bool(status and status.drift and status.drift.answers >= status.drift.needed)
 
     def _confirmed_incident(self) -> Incident | None:
         incident = self._open_incident()

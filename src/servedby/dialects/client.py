@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from servedby.core.capture import Headers
+from servedby.core.hashing import Hasher
 from servedby.dialects.fields import Json, as_label, as_list, as_object, as_text, dig, parse_json
 
 # Most specific first. Codex has spelt them with underscores too.
@@ -31,6 +32,13 @@ class Client:
 
 def names_a_conversation(header: str) -> bool:
     return re.search(r"session|thread|conversation|window|request.id", header) is not None
+
+
+def conversation_name(client: Client, host: str, hasher: Hasher) -> str | None:
+    """Our name for a conversation that the client itself identifies."""
+    if not client.conversation_id:
+        return None
+    return hasher(repr((host, client.conversation_id, client.side_task_id)))
 
 
 def read_client(headers: Headers, body: Json) -> Client:

@@ -96,6 +96,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         served_effort=keyless(reply.effort),
         requested_tier=keyless(request.service_tier),
         served_tier=keyless(reply.service_tier),
+        rerouted_from=capture.rerouted_from,
     )
     return Reading(capture, exchange, request, request_json, reply, client, credential)
 

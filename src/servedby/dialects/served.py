@@ -1,7 +1,7 @@
 """Which model a request names, and the best evidence of which one answered."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from servedby.core.capture import Headers
 from servedby.dialects.fields import Json, as_label, as_list
@@ -20,6 +20,14 @@ def requested_model(path: str, body: Json) -> str | None:
     in_path = _MODEL_IN_PATH.search(path)
     name = unquote(next(filter(None, in_path.groups()))) if in_path else None
     return as_label(name, body.get("model"), *as_list(body.get("models"))[:1])
+
+
+def with_model_in_path(path: str, model: str) -> str:
+    """The path as it is, if it names no model."""
+    if not (found := _MODEL_IN_PATH.search(path := path.replace("%3A", ":"))):
+        return path
+    start, end = found.span(found.lastindex or 0)
+    return path[:start] + quote(model.removeprefix("models/"), safe="@") + path[end:]
 
 
 def names_a_deployment(host: str, path: str) -> bool:

@@ -83,6 +83,14 @@ class TurnSplitter:
         lane.received_bytes, turn.latency_s = 0, max(time - turn.time, 0.0)
         return [lane.turns.popleft()]
 
+    def newest_turn(self) -> Capture | None:
+        lane = next(reversed(self._lanes.values()), None)
+        return lane.turns[-1] if lane and lane.turns else None
+
+    def withdraw_newest(self) -> None:
+        """It never reached the server, which will not answer it."""
+        next(reversed(self._lanes.values())).turns.pop()
+
     def close(self, time: float, outcome: Outcome, failure: str) -> list[Capture]:
         turns = [turn for lane in self._lanes.values() for turn in lane.turns]
         self._lanes.clear()

@@ -10,7 +10,7 @@ from servedby.dialects.probing import Question
 from servedby.gate.loop import Limits, Loop
 from servedby.gate.tasks import Task, load_tasks
 from servedby.gate.workspace import Workspace
-from servedby.probes.battery import Answered
+from servedby.probes.battery import Answered, failure_of
 from servedby.probes.canary.battery import Canary
 from servedby.upstream.caller import Caller
 from servedby.upstream.embeddings import embedder_of
@@ -33,7 +33,9 @@ class TaskCanary(Canary):
         loop = Loop(self.tasks[cell], caller, self.limits)
         attempt = await loop.run()
         category = None if attempt.passed is None else f"{attempt.passed:.2f}"
-        return Answered(loop.last, category, attempt.problem, "; ".join(attempt.reasons))
+        # Not the attempt's own problem, whose words are the provider's.
+        problem = attempt.problem and (failure_of(loop.last) if loop.last else "no response")
+        return Answered(loop.last, category, problem, "; ".join(attempt.reasons))
 
     def content(self) -> list[object]:
         return [task.digest for _, task in sorted(self.tasks.items())]

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from pydantic import ValidationError
+
 from servedby.dialects.dialogue.codecs import CODECS
-from servedby.dialects.dialogue.parts import Dialogue, Message
+from servedby.dialects.dialogue.parts import Dialogue, Message, Text
 from servedby.dialects.fields import Json
+from servedby.gate.tasks import Task
 from servedby.store.captures import Recorded
 from servedby.text.answers import contains, without_thinking
 from servedby.text.redaction import MARK
@@ -17,10 +20,12 @@ _TERM = re.compile(r"[\u4e00-\u9fff]{2,4}|\d[\d,.]*\d|[^\W\d_\u4e00-\u9fff]{6,}"
 
 
 def _dialogues(recordings: Iterable[Recorded]) -> Iterator[tuple[Recorded, Dialogue]]:
+    """Those that open with text alone: without its image or file, a prompt asks something else."""
     for recorded in (each for each in recordings if each.dialect in CODECS):
         dialogue = CODECS[recorded.dialect].read(recorded.request)
-        first = dialogue.messages[0] if dialogue.messages else None
-        if first and first.text and not recorded.request.get("previous_response_id"):
+        opening = dialogue.messages[0].parts if dialogue.messages else []
+        is_text = opening and all(isinstance(part, Text) and part.text for part in opening)
+        if is_text and not recorded.request.get("previous_response_id"):
             yield recorded, dialogue
 
 
@@ -31,7 +36,15 @@ def as_tasks(recordings: Iterable[Recorded]) -> list[Json]:
         known = longest.get(recorded.conversation)
         if dialogue.tools and (not known or len(dialogue.messages) > len(known[1].messages)):
             longest[recorded.conversation] = recorded, dialogue
-    return [_task(*each) for each in longest.values()]
+    return list(filter(_is_valid, (_task(*each) for each in longest.values())))
+
+
+def _is_valid(task: Json) -> bool:
+    try:
+        Task.model_validate(task)
+    except ValidationError:
+        return False
+    return True
 
 
 def _task(recorded: Recorded, dialogue: Dialogue) -> Json:

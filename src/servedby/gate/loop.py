@@ -1,6 +1,7 @@
 """Runs one task: the model calls tools until it answers, or runs out of steps, time or money."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 
 from servedby.core.words import Outcome
@@ -10,13 +11,14 @@ from servedby.dialects.reading import Reading
 from servedby.gate.tasks import Task
 from servedby.gate.tools import Toolbox
 from servedby.gate.workspace import Workspace
-from servedby.probes.battery import failure_of, text_of
+from servedby.probes.battery import explained_failure, text_of
 from servedby.text.answers import folded
 from servedby.text.markup import printable
 from servedby.upstream.caller import Caller
 
 _MAX_KEPT_CHARS = 2000
 _MAX_CALLS_A_STEP = 64
+_OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|input token count")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +99,7 @@ class Loop:
             question = next_turn(self._dialogue, self._caller.route.name)
             reading = self.last = await self._caller.ask(question)
             if reading.exchange.outcome is not Outcome.OK:
-                attempt.problem = failure_of(reading)
-                return []
+                return self._blame(reading, step)
             self._account_for(reading)
             answer = answer_of(reading, step)
             if not answer.calls:
@@ -113,6 +114,16 @@ class Loop:
             if task.max_usd and (attempt.cost_usd or 0) > task.max_usd:
                 return [f"cost more than its max_usd of ${task.max_usd:g}"]
         return [f"ran out of steps: no final answer after {limit}"]
+
+    def _blame(self, reading: Reading, step: int) -> list[str]:
+        """Some errors are the model's doing."""
+        said = f"{reading.exchange.error} {reading.reply.error_message}".lower()
+        if "tool_use_failed" in said:
+            return ["made a call that the provider could not accept"]
+        if step and reading.exchange.status in (400, 413) and _OVERFLOW.search(said):
+            return [f"filled its context, after {step} steps"]
+        self.attempt.problem = explained_failure(reading)
+        return []
 
     def _account_for(self, reading: Reading) -> None:
         attempt, exchange = self.attempt, reading.exchange
@@ -134,7 +145,10 @@ class Loop:
             for phrase in task.expected_output
             if folded(phrase) not in folded(answer)
         ]
-        if reading.reply.is_cut_off and (reasons or not answer):
+        if reading.exchange.refusal or not answer:
+            ending = "a refusal" if reading.exchange.refusal else reading.exchange.finish_reason
+            reasons.append(f"gave no answer, and ended with {ending}")
+        if reading.reply.is_cut_off and reasons:
             reasons.append("the answer was cut off; a higher max_tokens may help")
         return reasons
 

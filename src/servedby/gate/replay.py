@@ -14,7 +14,7 @@ from servedby.dialects.dialogue.codecs import CODECS, answer_of, next_turn
 from servedby.dialects.dialogue.parts import Call, Dialogue
 from servedby.dialects.probing import Quirks
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import failure_of, text_of
+from servedby.probes.battery import explained_failure, text_of
 from servedby.store.captures import Recorded, RecordedCall
 from servedby.text.answers import without_thinking
 from servedby.text.refusals import is_refusal
@@ -49,6 +49,7 @@ class Replayed:
     """The share of arguments with equal values, where the tools are the same."""
     chars: int | None = None
     newly_refused: bool = False
+    """An empty answer counts."""
     similarity: float | None = None
     cost_usd: float | None = None
     answer: str = ""
@@ -121,7 +122,7 @@ async def replay_one(
         result.problem = str(limit)
         return
     if reading.exchange.outcome is not Outcome.OK:
-        result.problem = failure_of(reading)
+        result.problem = explained_failure(reading)
         return
     _compare(recorded, result, reading, caller.services.prices)
     if result.answer and result.recorded_answer:
@@ -142,7 +143,9 @@ def _compare(recorded: Recorded, result: Replayed, reading: Reading, prices: Pri
         ours, theirs = _arguments(answer_of(reading).calls), _arguments(recorded.calls)
         most = max(ours.total(), theirs.total())
         result.same_arguments = (ours & theirs).total() / most if most else 1.0
-    result.newly_refused = (exchange.refusal or is_refusal(text)) and not recorded.refusal
+    is_silent = not (text or result.tool_calls) and bool(result.recorded_chars)
+    declines = exchange.refusal or is_refusal(text) or is_silent
+    result.newly_refused = declines and not recorded.refusal
     result.cost_usd = prices.of_own_call(exchange)
 
 

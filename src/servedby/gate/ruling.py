@@ -109,6 +109,8 @@ def rule(
     if failed:
         is_over = len(failed) > rules.max_failed
         (ruling.failures if is_over else ruling.notes).append(f"Failed: {', '.join(failed)}.")
+    if _cost(candidate.attempts) is None:
+        ruling.notes.append("Its price is unknown, so no limit in dollars holds. See `prices`.")
     if not is_whole:
         ruling.obstacles.append("The run was interrupted.")
     if open_:

@@ -94,7 +94,7 @@ class Runner:
                 attempt = await self._attempt(waiting.pop(0), replace(caller))
                 run.attempts.append(attempt)
                 if attempt.passed is not None:
-                    journal.add(attempt)
+                    journal.add(replace(attempt, problem=attempt.problem and "the API failed"))
                 self.on_attempt()
 
         await asyncio.gather(*(lane() for _ in range(self.concurrency)))

@@ -18,12 +18,15 @@ from pydantic import (
 
 from servedby.config.documents import Section, check_document, check_ids, parse_document
 from servedby.config.values import one_or_more
+from servedby.core.errors import SetupError
 from servedby.text.schemas import checked_schema
 
 
 def _tool_name(name: str) -> str:
-    if not re.fullmatch(r"[\w.:-]{1,128}", name, re.ASCII):
-        raise ValueError("a tool's name takes letters, digits, _ and -")
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        raise ValueError(
+            "a tool's name takes up to 64 letters, digits, _ and -, as providers require"
+        )
     return name
 
 
@@ -122,6 +125,8 @@ class _File(_Defaults):
 
 def load_tasks(path: Path) -> list[Task]:
     document = parse_document(path)
+    if not document.data:
+        raise SetupError(f"{path}: there are no tasks in it; add some")
     if isinstance(document.data, dict):
         file = check_document(document, _File, if_empty={})
         tasks = [_with_defaults(task, file) for task in file.tasks]

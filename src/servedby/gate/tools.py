@@ -98,9 +98,10 @@ class Toolbox:
         """Like calls get their cases in turn, and then the last one again."""
         cases = self.task.fixtures.get(name, ())
         fitting = [case for case in cases if case.arguments.items() <= arguments.items()]
-        fitting = [case for case in fitting if case.arguments == fitting[0].arguments]
         if not fitting:
             return None
+        closest = max((case.arguments for case in fitting), key=len)
+        fitting = [case for case in fitting if case.arguments == closest]
         case = next((case for case in fitting if id(case) not in self._used), fitting[-1])
         self._used.add(id(case))
         return case

@@ -1,6 +1,6 @@
 """Counters and histograms of this worker process."""
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 
 from servedby.core.capture import Gap
 from servedby.core.exchange import Exchange, Target
@@ -45,15 +45,27 @@ class Metrics:
         )
         self.worker_restarts = self._counter("worker_restarts", "Restarts of the worker process.")
         self.store_failures = self._counter("store_failures", "Failed writes to the database.")
-        self.probe_failures = self._counter("probe_failures", "Probe rounds that we failed to run.")
+        self.job_failures = self._counter(
+            "job_failures", "Probes or actions lost to a fault of ours."
+        )
+        self._parse_failures = self._counter("parse_failures", "Answers that we could not read.")
+        self._tls_failures = self._counter(
+            "upstream_tls_failures", "Requests to an upstream whose certificate we refused."
+        )
+        self.queue_bytes = self._gauge("queue_bytes", "Exchanges that wait for analysis.")
+        self.reload_ok = self._gauge("config_current", "0 if the last reload was refused.")
+        self.reload_ok.set(1)
         # A series that is born above zero is invisible to rate() and increase().
         for reason in GapReason:
             self._unobserved.labels(reason)
 
     def count_exchange(self, exchange: Exchange) -> None:
         is_ok = exchange.outcome is Outcome.OK
-        model = self._models(exchange.target.host, exchange.target.model, proven=is_ok)
-        *_, served = self._served_models(*model, exchange.served_model or "", proven=is_ok)
+        signs = is_ok + (is_ok and exchange.cost_usd is not None)
+        model = self._models(exchange.target.host, exchange.target.model, signs=signs)
+        *_, served = self._served_models(*model, exchange.served_model or "", signs=signs)
+        self._parse_failures.inc(exchange.outcome is Outcome.UNREADABLE)
+        self._tls_failures.inc(exchange.error == "upstream_certificate")
         self._requests.labels(*model, served, exchange.identity, exchange.outcome).inc()
         for kind in ("input", "output", "cached", "reasoning"):
             if count := getattr(exchange.usage, f"{kind}_tokens"):
@@ -70,17 +82,23 @@ class Metrics:
     def count_round(
         self, target: Target, probe: str, outcome: ProbeOutcome, spent: Spend, *, stopped: bool
     ) -> None:
-        model = self._models(target.host, target.model, proven=True)
+        model = self._models(target.host, target.model, signs=3)
         self._rounds.labels(*model, probe, outcome).inc()
         self._probe_tokens.labels(*model).inc(spent.tokens)
         self._probe_cost.labels(*model).inc(spent.usd)
         self._budget_stops.inc(stopped)
+
+    def has_labels(self, target: Target) -> bool:
+        return (target.host, target.model) in self._models
 
     def count_gap(self, gap: Gap) -> None:
         self._unobserved.labels(gap.reason).inc(gap.count)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"servedby_{name}_total", meaning, labels, registry=self.registry)
+
+    def _gauge(self, name: str, meaning: str) -> Gauge:
+        return Gauge(f"servedby_{name}", meaning, registry=self.registry)
 
     def _histogram(self, name: str, meaning: str) -> Histogram:
         return Histogram(

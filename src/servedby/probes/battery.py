@@ -11,6 +11,8 @@ from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
 from servedby.stats.splits import WINDOWS, Answers, Counts
 from servedby.text.answers import without_thinking
+from servedby.text.markup import printable
+from servedby.text.redaction import Redactor
 from servedby.text.refusals import is_refusal
 from servedby.upstream.caller import Caller
 from servedby.upstream.quirks import is_lost_to_reasoning
@@ -118,6 +120,12 @@ class Battery(ABC):
 def failure_of(reading: Reading) -> str:
     status = reading.exchange.status
     return f"{f'HTTP {status}' if status else 'no response'} ({reading.exchange.error})"
+
+
+def explained_failure(reading: Reading) -> str:
+    """With the provider's own words. They may quote the prompt, so this is shown and not stored."""
+    message = printable(reading.credential.removed_from(reading.reply.error_message)[:200])
+    return ": ".join(filter(None, (failure_of(reading), Redactor([], []).text(message))))
 
 
 def text_of(reading: Reading) -> str:

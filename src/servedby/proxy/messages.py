@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from servedby.config import Config
 from servedby.core.datadir import DataDir
+from servedby.core.steering import Directive
 from servedby.proxy.logs import LogSettings
 
 HEARTBEAT_S = 2.0
@@ -19,7 +20,7 @@ HEARTBEAT_S = 2.0
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """The first message to a worker. Captures and gaps follow."""
+    """The first message to a worker. Captures and gaps follow, and another of these on a reload."""
 
     config: Config
     data_dir: DataDir
@@ -48,6 +49,21 @@ class Lender:
 
     host: str
     account: str
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """What only the proxy knows of itself, for the worker's metrics."""
+
+    queue_bytes: int
+    is_config_current: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Steer:
+    """All the halts and reroutes that are now in force."""
+
+    directives: list[Directive]
 
 
 def send(pipe: IO[bytes], *messages: object) -> None:

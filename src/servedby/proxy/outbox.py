@@ -31,7 +31,7 @@ class Outbox:
 
     def __init__(self, max_bytes: int = _MAX_BYTES) -> None:
         self._lock = threading.Lock()
-        self._room_bytes = max_bytes
+        self._max_bytes = self._room_bytes = max_bytes
         self._waiting: deque[_Entry] = deque()
         self._delivered: deque[_Entry] = deque()
         self._gaps: Counter[tuple[GapReason, str]] = Counter()
@@ -39,6 +39,10 @@ class Outbox:
     def __len__(self) -> int:
         with self._lock:
             return len(self._waiting) + len(self._delivered) + len(self._gaps)
+
+    @property
+    def used_bytes(self) -> int:
+        return self._max_bytes - self._room_bytes
 
     def submit(self, capture: Capture) -> None:
         size_bytes = capture.size_bytes + _OVERHEAD_BYTES

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlsplit
 
 from mitmproxy.addons.core import Core
@@ -16,6 +17,7 @@ from mitmproxy.addons.tlsconfig import TlsConfig
 from mitmproxy.master import Master
 
 from servedby.addons.base_path import BasePath
+from servedby.addons.chain import Chain
 from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
@@ -23,17 +25,19 @@ from servedby.core.urls import Address
 from servedby.proxy.assembly import Assembly
 from servedby.proxy.authority import ensure_authority
 from servedby.proxy.logs import LogSettings
-from servedby.proxy.ports import address_of, listen_on
+from servedby.proxy.ports import address_of, check_exposure, listen_on
 
 log = logging.getLogger(__name__)
 
-_DRAIN_LIMIT_S = 30.0
+_NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json")
 
 
 @dataclass(frozen=True, slots=True)
 class RunningProxy:
     listen: Address
     admin: Address
+    reload: Callable[[Callable[[], Config]], None]
+    """Takes a function that reads the config. If that is bad, the old one stays."""
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     """Set it to stop without waiting for the requests in flight."""
 
@@ -61,7 +65,8 @@ async def running_proxy(
         try:
             if not server.listen_addrs():
                 raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
-            proxy = RunningProxy(Address(*server.listen_addrs()[0][:2]), address_of(admin))
+            listening = Address(*server.listen_addrs()[0][:2])
+            proxy = RunningProxy(listening, address_of(admin), partial(_reload, assembly, master))
             assembly.start()
             cleanup.callback(assembly.stop)
             try:
@@ -77,9 +82,11 @@ async def running_proxy(
 def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[object]) -> Master:
     master = Master(None)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
-    master.options.update(confdir=str(ensure_authority(data_dir)))
-    addons = [Core(), DisableH2C(), NextLayer(), TlsConfig(), *assembly.addons, *more]
-    mode = "regular"
+    master.options.update(confdir=str(ensure_authority(config, data_dir)))
+    chain = [Chain(config.via.reveal("via"))] if config.via else []
+    addons = [assembly.access, *chain, Core(), DisableH2C(), NextLayer(), TlsConfig()]
+    addons += [*assembly.addons, *more]
+    mode = f"upstream:{chain[0].address}" if chain else "regular"
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
         addons.insert(0, BasePath(config.upstream))
@@ -93,9 +100,26 @@ def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[ob
     return master
 
 
+def _reload(assembly: Assembly, master: Master, read: Callable[[], Config]) -> None:
+    old = assembly.supervisor.setup.config
+    try:
+        config = read()
+        if fixed := [key for key in _NEED_A_RESTART if getattr(config, key) != getattr(old, key)]:
+            raise SetupError(f"A change of {', '.join(fixed)} needs a restart.")
+        check_exposure(config)
+        ensure_authority(config, assembly.supervisor.setup.data_dir)
+        assembly.reconfigure(config)
+    except SetupError as error:
+        assembly.supervisor.is_config_current = False
+        log.error("The config was not reloaded, and the old one stays. %s", error)
+        return
+    master.options.update(**assembly.mitmproxy_options)
+    log.info("The config is reloaded.")
+
+
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:
     assembly.outbox.note_draining()
-    deadline = time.monotonic() + _DRAIN_LIMIT_S
+    deadline = time.monotonic() + assembly.supervisor.setup.config.drain_s
     if in_flight := assembly.requests_in_flight:
         log.info("Waiting for %d requests to finish. Signal again to stop now.", in_flight)
     while True:

@@ -9,10 +9,12 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from servedby.proxy.messages import Done, Lender, Start, receive, send
+from servedby.core.steering import Directive
+from servedby.proxy.messages import Done, Lender, Start, Steer, Vitals, receive, send
 from servedby.proxy.outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -28,8 +30,12 @@ type _Process = subprocess.Popen[bytes]
 
 
 class Supervisor:
-    def __init__(self, start: Start, outbox: Outbox) -> None:
-        self._start = start
+    def __init__(
+        self, setup: Start, outbox: Outbox, on_directives: Callable[[list[Directive]], None]
+    ) -> None:
+        self.setup = setup
+        self.is_config_current = True
+        self._on_directives = on_directives
         self._outbox = outbox
         self._lenders: dict[str, str] = {}
         self._heard_at = 0.0
@@ -38,6 +44,9 @@ class Supervisor:
 
     def start(self) -> None:
         self._thread.start()
+
+    def restate(self, setup: Start) -> None:
+        self.setup, self.is_config_current = setup, True
 
     def stop(self) -> None:
         """Block until the outbox is stored and the worker is gone."""
@@ -67,7 +76,7 @@ class Supervisor:
             restarts, quick_deaths = restarts + 1, quick_deaths + 1
 
     def _run_worker(self, restarts: int) -> int:
-        start = replace(self._start, restarts=restarts, lenders=dict(self._lenders))
+        start = replace(self.setup, restarts=restarts, lenders=dict(self._lenders))
         process = subprocess.Popen(
             # -P keeps the user's own files in the current folder from shadowing our imports.
             [sys.executable, "-P", "-m", "servedby.proxy.worker_process"],
@@ -100,7 +109,15 @@ class Supervisor:
         assert process.stdin is not None
         with suppress(BrokenPipeError), process.stdin:
             send(process.stdin, start)
+            told_config, told_vitals = start.config, None
             while process.returncode is None and not self._stopping.wait(_BATCH_S):
+                if (setup := self.setup).config is not told_config:
+                    told_config = setup.config
+                    send(process.stdin, setup)
+                if (
+                    vitals := Vitals(self._outbox.used_bytes, self.is_config_current)
+                ) != told_vitals:
+                    send(process.stdin, told_vitals := vitals)
                 if ready.is_set() and (items := self._outbox.take()):
                     send(process.stdin, *items)
 
@@ -113,5 +130,7 @@ class Supervisor:
                 match message:
                     case Done(items):
                         self._outbox.acknowledge(items)
+                    case Steer(directives):
+                        self._on_directives(directives)
                     case Lender(host, account):
                         self._lenders[host] = account

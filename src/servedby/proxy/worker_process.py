@@ -10,29 +10,42 @@ import random
 import socket
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
 from aiohttp import web
 
+from servedby.actions.courier import Courier
 from servedby.admin.app import make_app
 from servedby.core.capture import Capture, Gap
 from servedby.core.errors import locate
 from servedby.core.hashing import Hasher
+from servedby.core.steering import Directive
 from servedby.metrics.live import Metrics
 from servedby.metrics.stored import StoredState
 from servedby.proxy.logs import set_up_logging
-from servedby.proxy.messages import HEARTBEAT_S, Done, Draining, Lender, Start, receive, send
+from servedby.proxy.messages import (
+    HEARTBEAT_S,
+    Done,
+    Draining,
+    Lender,
+    Start,
+    Steer,
+    Vitals,
+    receive,
+    send,
+)
 from servedby.proxy.outbox import Item
-from servedby.store import Store, StoreUnavailableError, captures
+from servedby.store import Store, StoreUnavailableError
 from servedby.upstream.caller import Services
 from servedby.upstream.configured import configured_route
 from servedby.upstream.prices import Prices
 from servedby.upstream.transport import open_session
+from servedby.worker.acting import Actor
 from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
+from servedby.worker.jobs import keep_tidy
 from servedby.worker.keyring import Keyring
 from servedby.worker.prober import Probed, make_prober
 from servedby.worker.scheduler import Scheduler
@@ -41,43 +54,49 @@ log = logging.getLogger("servedby.worker")
 
 _MAX_BATCH = 500
 _STORE_RETRY_S = 1.0
-_TIDY_S = 600.0
 
 
 class _Worker:
     def __init__(self, start: Start, replies: IO[bytes]) -> None:
-        self._start, self._config = start, start.config
         self._replies, self._replying = replies, threading.Lock()
         self._inbox: asyncio.Queue[Item] = asyncio.Queue()
         self._draining = False
-        self._store = Store(start.data_dir.database)
+        self._store = Store.of(start.config, start.data_dir)
         self._hasher = Hasher(start.data_dir.hash_secret())
-        self._ingest = Ingest(self._store, self._hasher, self._config)
+        self._ingest = Ingest(self._store, self._hasher, start.config)
         self._announcer = Announcer()
         self._metrics = Metrics()
-        self._metrics.registry.register(StoredState(self._store))
+        self._metrics.registry.register(StoredState(self._store, self._metrics.has_labels))
         self._metrics.worker_restarts.inc(start.restarts)
-        is_probing = self._config.probes.enabled
+        self._keyring = Keyring(
+            self._hasher,
+            start.lenders,
+            on_new_lender=lambda host, account: self._reply(Lender(host, account)),
+        )
+        self._has_news, self._has_new_config = asyncio.Event(), asyncio.Event()
+        self._adopt(start)
+
+    def _adopt(self, start: Start) -> None:
+        """Borrowed keys, conversations and counters outlive a reload."""
+        config = start.config
         self._routes = [
             configured_route(entry, os.environ, self._hasher)
-            for entry in (self._config.targets if is_probing else ())
+            for entry in (config.targets if config.probes.enabled else ())
         ]
-        self._keyring = self._make_keyring() if is_probing else None
+        self._start = start
+        self._token = config.admin_token.reveal("admin_token") if config.admin_token else None
+        self._keyring.configure(config.probes, self._routes)
+        self._ingest.configure(config)
+        self._has_new_config.set()
 
-    async def run(self, messages: Iterator[Item]) -> None:
-        runner = web.AppRunner(
-            make_app(self._metrics.registry, is_ready=lambda: not self._draining),
-            access_log=None,
-            shutdown_timeout=0.5,
-        )
+    async def run(self, messages: Iterator[Item | Start | Vitals]) -> None:
+        app = make_app(self._metrics.registry, lambda: not self._draining, lambda: self._token)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         if self._start.admin_fd is not None:
             await web.SockSite(runner, socket.socket(fileno=self._start.admin_fd)).start()
         async with asyncio.TaskGroup() as group:
-            jobs = [
-                group.create_task(job())
-                for job in (self._beat, self._consume, self._probe, self._tidy)
-            ]
+            jobs = [group.create_task(job()) for job in (self._beat, self._consume, self._work)]
             await asyncio.to_thread(self._fill_inbox, messages, asyncio.get_running_loop())
             # The proxy waits for our last word before it closes the pipe, unless it was killed.
             with suppress(TimeoutError):
@@ -87,21 +106,20 @@ class _Worker:
         await runner.cleanup()
         self._store.close()
 
-    def _make_keyring(self) -> Keyring:
-        return Keyring(
-            self._config.probes,
-            self._hasher,
-            self._routes,
-            self._start.lenders,
-            on_new_lender=lambda host, account: self._reply(Lender(host, account)),
-        )
-
-    def _fill_inbox(self, messages: Iterator[Item], loop: asyncio.AbstractEventLoop) -> None:
+    def _fill_inbox(
+        self, messages: Iterator[Item | Start | Vitals], loop: asyncio.AbstractEventLoop
+    ) -> None:
         for message in messages:
-            self._draining |= isinstance(message, Draining)
-            loop.call_soon_threadsafe(self._inbox.put_nowait, message)
+            if isinstance(message, Vitals):
+                self._metrics.queue_bytes.set(message.queue_bytes)
+                self._metrics.reload_ok.set(message.is_config_current)
+            elif isinstance(message, Start):
+                loop.call_soon_threadsafe(self._adopt, message)
+            else:
+                self._draining |= isinstance(message, Draining)
+                loop.call_soon_threadsafe(self._inbox.put_nowait, message)
 
-    def _reply(self, message: Done | Lender) -> None:
+    def _reply(self, message: Done | Lender | Steer) -> None:
         with self._replying, suppress(BrokenPipeError):
             send(self._replies, message)
 
@@ -109,16 +127,6 @@ class _Worker:
         while True:
             self._reply(Done(0))
             await asyncio.sleep(HEARTBEAT_S)
-
-    async def _tidy(self) -> None:
-        while True:
-            with suppress(StoreUnavailableError):
-                await asyncio.to_thread(self._drop_expired)
-            await asyncio.sleep(_TIDY_S)
-
-    def _drop_expired(self) -> None:
-        with self._store.write() as db:
-            captures.prune(db, time.time())
 
     async def _consume(self) -> None:
         while True:
@@ -148,20 +156,43 @@ class _Worker:
         for seen in ingested.sightings:
             self._metrics.count_exchange(seen.exchange)
             self._announcer.exchange(seen.exchange)
-            if self._keyring:
+            if self._start.config.probes.enabled:
                 self._keyring.offer(seen.reading)
         for gap in ingested.gaps:
             self._metrics.count_gap(gap)
             self._announcer.gap(gap)
         for news in ingested.news:
             self._announcer.news(news)
+            self._has_news.set()
 
-    async def _probe(self) -> None:
-        if self._keyring is None:
-            return
-        async with open_session(self._start.trusted_roots) as session:
-            services = Services(session, Prices(self._config.prices), self._hasher)
-            prober = make_prober(self._store, self._config, services, self._routes)
+    async def _work(self) -> None:
+        """The jobs that depend on the config, which start anew when it changes."""
+        while True:
+            self._has_new_config.clear()
+            config = self._start.config
+            via = config.via.reveal("via") if config.via else None
+            async with (
+                open_session(self._start.trusted_roots, via) as session,
+                asyncio.TaskGroup() as group,
+            ):
+                courier = Courier(self._store, config, session)
+                jobs = [
+                    Actor(courier, self._metrics, self._steer, self._has_news).run(),
+                    keep_tidy(self._store, config.retention, self._metrics),
+                    self._probe(Services(session, Prices(config.prices), self._hasher)),
+                ]
+                tasks = [group.create_task(job) for job in jobs]
+                await self._has_new_config.wait()
+                for task in tasks:
+                    task.cancel()
+
+    def _steer(self, directives: list[Directive]) -> None:
+        self._keyring.withheld = {each.target for each in directives}
+        self._reply(Steer(directives))
+
+    async def _probe(self, services: Services) -> None:
+        if self._start.config.probes.enabled:
+            prober = make_prober(self._store, self._start.config, services, self._routes)
             prober.on_news, prober.on_round = self._announcer.news, self._count_round
             await Scheduler(prober, self._keyring, self._metrics, random.Random()).run()
 

@@ -1,69 +1,68 @@
 """Connections and transactions. Several processes may share one database."""
 
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
-import orjson
-from sqlalchemy import URL, Connection, create_engine, event, inspect
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 
+from servedby.config import Config
+from servedby.core.datadir import DataDir
+from servedby.store import engines
 from servedby.store.schema import REVISION
-
-_LOCK_WAIT_S = 5
 
 
 class StoreUnavailableError(Exception):
-    """The database is locked, full, damaged or too new. Trying again may help."""
+    """The database is locked, full, damaged, out of reach or too new. Trying again may help."""
 
 
 class Store:
-    """Opens and migrates the database on first use, so that creating one never fails."""
+    """Opens and migrates the database on first use, so that creating one needs no server."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, place: Path | str) -> None:
+        """`place` is a SQLite file, or PostgreSQL's URL."""
+        is_file = isinstance(place, Path)
+        self._backend = engines.sqlite(Path(place)) if is_file else engines.postgresql(str(place))
         self._migrated = False
         self._migrating = threading.Lock()
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _LOCK_WAIT_S},
-            json_serializer=lambda value: orjson.dumps(value).decode(),
-            json_deserializer=orjson.loads,
-            hide_parameters=True,
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
+
+    @classmethod
+    def of(cls, config: Config, data_dir: DataDir) -> "Store":
+        return cls(config.database.reveal("database") if config.database else data_dir.database)
 
     def read(self) -> AbstractContextManager[Connection]:
         self._migrate()
-        return self._transaction("BEGIN")
+        return self._transaction(self._backend.begin_reading)
 
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that excludes other writers from its start, so it may read, then decide."""
         self._migrate()
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction(self._backend.begin_writing)
 
     def flush(self) -> None:
-        """Empty the write-ahead log, which may hold what was deleted."""
-        with self._engine.connect() as db:
-            db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Empty SQLite's write-ahead log, which may hold what was deleted."""
+        if self._backend.engine.name == "sqlite":
+            with self._backend.engine.connect() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._backend.engine.dispose()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
         try:
-            with self._engine.begin() as db:
+            with self._backend.engine.begin() as db:
                 db.exec_driver_sql(begin)
                 yield db
-        except DatabaseError as error:
+        except DBAPIError as error:
             # The other subclasses are faults in a statement, which no retry would mend.
-            if type(error) in (OperationalError, DatabaseError):
-                raise StoreUnavailableError(f"Cannot use {self._path}: {error.orig}.") from error
+            if type(error) in (OperationalError, DatabaseError) or error.connection_invalidated:
+                reason = str(error.orig).partition("\n")[0]
+                raise StoreUnavailableError(
+                    f"Cannot use {self._backend.label}: {reason}."
+                ) from error
             raise
 
     def _migrate(self) -> None:
@@ -73,30 +72,16 @@ class Store:
                 from servedby.store import migrations
 
                 try:
-                    with self._transaction("BEGIN IMMEDIATE") as db:
+                    with self._transaction(self._backend.begin_writing) as db:
                         migrations.upgrade(db)
                 except migrations.NewerSchemaError:
                     raise StoreUnavailableError(
-                        f"{self._path} was written by a newer servedby. Upgrade to open it."
+                        f"{self._backend.label} is of a newer servedby. Upgrade to open it."
                     ) from None
             self._migrated = True
 
     def _revision(self) -> str | None:
-        with self._transaction("BEGIN") as db:
+        with self._transaction(self._backend.begin_reading) as db:
             if not inspect(db).has_table("alembic_version"):
                 return None
             return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-
-
-def _configure(connection: sqlite3.Connection, _record: Any) -> None:
-    connection.isolation_level = None  # We say BEGIN ourselves; the driver would skip it for DDL.
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA synchronous = NORMAL")
-    connection.execute("PRAGMA secure_delete = ON")  # Captured text must really go.
-    try:
-        connection.execute("PRAGMA journal_mode = WAL")
-    except sqlite3.OperationalError as error:
-        # Of two processes that create the file at once, one is refused without waiting. The
-        # mode is a property of the file, so the other's change serves both.
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise

@@ -1,5 +1,6 @@
 """The log of exchanges."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
@@ -21,7 +22,7 @@ def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
 
 def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, int]) -> None:
     rows = [
-        {"target_id": target_ids[exchange.target]}
+        {"target_id": target_ids[exchange.target], "stored_at": time.time()}
         | {name: getattr(exchange, name) for name in _OWN_FIELDS}
         | {name: getattr(exchange.usage, name) for name in _USAGE_FIELDS}
         for exchange in batch

@@ -30,20 +30,30 @@ def get(db: Connection, incident_id: int) -> Incident | None:
     return next(iter(_incidents(db, incidents.c.id == incident_id)), None)
 
 
-def standing(db: Connection, target_id: int | None = None) -> list[FindingRecord]:
+def standing(
+    db: Connection, target_id: int | None = None, *, only_live: bool = False
+) -> list[FindingRecord]:
     """Findings that have not cleared, of one target or of all."""
     of_target = [] if target_id is None else [incidents.c.target_id == target_id]
     is_open = incidents.c.resolved_at.is_(None) & findings.c.cleared_at.is_(None)
-    return _findings(db, is_open, *of_target)
+    return _findings(db, is_open, *of_target, *[incidents.c.is_live] * only_live)
 
 
 def findings_of(db: Connection, incident_id: int) -> list[FindingRecord]:
     return _findings(db, incidents.c.id == incident_id)
 
 
-def open_new(db: Connection, target_id: int, finding: Finding, time: float) -> int:
-    row = {"target_id": target_id, "opened_at": time} | _headline(finding)
+def open_new(
+    db: Connection, target_id: int, finding: Finding, time: float, *, is_live: bool
+) -> int:
+    row = {"target_id": target_id, "opened_at": time, "is_live": is_live} | _headline(finding)
     return int(db.execute(incidents.insert().returning(incidents.c.id), row).scalar_one())
+
+
+def make_live(db: Connection, incident_id: int) -> bool:
+    """Return whether only a recording had shown it so far."""
+    recorded = (incidents.c.id == incident_id) & ~incidents.c.is_live
+    return bool(db.execute(incidents.update().where(recorded).values(is_live=True)).rowcount)
 
 
 def set_headline(db: Connection, incident_id: int, finding: Finding) -> None:

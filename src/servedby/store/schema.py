@@ -94,6 +94,8 @@ exchanges = Table(
     Column("conversation", Text),
     Column("prompt_hash", Text),
     _required("faults", JSON),
+    Column("rerouted_from", Text),
+    _required("stored_at", Double),
     Index("exchanges_by_uid", "uid", unique=True),
     Index("exchanges_by_time", "time"),
 )
@@ -109,6 +111,7 @@ incidents = Table(
     _required("summary", Text),
     _required("opened_at", Double),
     Column("resolved_at", Double),
+    _required("is_live", Boolean),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 
@@ -205,6 +208,50 @@ captures = Table(
     _required("content", LargeBinary),
     Index("captures_by_expiry", "expires_at", "size_bytes"),
 )
+
+events = Table(
+    "events",
+    metadata,
+    _id(),
+    _target_id(),
+    Column("incident_id", _RowId),
+    _required("what", Text),
+    _required("time", Double),
+)
+
+actions = Table(
+    "actions",
+    metadata,
+    _id(),
+    _required("key", Text),
+    _target_id(),
+    Column("incident_id", _RowId),
+    _required("kind", Text),
+    _required("name", Text),
+    Column("conversation", Text),
+    _required("state", Text),
+    _required("attempts", Integer),
+    _required("created_at", Double),
+    _required("updated_at", Double),
+    _required("due_at", Double),
+    _required("detail", Text),
+    _required("payload", JSON),
+    Index("actions_by_key", "key", unique=True),
+    Index("actions_by_state", "state"),
+    Index("actions_by_incident", "incident_id"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    _key("host"),
+    _key("model"),
+    _key("account"),
+    _required("holder", Text),
+    _required("expires_at", Double),
+)
+
+shared_files = Table("shared_files", metadata, _key("name"), _required("content", LargeBinary))
 
 banks = Table("banks", metadata, _key("name"), _required("content", JSON))
 

@@ -2,12 +2,15 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, func, select
 
 from servedby.store.schema import spend
 from servedby.store.upserts import matching, upsert
 
-_SUMS = (func.coalesce(func.sum(spend.c.tokens), 0), func.coalesce(func.sum(spend.c.usd), 0.0))
+_SUMS = (
+    func.coalesce(func.sum(spend.c.tokens), 0).cast(BigInteger),
+    func.coalesce(func.sum(spend.c.usd), 0.0),
+)
 
 
 @dataclass(frozen=True, slots=True)

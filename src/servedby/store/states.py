@@ -3,18 +3,32 @@
 A state class has a default for every field, so that states of an earlier release still load.
 """
 
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Text, bindparam, select
 
 from servedby.core.exchange import Target
 from servedby.store.schema import states
 from servedby.store.targets import target_of
-from servedby.store.upserts import matching, upsert
+from servedby.store.upserts import matching
+
+# Built once: these run for nearly every exchange, and building one costs more than running it.
+_KEY = {column.name: bindparam(f"its_{column.name}", type_=Text) for column in states.primary_key}
+_LOAD = select(states.c.value).where(matching(states, _KEY))
+_UPDATE = states.update().where(matching(states, _KEY))
+_INSERT = states.insert().values(_KEY)
+
+
+def _key(owner: Target, name: str) -> dict[str, object]:
+    return {
+        "its_host": owner.host,
+        "its_model": owner.model,
+        "its_account": owner.account,
+        "its_name": name,
+    }
 
 
 def encoded(state: object) -> bytes:
@@ -22,8 +36,7 @@ def encoded(state: object) -> bytes:
 
 
 def load[T](db: Connection, owner: Target, name: str, shape: type[T]) -> T:
-    key = asdict(owner) | {"name": name}
-    value = db.scalar(select(states.c.value).where(matching(states, key)))
+    value = db.scalar(_LOAD, _key(owner, name))
     state: T = _adapter(shape).validate_python(value or {})  # type: ignore[arg-type]
     return state
 
@@ -35,7 +48,9 @@ def of_all[T](db: Connection, name: str, shape: type[T]) -> dict[Target, T]:
 
 
 def save(db: Connection, owner: Target, name: str, state: object) -> None:
-    upsert(db, states, asdict(owner) | {"name": name}, put={"value": state})
+    row = _key(owner, name) | {"value": state}
+    if not db.execute(_UPDATE, row).rowcount:
+        db.execute(_INSERT, row)
 
 
 def forget(db: Connection, host: str, model: str, prefix: str = "") -> None:

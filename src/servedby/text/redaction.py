@@ -1,7 +1,9 @@
 """Removes credentials, and whatever else the user names, from JSON that is to be stored."""
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 MARK = "[redacted]"
@@ -11,10 +13,22 @@ _KEYS = re.compile(
     r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}|\bya29\.[\w.-]{20,}"
     r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|(?<=[Bb]earer )[\w.~+/=-]{16,}|(?<=://)[^\s/@:\"]{0,200}:[^\s/@\"]{1,200}(?=@)"
+    r"|(?<=[Bb]earer )[\w.~+/=-]{16,}|(?<=: Basic )[\w+/=]{8,}"
+    r"|(?<=://)[^\s/@:\"]{0,200}:[^\s/@\"]{1,200}(?=@)"
 )
-_SECRET_NAME = r"(?:api[_-]?key|secret(?:_\w{1,20})?|passw(?:or)?d|token|authorization)"
-_ASSIGNED = re.compile(rf"({_SECRET_NAME}\\?[\"']? ?[:=] ?\\?[\"']?)[^\s\"'\\,;&()]{{8,}}", re.I)
+_PASSWORD = r"passw(?:or)?d|passphrase"
+_SECRET_NAME = (
+    rf"(?:{_PASSWORD}|(?:api|access|account|private|openai)[_-]?key|secret(?:_\w{{1,20}})?|token"
+    r"|authorization|(?-i:[A-Z]_KEY))"
+)
+_QUOTED = r"(?<=\")[^\"\n]{1,500}(?=\")|(?<=')[^'\n]{1,500}(?=')"
+# An unquoted value must look like a secret, and not like the code that computes one.
+_BARE = r"(?=[^\s\"']{0,200}\d)[^\s\"'()\[\]{},;]{8,}(?![^\s\"',;}\]])"
+_ASSIGNED = re.compile(
+    rf"((?:{_PASSWORD})=)[^\s\"'(),;]+(?![^\s\"',;)])"
+    rf"|({_SECRET_NAME}[\"']? {{0,40}}[:=] {{0,40}}[\"']?)(?:{_QUOTED}|{_BARE})",
+    re.IGNORECASE,
+)
 _SECRET_KEY = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
 # A change to these would break the request, and they hold no text of the user's.
 _STRUCTURE = frozenset(
@@ -37,7 +51,7 @@ class Redactor:
             return text
         for pattern in self._patterns:
             text = pattern.sub(lambda found: MARK if found[0] else "", text)
-        return _ASSIGNED.sub(rf"\1{MARK}", text)
+        return _ASSIGNED.sub(rf"\1\2{MARK}", text)
 
     def __call__(self, node: Any, key: str = "", *, is_free: bool = False) -> Any:
         if isinstance(node, dict):
@@ -51,9 +65,13 @@ class Redactor:
         if isinstance(node, list):
             return [self(each, is_free=is_free) for each in node]
         if is_free and type(node) is int:
-            return node if self.text(str(node)) == str(node) else MARK
+            is_harmless = self.text(str(node)) == str(node) and not _SECRET_KEY.search(key)
+            return node if is_harmless else MARK
         if not isinstance(node, str):
             return node
+        if key == "arguments":
+            with suppress(ValueError):  # As JSON, so that it stays valid.
+                return json.dumps(self(json.loads(node), is_free=True), ensure_ascii=False)
         if key in _STRUCTURE and not is_free:
             return self._without_secrets(node)
         return MARK if _SECRET_KEY.search(key) else self.text(node)

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Mapping
 
+from servedby.config.actions import Fallback
 from servedby.config.schema import ConfiguredTarget, Endpoint
+from servedby.config.secrets import Secret
 from servedby.core.capture import Capture
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
@@ -41,13 +43,20 @@ def _api_route(
 ) -> ApiRoute:
     place = url.partition("://")[2].removesuffix("/v1")
     dialect = PROBE_DIALECTS[entry.dialect or _USUAL_DIALECTS.get(place, "openai-chat")]
-    base_url, headers = dialect.base_url(url), dialect.probe_headers(_key(entry, environment))
+    base_url, headers = (
+        dialect.base_url(url),
+        dialect.probe_headers(key_of(entry, entry.model, environment)),
+    )
     account = find_credential(Capture("", 0, base_url, headers, b"")).account(hasher)
     target = Target(Address.of_url(base_url).label, entry.model, account)
     return ApiRoute(target, dialect, base_url, headers)
 
 
-def _key(entry: ConfiguredTarget | Endpoint, environment: Mapping[str, str]) -> str | None:
+def key_of(
+    entry: ConfiguredTarget | Endpoint | Fallback, whose: str, environment: Mapping[str, str]
+) -> str | None:
+    if entry.api_key_file:
+        return Secret.model_construct(file=entry.api_key_file).reveal(f"api_key_file of {whose}")
     if entry.api_key_env is None:
         return None
     key = environment.get(entry.api_key_env, "").strip()
@@ -55,7 +64,7 @@ def _key(entry: ConfiguredTarget | Endpoint, environment: Mapping[str, str]) -> 
         # Some keys are valid variable names, so only a name in the usual style is repeated.
         name = entry.api_key_env if entry.api_key_env.isupper() else "the variable it names"
         raise SetupError(
-            f"api_key_env of {entry.model}: {name} does not hold a key. "
+            f"api_key_env of {whose}: {name} does not hold a key. "
             "Export the key under that name before starting."
         )
     return key

@@ -14,13 +14,14 @@ TIMEOUT_S = 300
 MAX_ANSWER_BYTES = 8 * 2**20
 
 
-def open_session(trusted_roots: Path) -> aiohttp.ClientSession:
+def open_session(trusted_roots: Path, via: str | None = None) -> aiohttp.ClientSession:
     # trust_env stays off: HTTPS_PROXY may point at our own proxy.
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=trusted_roots)),
         timeout=aiohttp.ClientTimeout(total=TIMEOUT_S, sock_connect=30),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
+        proxy=via,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from servedby.core.findings import Finding, Incident, Recovery, Signal
 from servedby.core.words import Kind, Severity
-from servedby.store import Connection, incidents
+from servedby.store import Connection, actions, incidents
 from servedby.store.incidents import FindingRecord
 
 # The kinds in a family are signs of one thing. Drift in answers can be a sign of several.
@@ -44,13 +44,25 @@ class News:
         )
 
 
-def record(db: Connection, target_id: int, signal: Signal, time: float) -> News | None:
+def record(
+    db: Connection, target_id: int, signal: Signal, time: float, *, is_live: bool = True
+) -> News | None:
+    """Live news is left for actions in the same transaction, so that no crash can lose it."""
+    news = _fold(db, target_id, signal, time, is_live)
+    if news and (is_live or news.event == "resolved"):
+        actions.add_event(db, target_id, news.incident.id, news.event, time)
+    return news
+
+
+def _fold(
+    db: Connection, target_id: int, signal: Signal, time: float, is_live: bool
+) -> News | None:
     standing = incidents.standing(db, target_id)
     if isinstance(signal, Recovery):
         return _clear(db, standing, signal.detector, time)
     related = [each for each in standing if _same_episode(each.finding, signal)]
     if signal.is_event or not related:
-        incident_id = incidents.open_new(db, target_id, signal, time)
+        incident_id = incidents.open_new(db, target_id, signal, time, is_live=is_live)
         incidents.put_finding(db, incident_id, signal, time)
         if signal.is_event:
             incidents.resolve(db, incident_id, time)
@@ -70,6 +82,8 @@ def record(db: Connection, target_id: int, signal: Signal, time: float) -> News 
     # An incident never gets milder while it is open: that would resolve and refire its alert.
     severity = max(headline.severity, before.severity, key=lambda each: each.rank)
     incidents.set_headline(db, incident_id, replace(headline, severity=severity))
+    if is_live and incidents.make_live(db, incident_id):
+        return _news(db, "opened", incident_id)
     return _news(db, "escalated", incident_id) if severity is not before.severity else None
 
 

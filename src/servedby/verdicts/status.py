@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from servedby.core.findings import Finding
 from servedby.core.times import utc_day
 from servedby.core.words import Cause, Evidence, Identity, Kind, ProbeOutcome, Severity, Verdict
-from servedby.store import Connection, baselines, drift, incidents, rounds, spend, targets
+from servedby.store import Connection, actions, baselines, drift, incidents, rounds, spend, targets
+from servedby.store.actions import ActionRecord
 from servedby.store.drift import Standing
 from servedby.store.rounds import Round
 from servedby.store.spend import Spend
@@ -33,6 +34,8 @@ class Status:
     last_rounds: Sequence[Round]
     spent_today: Spend
     drift: Standing | None
+    steering: Sequence[ActionRecord]
+    """The halts and reroutes in force."""
     is_superseded: bool
     """Another account has taken over this host and model since this one was last seen."""
 
@@ -48,7 +51,7 @@ def statuses(db: Connection, now: float) -> list[Status]:
         if baseline.pinned_at is not None
     }
     spent, records = spend.by_target(db, utc_day(now)), targets.listed(db)
-    drifts = drift.standings(db)
+    drifts, steering = drift.standings(db), actions.in_state(db, actions.State.ACTIVE)
     newest_since = {
         (each.target.host, each.target.model): each.first_seen_at
         for each in sorted(records, key=lambda each: each.first_seen_at)
@@ -71,6 +74,7 @@ def statuses(db: Connection, now: float) -> list[Status]:
             last[record.id],
             spent.get(record.id, Spend()),
             drifts.get(target),
+            [each for each in steering if each.target_id == record.id],
             is_superseded=record.last_seen_at < newest_since[target.host, target.model],
         )
 

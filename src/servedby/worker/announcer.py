@@ -1,6 +1,7 @@
 """Says in the log what happened."""
 
 import logging
+from dataclasses import asdict
 
 from servedby.core.capture import Gap
 from servedby.core.exchange import Exchange
@@ -8,6 +9,8 @@ from servedby.core.words import GapReason, Severity
 from servedby.verdicts.ledger import News
 
 log = logging.getLogger(__name__)
+
+_EXCHANGE_FIELDS = ("served_model", "identity", "status", "outcome", "latency_s", "cost_usd")
 
 
 class Announcer:
@@ -18,6 +21,8 @@ class Announcer:
         if not log.isEnabledFor(logging.DEBUG):
             return
         usage, ending = exchange.usage, exchange.error or exchange.finish_reason or exchange.outcome
+        fields = asdict(exchange.target) | asdict(usage)
+        fields |= {name: getattr(exchange, name) for name in _EXCHANGE_FIELDS}
         parts = [
             f"{exchange.target} -> {exchange.served_model or '?'} ({exchange.identity})",
             f"{exchange.status or exchange.outcome} {ending}",
@@ -25,7 +30,7 @@ class Announcer:
             exchange.latency_s and f"{exchange.latency_s:.2f}s",
             exchange.cost_usd and f"${exchange.cost_usd:.4f}",
         ]
-        log.debug(", ".join(str(part) for part in parts if part))
+        log.debug(", ".join(str(part) for part in parts if part), extra={"fields": fields})
 
     def gap(self, gap: Gap) -> None:
         if (gap.reason, gap.host) not in self._known_gaps:
@@ -34,4 +39,7 @@ class Announcer:
 
     def news(self, news: News) -> None:
         is_calm = news.event == "resolved" or news.incident.severity is Severity.INFO
-        log.log(logging.INFO if is_calm else logging.WARNING, "%s", news)
+        incident = news.incident
+        fields = asdict(incident.target) | {"event": news.event, "incident": incident.id}
+        fields |= {"kind": incident.kind, "cause": incident.cause, "severity": incident.severity}
+        log.log(logging.INFO if is_calm else logging.WARNING, "%s", news, extra={"fields": fields})

@@ -10,6 +10,7 @@ from sqlalchemy.exc import DatabaseError
 
 from servedby.checks.base import Setting, Sighting
 from servedby.checks.context import check_catalogue
+from servedby.checks.lineage import Genealogist
 from servedby.checks.memory import Memory
 from servedby.checks.registry import CHECKS
 from servedby.config import Config
@@ -44,9 +45,17 @@ class Ingested:
 
 
 class Ingest:
-    def __init__(self, store: Store, hasher: Hasher, config: Config) -> None:
-        self._store, self._capture = store, config.capture
-        self._spot = Spotter(Setting(config.models, Prices(config.prices), hasher))
+    def __init__(
+        self, store: Store, hasher: Hasher, config: Config, *, is_live: bool = True
+    ) -> None:
+        """The incidents of a recording, which is not live, set off no action."""
+        self._store, self._hasher, self._is_live = store, hasher, is_live
+        self._genealogist = Genealogist(hasher)
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        setting = Setting(config.models, Prices(config.prices), self._hasher)
+        self._spot, self._capture = Spotter(setting, self._genealogist), config.capture
 
     def __call__(self, batch: Sequence[Capture | Gap]) -> Ingested:
         return self.file(self.parse(batch))
@@ -68,7 +77,8 @@ class Ingest:
             memory = Memory(db)
             for item in batch:
                 for target, signal, at in _signals(db, item, known, memory, result.gaps):
-                    if news := record(db, targets.ensure(db, target, at), signal, at):
+                    target_id = targets.ensure(db, target, at)
+                    if news := record(db, target_id, signal, at, is_live=self._is_live):
                         result.news.append(news)
             memory.save()
             for gap in result.gaps:

@@ -37,26 +37,41 @@ class Conversation:
 
 class Keyring:
     def __init__(
-        self,
-        settings: Probes,
-        hasher: Hasher,
-        configured: Iterable[Route],
-        lenders: dict[str, str],
-        on_new_lender: Callable[[str, str], None],
+        self, hasher: Hasher, lenders: dict[str, str], on_new_lender: Callable[[str, str], None]
     ) -> None:
         """`lenders` maps each host to a hash of the credentials that were seen there first."""
-        self._settings = settings
+        self._settings = Probes()
         self._hasher = hasher
-        self._configured = {route.target: route for route in configured}
+        self._configured: dict[Target, Route] = {}
         self._lenders = dict(lenders)
         self._on_new_lender = on_new_lender
         self._borrowed: dict[Target, tuple[Route, float]] = {}
         self._conversations: dict[str, Conversation] = {}
         self._lock = threading.Lock()
+        self.withheld: set[Target] = set()
+        """Halted or rerouted: they look idle, and only probes can show their recovery."""
+
+    def configure(self, settings: Probes, configured: Iterable[Route]) -> None:
+        """Keys that the new settings do not allow are forgotten."""
+        with self._lock:
+            self._settings = settings
+            self._configured = {route.target: route for route in configured}
+            self._borrowed = {
+                target: (route, time)
+                for target, (route, time) in self._borrowed.items()
+                if settings.enabled and isinstance(route, ApiRoute) and self._may_borrow(route)
+            }
+            usable = self._borrowed.keys() | self._configured.keys()
+            self._conversations = {
+                name: each
+                for name, each in self._conversations.items()
+                if each.latest.target in usable
+            }
 
     def offer(self, reading: Reading) -> None:
         # Only a request that worked: a mistyped key must not take the first one's place.
-        if reading.exchange.outcome is not Outcome.OK:
+        # Nor a rerouted one, whose key is a fallback's.
+        if reading.exchange.outcome is not Outcome.OK or reading.capture.rerouted_from:
             return
         route = borrowed_route(reading)
         with self._lock:
@@ -73,7 +88,7 @@ class Keyring:
             self._borrowed = {
                 target: entry
                 for target, entry in self._borrowed.items()
-                if now - entry[1] < _IDLE_LIMIT_S
+                if now - entry[1] < _IDLE_LIMIT_S or target in self.withheld
             }
             return {target: entry[0] for target, entry in self._borrowed.items()} | self._configured
 

@@ -29,6 +29,8 @@ class Schedule:
     """The target's count at the last round."""
     failures_running: int = 0
     is_calm: bool = False
+    claimed_by: str = ""
+    """The process that has a round under way."""
     settings: str = ""
     """The interval and budget under which these times were set."""
 

@@ -12,6 +12,7 @@ from servedby.config.schema import Probes
 from servedby.core.exchange import Target
 from servedby.core.findings import Signal
 from servedby.core.hashing import Hasher
+from servedby.core.words import ProbeOutcome
 from servedby.gate.canary import load_task_canary
 from servedby.identity.rules import is_one_of
 from servedby.probes.asking import Asked, ask_round
@@ -22,7 +23,7 @@ from servedby.probes.canary.figures import compare_texts, describe
 from servedby.probes.canary.filing import baseline_rounds, file_canary
 from servedby.probes.history import Filed, Subject, comparator, judge_round, new_round
 from servedby.probes.registry import load_batteries
-from servedby.store import Connection, Store, banks, rounds, states, targets
+from servedby.store import Connection, Store, actions, banks, incidents, rounds, states, targets
 from servedby.store.rounds import Round
 from servedby.upstream.budget import DailyWallet, Wallet
 from servedby.upstream.caller import Caller, Habits, Services
@@ -119,6 +120,13 @@ class Prober:
             signals = [*self._check_names(db, asked), *filed.signals]
             news = [record(db, round_.target_id, signal, round_.time) for signal in signals]
             states.save(db, caller.route.target, "habits", caller.habits)
+            is_match = filed.round.outcome is ProbeOutcome.MATCH
+            if (
+                self.config.notify_on_ok
+                and is_match
+                and not incidents.standing(db, round_.target_id)
+            ):
+                actions.add_event(db, round_.target_id, None, "ok", round_.time)
         probed = Probed(filed, asked, caller)
         self.on_round(probed)
         for each in filter(None, news):
@@ -130,7 +138,10 @@ class Prober:
         if answered:
             targets.note_activity(db, answered, counted=0)
         memory, signals = Memory(db), list[Signal]()
+        withheld = {each.target for each in actions.in_state(db, actions.State.ACTIVE)}
         for exchange in answered:
+            if exchange.target in withheld:  # No app's answer can show its recovery.
+                signals += mismatch_signals(exchange, memory, is_probe=False)
             signals += mismatch_signals(exchange, memory, is_probe=True)
             signals += snapshot_signals(exchange, memory)
         memory.save()

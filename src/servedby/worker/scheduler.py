@@ -4,13 +4,12 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from servedby.config.schema import Probes
-from servedby.core.errors import locate
 from servedby.core.exchange import Target
 from servedby.core.words import PROBE_NAMES, Cause, ProbeOutcome, Severity
 from servedby.metrics.live import Metrics
@@ -21,7 +20,9 @@ from servedby.upstream.budget import affordable_interval_s
 from servedby.upstream.routes import Route
 from servedby.upstream.senders import CommandRoute
 from servedby.worker.forking import FORK, probe_fork
+from servedby.worker.jobs import surviving
 from servedby.worker.keyring import Keyring
+from servedby.worker.leasing import Leases
 from servedby.worker.pacing import Schedule, until_new_budget_s
 from servedby.worker.prober import Probed, Prober
 
@@ -48,19 +49,33 @@ class Scheduler:
     metrics: Metrics
     rng: random.Random
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_CONCURRENT_ROUNDS))
+    _leases: Leases = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._leases = Leases(self.prober.store)
 
     async def run(self) -> None:
         tasks: dict[Target, asyncio.Task[None]] = {}
-        async with asyncio.TaskGroup() as group:
-            while True:
-                tasks = {target: task for target, task in tasks.items() if not task.done()}
-                for target in self._probes_by_target().keys() - tasks.keys():
-                    log.info("Watching over %s, account %s, with probes.", target, target.account)
-                    tasks[target] = group.create_task(self._keep_probing(target))
-                with self._surviving("Taking orders"):
-                    for order, target in await asyncio.to_thread(self._take_orders):
-                        group.create_task(self._carry_out(order, target))
-                await asyncio.sleep(_POLL_S)
+        try:
+            async with asyncio.TaskGroup() as group:
+                while True:
+                    with self._surviving("Renewing leases"):
+                        await asyncio.to_thread(self._leases.renew, set(self._probes_by_target()))
+                    for target in tasks.keys() - self._leases.held:
+                        tasks[target].cancel()
+                    tasks = {target: task for target, task in tasks.items() if not task.done()}
+                    for target in self._leases.held - tasks.keys():
+                        log.info(
+                            "Watching over %s, account %s, with probes.", target, target.account
+                        )
+                        tasks[target] = group.create_task(self._keep_probing(target))
+                    with self._surviving("Taking orders"):
+                        for order, target in await asyncio.to_thread(self._take_orders):
+                            group.create_task(self._carry_out(order, target))
+                    await asyncio.sleep(_POLL_S)
+        finally:
+            with suppress(StoreUnavailableError):
+                self._leases.renew(set())
 
     def _probes_by_target(self) -> dict[Target, list[str]]:
         settings = self.prober.config.probes
@@ -71,15 +86,8 @@ class Scheduler:
                 names.setdefault(target, []).append(FORK)
         return names
 
-    @contextmanager
-    def _surviving(self, job: str) -> Iterator[None]:
-        try:
-            yield
-        except StoreUnavailableError:
-            self.metrics.store_failures.inc()
-        except Exception as error:  # noqa: BLE001 - the schedule outlives any one round
-            self.metrics.probe_failures.inc()
-            log.error("%s failed: %s", job, locate(error))
+    def _surviving(self, job: str) -> AbstractContextManager[None]:
+        return surviving(job, self.metrics)
 
     async def _keep_probing(self, target: Target) -> None:
         while (names := self._probes_by_target().get(target)) is not None:
@@ -152,11 +160,14 @@ class Scheduler:
                 ]
                 exchanges = record.exchanges if record else 0
                 is_due = schedule.is_due(now, exchanges, activity, max(suspicions, default=0.0))
-                if not is_due and schedule.settings == stamp:
+                # We hold the lease, so a round that another process began will never end.
+                is_orphaned = schedule.claimed_by not in ("", self._leases.holder)
+                if not (is_due or is_orphaned) and schedule.settings == stamp:
                     return schedule, False
                 if transaction == self.prober.store.write:
                     schedule.allowed_at = now + min(self._every_s(name), _CLAIM_S)
                     schedule.exchanges, schedule.settings = exchanges, stamp
+                    schedule.claimed_by = self._leases.holder
                     states.save(db, target, f"schedule:{name}", schedule)
         return schedule, True
 
@@ -187,6 +198,7 @@ class Scheduler:
             log.warning("The %s probe of %s stopped: %s.", name, target, probed.asked.problem)
 
     def _save(self, target: Target, name: str, schedule: Schedule) -> None:
+        schedule.claimed_by = ""
         with self.prober.store.write() as db:
             states.save(db, target, f"schedule:{name}", schedule)
 

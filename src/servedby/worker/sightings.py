@@ -18,9 +18,9 @@ from servedby.upstream.faults import faults_of
 
 
 class Spotter:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, genealogist: Genealogist) -> None:
         self._setting = setting
-        self._genealogist = Genealogist(setting.hasher)
+        self._genealogist = genealogist
 
     def __call__(self, capture: Capture) -> Sighting | Catalogue | None:
         """Give it each capture once, and in order: it remembers conversations."""

@@ -47,7 +47,9 @@ class Codec(ABC):
 
     def write(self, dialogue: Dialogue, model: str, quirks: Quirks) -> tuple[Json, set[str]]:
         """The request, and all that it lacks."""
-        own = replace(dialogue, lost=set(dialogue.lost))
+        own = replace(
+            dialogue, lost=set(dialogue.lost), native_settings=dict(dialogue.native_settings)
+        )
         if dialogue.dialect != self.name:
             _make_portable(own)
         if own.forced_tool not in (None, *(tool.name for tool in own.tools)):
@@ -65,7 +67,12 @@ class Codec(ABC):
 
 def keep_settings(dialogue: Dialogue, body: Json, understood: Collection[str]) -> None:
     for key, value in body.items():
-        if key in understood or key in _BOOKKEEPING or value in (None, [], {}):
+        if (
+            key in understood
+            or key in _BOOKKEEPING
+            or value in (None, [], {})
+            or (key, value) == ("n", 1)
+        ):
             continue
         if key in _NEVER_SENT_AGAIN:
             dialogue.lost.add(f"the setting {key}")
@@ -99,7 +106,10 @@ def texts(value: Any) -> list[str]:
 
 def _make_portable(dialogue: Dialogue) -> None:
     lost = dialogue.lost
-    lost.update(f"the setting {key}" for key in dialogue.native_settings)
+    for key, value in dialogue.native_settings.items():
+        lost.update(
+            f"the setting {name}" for name in (value if key == "generationConfig" else [key])
+        )
     lost.update(tool.what for tool in dialogue.native_tools)
     messages, dialogue.messages = dialogue.messages, []
     dialogue.native_settings, dialogue.native_tools = {}, []

@@ -30,6 +30,8 @@ _UNDERSTOOD = ("contents", "systemInstruction", "tools", "toolConfig")
 _SETTINGS = "maxOutputTokens temperature topP stopSequences responseSchema responseJsonSchema"
 # Google's documented stand-in for the signature of a call that Gemini did not make.
 _UNSIGNED = "skip_thought_signature_validator"
+# Some SDKs send these as numbers.
+_TYPES = dict(enumerate(("string", "number", "integer", "boolean", "array", "object", "null"), 1))
 _OUR_ID = "unnamed_"
 
 
@@ -112,7 +114,8 @@ def _json_schema(schema: Any) -> Any:
         return schema
     plain = _camel(schema)
     plain.pop("propertyOrdering", None)
-    if kind := as_text(plain.get("type")).lower():
+    given = plain.pop("type", None)
+    if kind := _TYPES.get(given) if isinstance(given, int) else as_text(given).lower():
         plain["type"] = [kind, "null"] if plain.pop("nullable", False) else kind
     if "items" in plain:
         plain["items"] = _json_schema(plain["items"])

@@ -78,7 +78,7 @@ class MessagesCodec(Codec):
         ] + [each.content for each in dialogue.native_tools]
         choice = {"required": {"type": "any"}, "none": {"type": "none"}}.get(dialogue.tool_choice)
         forced = dialogue.forced_tool and {"type": "tool", "name": dialogue.forced_tool}
-        shape = {"type": "json_schema", "schema": dialogue.answer_schema}
+        shape = {"type": "json_schema", "schema": _closed(dialogue.answer_schema)}
         return {
             "model": model,
             "system": dialogue.system or None,
@@ -92,6 +92,16 @@ class MessagesCodec(Codec):
             "output_config": dialogue.answer_schema and {"format": shape},
             "stream": quirks.must_stream or None,
         }
+
+
+def _closed(schema: Any) -> Any:
+    """An answer's schema is refused unless each of its objects forbids other keys."""
+    if isinstance(schema, list):
+        return list(map(_closed, schema))
+    if not isinstance(schema, dict):
+        return schema
+    shut = {"additionalProperties": False} if schema.get("type") == "object" else {}
+    return shut | {key: _closed(value) for key, value in schema.items()}
 
 
 def _read_message(message: Json, dialogue: Dialogue) -> None:

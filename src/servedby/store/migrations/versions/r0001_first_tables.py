@@ -47,6 +47,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("reason", "host"),
     )
     op.create_table(
+        "leases",
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("host", "model", "account"),
+    )
+    op.create_table(
         "observations",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
@@ -57,6 +66,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("observations_by_cohort", "observations", ["host", "model", "cohort"])
+    op.create_table(
+        "shared_files",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "states",
         sa.Column("host", sa.Text(), nullable=False),
@@ -79,6 +94,38 @@ def upgrade() -> None:
         sa.Column("identity", sa.Text()),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("host", "model", "account", name="targets_by_name"),
+    )
+    op.create_table(
+        "actions",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("target_id", ROW_ID, nullable=False),
+        sa.Column("incident_id", ROW_ID),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("conversation", sa.Text()),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("actions_by_incident", "actions", ["incident_id"])
+    op.create_index("actions_by_key", "actions", ["key"], unique=True)
+    op.create_index("actions_by_state", "actions", ["state"])
+    op.create_table(
+        "events",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("target_id", ROW_ID, nullable=False),
+        sa.Column("incident_id", ROW_ID),
+        sa.Column("what", sa.Text(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "exchanges",
@@ -116,6 +163,8 @@ def upgrade() -> None:
         sa.Column("conversation", sa.Text()),
         sa.Column("prompt_hash", sa.Text()),
         sa.Column("faults", sa.JSON(), nullable=False),
+        sa.Column("rerouted_from", sa.Text()),
+        sa.Column("stored_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -131,6 +180,7 @@ def upgrade() -> None:
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=False),
         sa.Column("resolved_at", sa.Double()),
+        sa.Column("is_live", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"]),
         sa.PrimaryKeyConstraint("id"),
     )

@@ -1,0 +1,150 @@
+"""Sends one message, or runs one rollback. Errors never quote a URL: it is often the secret."""
+
+import asyncio
+import html
+import os
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import aiohttp
+import orjson
+
+from servedby.actions.channels import SERVICES, Letter, Service, refusal_in, wait_asked_s
+from servedby.actions.wording import message_of
+from servedby.config.actions import Action, Channel
+from servedby.core.errors import SetupError
+from servedby.dialects.fields import Json, parse_json
+
+if TYPE_CHECKING:
+    import apprise
+
+TIMEOUT_S = 15.0
+_COMMAND_TIMEOUT_S = 300.0
+_MAX_ANSWER_BYTES = 65_536
+_APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
+
+
+class DeliveryError(Exception):
+    def __init__(self, reason: str, wait_s: float = 0.0) -> None:
+        super().__init__(reason)
+        self.wait_s = wait_s
+
+
+def check(trigger: Channel | Action) -> None:
+    """Raises SetupError for what would otherwise fail only in an emergency."""
+    url, _ = _secrets(trigger)
+    kind = trigger.to if isinstance(trigger, Channel) else "webhook"
+    if url and kind in SERVICES and not _is_web_address(url):
+        raise SetupError(f"{trigger.name}: url: write an address that starts with https://.")
+    if kind == "apprise":
+        _apprise(trigger.name, url)
+    command = trigger.command if isinstance(trigger, Action) else ()
+    command = _desktop("", "") if kind == "desktop" else command
+    if command and not shutil.which(command[0]):
+        raise SetupError(f"{trigger.name}: there is no program {command[0]}.")
+
+
+async def deliver(
+    session: aiohttp.ClientSession, trigger: Channel | Action, letter_id: str, payload: Json
+) -> None:
+    """Raises DeliveryError."""
+    try:
+        url, secret = _secrets(trigger)
+    except SetupError as error:
+        raise DeliveryError(str(error)) from None
+    channel = trigger if isinstance(trigger, Channel) else None
+    title, body = message_of(payload, channel.language if channel else "en")
+    if isinstance(trigger, Action) and trigger.command:
+        await _run(trigger.command, orjson.dumps(payload["incident"]), _COMMAND_TIMEOUT_S)
+    elif channel and channel.to == "desktop":
+        await _run(_desktop(title, body), b"", TIMEOUT_S)
+    elif channel and channel.to == "apprise":
+        sender = _apprise(trigger.name, url)
+        if not await asyncio.to_thread(sender.notify, body, title, body_format="text"):
+            raise DeliveryError("apprise could not send it")
+    else:
+        chat_id, service = (
+            channel.chat_id if channel else None,
+            SERVICES[channel.to if channel else "webhook"],
+        )
+        letter = Letter(letter_id, f"{title}\n{body}", payload, url, secret, chat_id, time.time())
+        await _post(session, service, letter)
+
+
+def _secrets(trigger: Channel | Action) -> tuple[str, str | None]:
+    return (
+        trigger.url.reveal(f"{trigger.name}: url") if trigger.url else "",
+        trigger.secret.reveal(f"{trigger.name}: secret") if trigger.secret else None,
+    )
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        return urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname)
+    except ValueError:
+        return False
+
+
+async def _post(session: aiohttp.ClientSession, service: Service, letter: Letter) -> None:
+    post = service.build(letter)
+    try:
+        async with session.post(
+            post.url,
+            data=post.body,
+            headers={"content-type": "application/json", "accept-encoding": "identity"}
+            | post.headers,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(TIMEOUT_S),
+        ) as response:
+            try:
+                data = await response.content.readexactly(_MAX_ANSWER_BYTES)
+            except asyncio.IncompleteReadError as whole:
+                data = whole.partial
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        raise DeliveryError(f"no answer ({type(error).__name__})") from None
+    answer = parse_json(data)
+    if reason := refusal_in(service, response.status, answer):
+        raise DeliveryError(reason, wait_asked_s(response.headers.get("retry-after", ""), answer))
+
+
+def _desktop(title: str, body: str) -> tuple[str, ...]:
+    if sys.platform == "darwin":
+        return ("osascript", "-e", _APPLESCRIPT, title, body)
+    return ("notify-send", "--", title, html.escape(body, quote=False).replace("\\", "\\\\"))
+
+
+def _apprise(name: str, url: str) -> "apprise.Apprise":
+    try:
+        import apprise
+    except ImportError:
+        raise SetupError(f"{name} needs the apprise extra: pip install '.[apprise]'") from None
+    if not (sender := apprise.Apprise()).add(url):
+        raise SetupError(f"{name}: url: apprise does not know this kind of address.")
+    return sender
+
+
+async def _run(command: tuple[str, ...], given: bytes, timeout_s: float) -> None:
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise DeliveryError(f"cannot start {command[0]}: {error.strerror}") from None
+    try:
+        await asyncio.wait_for(process.communicate(given), timeout_s)
+    except TimeoutError:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+        raise DeliveryError(f"it did not finish within {timeout_s:g} s") from None
+    if process.returncode:
+        raise DeliveryError(f"exit status {process.returncode}")

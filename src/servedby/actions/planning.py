@@ -1,0 +1,63 @@
+"""Turns news into notifications and rollbacks: one on opening, and one on resolving."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from servedby.actions.triggers import covers, is_set_off
+from servedby.config import Config
+from servedby.config.actions import Action, Channel
+from servedby.core.findings import Incident
+from servedby.core.times import DAY_S, utc_day
+from servedby.store import Connection, actions, incidents
+from servedby.store.actions import Event, State
+from servedby.verdicts.records import incident_record
+
+_BATCH = 200
+# News that no process was there to see is history, once it is this old.
+_STALE_S = DAY_S
+
+
+def has_news(db: Connection) -> bool:
+    return bool(actions.waiting_events(db, 1))
+
+
+def plan(db: Connection, config: Config, now: float) -> None:
+    events = actions.waiting_events(db, _BATCH)
+    for event in events:
+        incident = incidents.get(db, event.incident_id) if event.incident_id else None
+        payload = {"event": event.what, "target": asdict(event.target), "incident": None}
+        if incident:
+            payload["incident"] = incident_record(incident, incidents.findings_of(db, incident.id))
+        for trigger, key in _due(db, config, event, incident, now):
+            actions.add(
+                db,
+                key,
+                now,
+                target_id=event.target_id,
+                incident_id=event.incident_id,
+                kind="notify" if isinstance(trigger, Channel) else trigger.do,
+                name=trigger.name,
+                state=State.DRY_RUN if trigger.dry_run else State.PENDING,
+                payload=payload,
+            )
+    actions.drop_events(db, events)
+
+
+def _due(
+    db: Connection, config: Config, event: Event, incident: Incident | None, now: float
+) -> Iterator[tuple[Channel | Action, str]]:
+    is_fresh = now - event.time < _STALE_S
+    for channel in config.notify:
+        opening = f"notify {channel.name} {event.incident_id}"
+        if event.what == "ok":
+            if config.notify_on_ok and is_fresh and covers(channel, event.target):
+                yield channel, f"ok {channel.name} {event.target_id} {utc_day(event.time)}"
+        elif event.what == "resolved":
+            if actions.has(db, opening):
+                yield channel, f"{opening} resolved"
+        elif incident and is_fresh and is_set_off(channel, incident):
+            yield channel, opening
+    if incident and is_fresh and event.what != "resolved":
+        for action in config.actions:
+            if action.do == "rollback" and is_set_off(action, incident):
+                yield action, f"rollback {action.name} {incident.id}"

@@ -1,0 +1,108 @@
+"""News that actions have yet to see, and every action that it set off. Also the durable outbox."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, select
+
+from servedby.core.exchange import Target
+from servedby.store.schema import actions, events, targets
+from servedby.store.targets import NAME_COLUMNS, target_of
+
+STEERING_KINDS = ("halt", "reroute")
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    ACTIVE = "active"
+    ENDED = "ended"
+    RESUMED = "resumed"
+    DRY_RUN = "dry_run"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: int
+    target: Target
+    target_id: int
+    incident_id: int | None
+    what: str
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class ActionRecord:
+    id: int
+    key: str
+    """Makes it happen once, however many processes see its cause."""
+    target: Target
+    target_id: int
+    incident_id: int | None
+    kind: str
+    name: str
+    conversation: str | None
+    state: State
+    attempts: int
+    created_at: float
+    updated_at: float
+    due_at: float
+    detail: str
+    payload: dict[str, Any]
+
+
+def add_event(
+    db: Connection, target_id: int, incident_id: int | None, what: str, time: float
+) -> None:
+    row = {"target_id": target_id, "incident_id": incident_id, "what": what, "time": time}
+    db.execute(events.insert(), row)
+
+
+def waiting_events(db: Connection, limit: int) -> list[Event]:
+    query = select(events, *NAME_COLUMNS).join(targets).order_by(events.c.id).limit(limit)
+    return [Event(**_with_target(row)) for row in db.execute(query)]
+
+
+def drop_events(db: Connection, handled: list[Event]) -> None:
+    db.execute(events.delete().where(events.c.id.in_([each.id for each in handled])))
+
+
+def has(db: Connection, key: str) -> bool:
+    return db.scalar(select(actions.c.id).where(actions.c.key == key)) is not None
+
+
+def add(db: Connection, key: str, now: float, **columns: Any) -> None:
+    if not has(db, key):
+        times = dict.fromkeys(("created_at", "updated_at", "due_at"), now)
+        db.execute(actions.insert(), {"key": key, "attempts": 0, "detail": ""} | times | columns)
+
+
+def update(db: Connection, action_id: int, now: float, **columns: Any) -> None:
+    db.execute(actions.update().where(actions.c.id == action_id).values(updated_at=now, **columns))
+
+
+def listed(db: Connection, *conditions: ColumnElement[bool]) -> list[ActionRecord]:
+    query = select(actions, *NAME_COLUMNS).join(targets).where(*conditions).order_by(actions.c.id)
+    rows = map(_with_target, db.execute(query))
+    return [ActionRecord(state=State(row.pop("state")), **row) for row in rows]
+
+
+def in_state(db: Connection, state: State) -> list[ActionRecord]:
+    return listed(db, actions.c.state == state)
+
+
+def steering_of(db: Connection, incident_ids: list[int]) -> list[ActionRecord]:
+    return listed(db, actions.c.incident_id.in_(incident_ids), actions.c.kind.in_(STEERING_KINDS))
+
+
+def last_attempt_at(db: Connection, kind: str, name: str) -> float:
+    own = (actions.c.kind == kind) & (actions.c.name == name) & (actions.c.attempts > 0)
+    return db.scalar(select(func.max(actions.c.updated_at)).where(own)) or 0.0
+
+
+def _with_target(row: Row[Any]) -> dict[str, Any]:
+    values = {k: v for k, v in row._asdict().items() if k not in ("host", "model", "account")}
+    return values | {"target": target_of(row)}

@@ -1,0 +1,77 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from servedby.core.errors import SetupError
+
+_LOCK_WAIT_S = 5
+_WRITE_LOCK = int.from_bytes(b"servedby")
+_COMMON: dict[str, Any] = {
+    "json_serializer": lambda value: orjson.dumps(value).decode(),
+    "json_deserializer": orjson.loads,
+    "hide_parameters": True,
+    "max_overflow": -1,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    engine: Engine
+    label: str
+    begin_reading: str
+    begin_writing: str
+    """Excludes other writers from the start."""
+
+
+def sqlite(path: Path) -> Backend:
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_S}, **_COMMON)
+    event.listen(engine, "connect", _configure_sqlite)
+    return Backend(engine, str(path), "BEGIN", "BEGIN IMMEDIATE")
+
+
+def postgresql(address: str) -> Backend:
+    try:
+        url = make_url(address)
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise ValueError
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": _LOCK_WAIT_S, "tcp_user_timeout": 30_000},
+            pool_pre_ping=True,
+            **_COMMON,
+        )
+    except (ArgumentError, ValueError):
+        raise SetupError("database: write postgresql://USER:PASSWORD@HOST/NAME.") from None
+    except ImportError:
+        raise SetupError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+    return Backend(
+        engine,
+        f"PostgreSQL at {url.host or 'its socket'}",
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+        # A replica that freezes while it holds the lock must not stop the others for ever.
+        f"SET LOCAL lock_timeout = '{_LOCK_WAIT_S}s'; "
+        "SET LOCAL idle_in_transaction_session_timeout = '30s'; "
+        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+    )
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.isolation_level = None  # We say BEGIN ourselves; the driver would skip it for DDL.
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA secure_delete = ON")  # Captured text must really go.
+    try:
+        connection.execute("PRAGMA journal_mode = WAL")
+    except sqlite3.OperationalError as error:
+        # Of two processes that create the file at once, one is refused without waiting. The
+        # mode is a property of the file, so the other's change serves both.
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise

@@ -1,0 +1,60 @@
+"""Sends the actions that are due, and tells the proxy what to halt or reroute."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from servedby.actions import steering
+from servedby.actions.courier import Courier, Job
+from servedby.core.steering import Directive
+from servedby.metrics.live import Metrics
+from servedby.worker.jobs import surviving
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.5
+
+
+@dataclass(slots=True)
+class Actor:
+    courier: Courier
+    metrics: Metrics
+    on_directives: Callable[[list[Directive]], None]
+    has_news: asyncio.Event
+
+    async def run(self) -> None:
+        told = None
+        async with asyncio.TaskGroup() as group:
+            while True:
+                self.has_news.clear()
+                with surviving("Steering", self.metrics):
+                    if (directives := await asyncio.to_thread(self._steer)) != told:
+                        self.on_directives(told := directives)
+                with surviving("Planning actions", self.metrics):
+                    for job in await asyncio.to_thread(self.courier.claim):
+                        group.create_task(self._carry_out(job))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.has_news.wait(), POLL_S)
+
+    async def _carry_out(self, job: Job) -> None:
+        with surviving(f"The action {job[0].name}", self.metrics):
+            await self.courier.carry_out(*job)
+            self.has_news.set()
+
+    def _steer(self) -> list[Directive]:
+        store, rules = self.courier.store, self.courier.config.all_actions
+        with store.read() as db:
+            if not steering.changes(db, rules):
+                return steering.directives(db)
+        with store.write() as db:
+            steering.apply(db, due := steering.changes(db, rules), time.time())
+            directives = steering.directives(db)
+        for each in due.start:
+            dry = " (a dry run)" * each.action.dry_run
+            log.warning("Action %s%s begins for %s.", each.action.name, dry, each.incident.target)
+        for record in due.end:
+            log.info("Action %s ends for %s.", record.name, record.target)
+        return directives

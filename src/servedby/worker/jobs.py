@@ -1,0 +1,41 @@
+"""What the worker's background jobs share, and the one that keeps the store bounded."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from servedby.config.schema import Retention
+from servedby.core.errors import locate
+from servedby.metrics.live import Metrics
+from servedby.store import Store, StoreUnavailableError, retention
+
+log = logging.getLogger(__name__)
+
+_TIDY_S = 600.0
+
+
+@contextmanager
+def surviving(job: str, metrics: Metrics) -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailableError:
+        metrics.store_failures.inc()
+    except Exception as error:  # noqa: BLE001 - a job outlives any one of its steps
+        metrics.job_failures.inc()
+        log.error("%s failed: %s", job, locate(error))
+
+
+async def keep_tidy(store: Store, settings: Retention, metrics: Metrics) -> None:
+    def drop_batch() -> bool:
+        with store.write() as db:
+            if not (has_more := retention.drop_some_exchanges(db, settings, time.time())):
+                retention.drop_history(db, settings, time.time())
+        return has_more
+
+    while True:
+        with surviving("Retention", metrics):
+            while await asyncio.to_thread(drop_batch):
+                await asyncio.sleep(0.1)
+        await asyncio.sleep(_TIDY_S)

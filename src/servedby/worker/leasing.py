@@ -1,0 +1,27 @@
+"""This process's leases. Of the replicas that hold a target's key, only one probes it."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from servedby.core.exchange import Target
+from servedby.store import Store, leases
+
+_RENEW_S = leases.LEASE_S / 5
+
+
+@dataclass(slots=True)
+class Leases:
+    store: Store
+    holder: str = field(default_factory=lambda: uuid.uuid4().hex)
+    held: set[Target] = field(default_factory=set)
+    _wanted: set[Target] = field(default_factory=set)
+    _renewed_at: float = 0.0
+
+    def renew(self, wanted: set[Target]) -> None:
+        """Cheap to call often."""
+        is_due = wanted and time.monotonic() - self._renewed_at > _RENEW_S
+        if is_due or wanted != self._wanted:
+            with self.store.write() as db:
+                self.held = leases.renew(db, self.holder, wanted, time.time())
+            self._wanted, self._renewed_at = wanted, time.monotonic()
