@@ -67,7 +67,7 @@ def test_every_alert_has_a_firing_test_a_quiet_test_and_a_runbook_entry():
     rules, tests = (
         YAML().load(ROOT / f"grafana/alerts/servedby.{name}.yml") for name in ("rules", "tests")
     )
-    alerts = {rule["alert"] for group in rules["groups"] for rule in group["rules"]}
+    alerts = {rule.get("alert") for group in rules["groups"] for rule in group["rules"]} - {None}
     cases = [case for test in tests["tests"] for case in test["alert_rule_test"]]
 
     assert {case["alertname"] for case in cases if case["exp_alerts"]} == alerts

@@ -4,9 +4,16 @@
 groups:
   - name: servedby-models
     rules:
+      # While no replica can report, incidents are held: an outage must not resolve a page.
+      - record: servedby:incidents_open
+        expr: |
+          max without (instance, job) (servedby_incidents_open)
+          or servedby:incidents_open
+            and on () (max(up{job="servedby"}) == 0 or max(servedby_store_up) == 0)
+
       - alert: ServedbyModelChanged
         expr: |
-          max by (host, model, severity) (servedby_incidents_open{
+          max by (host, model, severity) (servedby:incidents_open{
             severity="critical", kind=~"model_mismatch|fingerprint_changed|canary_regression"
           })
         annotations:
@@ -14,32 +21,32 @@ groups:
           runbook: docs/runbook.md#servedbymodelchanged
 
       - alert: ServedbyModelMismatch
-        expr: max by (host, model, account, severity) (servedby_incidents_open{kind="model_mismatch"})
+        expr: max by (host, model, account, severity) (servedby:incidents_open{kind="model_mismatch"})
         annotations:
           summary: "{{ $labels.host }} answers requests for {{ $labels.model }} with another model."
           runbook: docs/runbook.md#servedbymodelmismatch
 
       - alert: ServedbyFingerprintChanged
-        expr: max by (host, model, account, severity) (servedby_incidents_open{kind="fingerprint_changed"})
+        expr: max by (host, model, account, severity) (servedby:incidents_open{kind="fingerprint_changed"})
         annotations:
           summary: "The model behind {{ $labels.model }} at {{ $labels.host }} has changed."
           runbook: docs/runbook.md#servedbyfingerprintchanged
 
       - alert: ServedbyCanaryRegression
-        expr: max by (host, model, account, severity) (servedby_incidents_open{kind="canary_regression"})
+        expr: max by (host, model, account, severity) (servedby:incidents_open{kind="canary_regression"})
         annotations:
           summary: "{{ $labels.model }} at {{ $labels.host }} answers the canaries worse than before."
           runbook: docs/runbook.md#servedbycanaryregression
 
       - alert: ServedbyOutputDrift
-        expr: max by (host, model, account, severity) (servedby_incidents_open{kind="output_drift"})
+        expr: max by (host, model, account, severity) (servedby:incidents_open{kind="output_drift"})
         annotations:
           summary: "{{ $labels.model }} at {{ $labels.host }} answers like prompts in another way."
           runbook: docs/runbook.md#servedbyoutputdrift
 
       - alert: ServedbyBillingFault
         expr: |
-          max by (host, model, account, kind, severity) (servedby_incidents_open{
+          max by (host, model, account, kind, severity) (servedby:incidents_open{
             cause="upstream", kind=~"hidden_prompt|usage_inflated|cache_collapse"
           })
         annotations:
@@ -48,7 +55,7 @@ groups:
 
       - alert: ServedbyUpstreamFault
         expr: |
-          max by (host, model, account, kind, severity) (servedby_incidents_open{
+          max by (host, model, account, kind, severity) (servedby:incidents_open{
             cause="upstream",
             kind!~"model_mismatch|fingerprint_changed|canary_regression|output_drift",
             kind!~"hidden_prompt|usage_inflated|cache_collapse"

@@ -64,6 +64,23 @@ tests:
               summary: m at h shows tier_changed.
               runbook: docs/runbook.md#servedbyupstreamfault
 
+  - name: an outage of ours does not resolve a page, and a recovery does
+    interval: 1m
+    input_series:
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="model_mismatch",cause="upstream",severity="critical"}
+        values: 1 stale
+      - series: up{job="servedby",instance="i"}
+        values: 1 0x8 1
+    alert_rule_test:
+      - alertname: ServedbyModelChanged
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, severity: critical}
+            exp_annotations:
+              summary: m at h is no longer the model that it was.
+              runbook: docs/runbook.md#servedbymodelchanged
+      - {alertname: ServedbyModelChanged, eval_time: 10m, exp_alerts: []}
+
   - name: a restart is quiet, an outage is not
     interval: 1m
     input_series:

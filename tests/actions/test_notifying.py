@@ -38,12 +38,12 @@ class Outbox:
             accept(db, "api.openai.com", "gpt-4o", self.now)
 
     def look(self, after_s=0, **config):
+        courier = Courier(
+            self._store, Config.model_validate(config), aiohttp.ClientSession, lambda: self.now
+        )
+
         async def look():
-            async with aiohttp.ClientSession() as session:
-                courier = Courier(
-                    self._store, Config.model_validate(config), session, lambda: self.now
-                )
-                await asyncio.gather(*(courier.carry_out(*job) for job in courier.claim()))
+            await asyncio.gather(*(courier.carry_out(*job) for job in courier.claim()))
 
         self.now += after_s
         asyncio.run(look())

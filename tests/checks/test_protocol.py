@@ -89,3 +89,17 @@ def test_faults_that_happen_now_and_then_need_three_in_twenty(pipeline, fault, b
 )
 def test_what_only_looks_like_a_fault_is_none(pipeline, innocent):
     assert pipeline.feed(innocent)[0].faults == ()
+
+
+def test_a_fault_that_is_usual_raises_nothing_when_it_bunches_and_does_when_it_grows(pipeline):
+    def answers(pattern):
+        texts = (
+            "The weather is fine สวัส and mild all week long." if odd else "Fine." for odd in pattern
+        )
+        return [wire.capture(response=wire.chat_answer(text=text)) for text in texts]
+
+    pipeline.feed(*answers(([False] * 79 + [True]) * 25), *answers([False] * 20 + [True] * 3))
+    assert pipeline.kinds() == []
+
+    pipeline.feed(*answers([True, False] * 10))
+    assert pipeline.kinds() == [("protocol_fault", "upstream", "open")]

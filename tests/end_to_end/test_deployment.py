@@ -1,12 +1,18 @@
 """Logins, tunnels, a corporate proxy, a constrained CA, and reloads."""
 
+import asyncio
 import json
 import signal
+import socket
 import ssl
 import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+from aiohttp import web
 from cryptography import x509
 
 from tests.support import needs, wire
@@ -156,6 +162,47 @@ def test_sighup_reloads_and_a_bad_config_changes_nothing(
     lines = [json.loads(line) for line in proxy.output.splitlines()]
     assert [line["level"] for line in lines].count("error") == 3
     assert {"model": "gpt-4o", "identity": "same"}.items() <= lines[-1].items()
+
+
+def test_a_reload_lets_a_running_rollback_finish(installation, plain_upstream):
+    gate = installation.folder / "go on"
+    waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)"
+    installation.configure(
+        {"actions": [{"do": "rollback", "command": [sys.executable, "-c", waits]}]}
+    )
+    proxy = installation.serve("--upstream", plain_upstream.url)
+    plain_upstream.answer = lambda _: wire.chat_answer("gpt-4o-mini")
+    post(proxy.url)
+    eventually(lambda: [row["state"] for row in installation.rows("actions")] == ["running"])
+    proxy.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "is reloaded" in proxy.output)
+    time.sleep(0.5)
+    gate.touch()
+
+    eventually(lambda: [row["state"] for row in installation.rows("actions")] == ["done"])
+
+
+def test_sigterm_moves_busy_clients_on_without_cutting_a_request(installation, plain_upstream):
+    async def slowly(_):
+        await asyncio.sleep(0.3)
+        return web.json_response(wire.chat_answer())
+
+    def keep_asking(pause_s):
+        time.sleep(pause_s)
+        with httpx2.Client(trust_env=False) as client, pytest.raises(httpx2.ConnectError):  # noqa: PT012
+            while True:
+                client.post(f"{proxy.url}/v1/chat/completions", json=wire.chat_request())
+
+    plain_upstream.answer = lambda _: slowly
+    proxy = installation.serve("--upstream", plain_upstream.url)
+    with ThreadPoolExecutor() as pool, socket.create_connection(("127.0.0.1", proxy.port)):
+        clients = pool.map(keep_asking, (0, 0.1, 0.2))
+        installation.logged(4)
+        assert proxy.stop() == 0
+        list(clients)
+
+    assert [row["outcome"] for row in installation.rows("log")] == ["ok"] * len(plain_upstream.seen)
+    assert "error" not in proxy.output
 
 
 def test_field_case_18_invented_names_leave_room_for_real_ones(installation, plain_upstream):

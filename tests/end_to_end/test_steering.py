@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import signal
 import ssl
 import time
 
@@ -172,6 +173,29 @@ def test_a_reroute_uses_the_fallbacks_key_until_probes_see_recovery(
     assert [row["state"] for row in installation.rows("actions")] == ["ended"]
     assert {row["kind"] for row in installation.rows("incidents")} == {"model_mismatch"}
     assert all(each.json == wire.chat_request("gpt-4.1") for each in plain_upstream.seen)
+
+
+def test_a_halt_holds_where_a_reroute_cannot_help(installation, plain_upstream):
+    reroutes = [
+        {"do": "reroute", "models": ["gpt-4o"], "fallback": {"model": "gpt-5"}},
+        {"do": "reroute", "models": ["o3"], "fallback": {"base_url": "http://127.0.0.1:9"}},
+    ]
+    installation.configure({"actions": reroutes, "halt_on_mismatch": True})
+    proxy = installation.serve("--upstream", plain_upstream.url)
+    plain_upstream.answer = lambda seen: wire.chat_answer(seen.json["model"] + "-mini")
+
+    def refusal(path, model):
+        answer = httpx2.post(proxy.url + path, json=wire.chat_request(model), trust_env=False)
+        return answer.text * (answer.status_code == 400)
+
+    eventually(lambda: "halted requests for gpt-5" in refusal("/v1/chat/completions", "gpt-4o"))
+    eventually(lambda: "halted requests for o3" in refusal("/v1/completions", "o3"))
+
+    installation.configure(
+        {"actions": [{"do": "halt", "name": "halt_on_mismatch", "scope": "conversation"}]}
+    )
+    proxy.process.send_signal(signal.SIGHUP)
+    eventually(lambda: not refusal("/v1/completions", "o3"))
 
 
 def test_a_reroute_changes_a_model_that_stands_in_the_path(installation, plain_upstream):

@@ -7,6 +7,7 @@ from statistics import fmean
 import pytest
 
 from servedby.stats import alarms
+from servedby.stats.alarms import SHARES
 from servedby.stats.recovery import Episode
 from servedby.stats.splits import compare_latest, effect_size, log_e_value, tally
 
@@ -63,3 +64,7 @@ def test_a_solid_fault_ends_soon_and_a_sporadic_one_does_not_flap():
         else:
             endings += sporadic.clean()
     assert endings == 0
+
+
+def test_the_detectors_shares_fit_one_false_alarm_a_year():
+    assert round(sum(SHARES.values()), 9) <= 1

@@ -31,7 +31,7 @@ type Job = tuple[ActionRecord, Channel | Action | None]
 class Courier:
     store: Store
     config: Config
-    session: aiohttp.ClientSession
+    connect: Callable[[], aiohttp.ClientSession]
     clock: Callable[[], float] = time.time
 
     def claim(self) -> list[Job]:
@@ -56,7 +56,8 @@ class Courier:
             if trigger is None:
                 raise DeliveryError("it is no longer in the config")
             letter_id = hashlib.sha256(f"{record.key} {record.created_at}".encode()).hexdigest()
-            await deliver(self.session, trigger, letter_id[:32], record.payload)
+            async with self.connect() as session:
+                await deliver(session, trigger, letter_id[:32], record.payload)
         except DeliveryError as error:
             is_late = self.clock() - record.created_at > _GIVE_UP_S
             is_final = is_late or trigger is None or _is_command(trigger)

@@ -53,7 +53,8 @@ def changes(db: Connection, rules: Sequence[Action]) -> Changes:
         [
             each
             for each in actions.in_state(db, State.ACTIVE)
-            if (each.name, each.incident_id) not in causes
+            if each.key not in wanted
+            if not (each.conversation and (each.name, each.incident_id) in causes)
         ],
     )
 

@@ -35,8 +35,16 @@ class Chain:
         flow.request.headers.update(self._headers)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if not isinstance(flow.client_conn.proxy_mode, UpstreamMode):
-            if flow.server_conn.via is None:
-                flow.server_conn.via = self._via
-        elif flow.request.scheme == "http" and flow.client_conn not in self._tunnelled:
+        if flow.server_conn.via is None:  # In base-URL mode.
+            flow.server_conn.via = self._via
+        self.request(flow)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        """Once more, since a reroute replaces the headers. In a tunnel it would reach the host."""
+        is_forwarded = isinstance(flow.client_conn.proxy_mode, UpstreamMode)
+        if (
+            is_forwarded
+            and flow.request.scheme == "http"
+            and flow.client_conn not in self._tunnelled
+        ):
             flow.request.headers.update(self._headers)

@@ -9,7 +9,6 @@ from mitmproxy import ctx, http
 from servedby.addons.flows import HALTED, REROUTED_FROM, address_of, begin_capture, fails_open
 from servedby.addons.rerouting import Destination, reroute
 from servedby.addons.sink import Sink
-from servedby.core.capture import Capture
 from servedby.core.hashing import Hasher
 from servedby.core.steering import Directive
 from servedby.dialects import refusing
@@ -34,52 +33,45 @@ class Steering:
 
     @fails_open
     def request(self, flow: http.HTTPFlow) -> None:
-        if flow.response or not (own := self._at_host(flow)):
+        if flow.response or not self._at_host(flow):
             return
-        capture = replace(begin_capture(flow), request_body=flow.request.raw_content or b"")
         if flow.request.headers.get("upgrade", "").lower() == "websocket":
-            self._refuse_if_elsewhere(flow, capture, own)
-        elif found := self._directive_for(capture, own):
-            reading, directive = found
-            if (destination := self.destinations[directive.action]) is None:
-                body = refusing.error_body(reading.exchange.dialect, _HALTED_CODE, _why(directive))
-                flow.response = http.Response.make(
-                    refusing.STATUS, json.dumps(body), refusing.HEADERS
-                )
-                flow.metadata[HALTED] = True
-            elif reroute(flow.request, reading, destination):
+            self._refuse_if_elsewhere(flow)
+            return
+        for reading, directive in self._matches(flow, flow.request.raw_content):
+            destination = self.destinations[directive.action]
+            if destination and reroute(flow.request, reading, destination):
                 flow.metadata[REROUTED_FROM] = directive.target.model
+                break
+        # Of the request as it now stands: it may be one that cannot be rerouted, or a fallback's.
+        if halt := self._halt(flow, flow.request.raw_content):
+            body = refusing.error_body(halt[0].exchange.dialect, _HALTED_CODE, _why(halt[1]))
+            flow.response = http.Response.make(refusing.STATUS, json.dumps(body), refusing.HEADERS)
+            flow.metadata[HALTED] = True
 
     @fails_open
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket is not None
         message = flow.websocket.messages[-1]
         flow.metadata.pop(REROUTED_FROM, None)
-        if not (message.from_client and (own := self._at_host(flow))):
+        if not (message.from_client and self._at_host(flow) and carries_turns(flow.request.path)):
             return
         turn = as_object(parse_json(message.content))
-        if turn.get("type") != "response.create" or not carries_turns(flow.request.path):
+        if turn.get("type") != "response.create":
             return
         settings = turn if "model" in turn else as_object(turn.get("response"))
-        # As a real turn: a warm-up is halted and rerouted too.
-        body = json.dumps(settings | {"generate": True}).encode()
-        capture = replace(begin_capture(flow), method="POST", request_body=body)
-        if not (found := self._directive_for(capture, own)):
-            return
-        directive = found[1]
-        destination = self.destinations[directive.action]
-        if destination and not destination.base_url:
-            settings["model"] = destination.model
-            message.content = json.dumps(turn).encode()
-            flow.metadata[REROUTED_FROM] = directive.target.model
-            return
-        message.drop()
-        if destination:
-            _tell_client(
-                flow, _RECONNECT_CODE, "servedby reroutes this model. Connect again.", turn
-            )
-        else:
-            _tell_client(flow, _HALTED_CODE, _why(directive), turn)
+        for _, directive in self._matches(flow, _as_request(settings))[:1]:
+            if (destination := self.destinations[directive.action]) and destination.base_url:
+                message.drop()
+                _tell_client(flow, _RECONNECT_CODE, "servedby reroutes this model.", turn)
+                return
+            if destination:
+                settings["model"] = destination.model
+                message.content = json.dumps(turn).encode()
+                flow.metadata[REROUTED_FROM] = directive.target.model
+        if halt := self._halt(flow, _as_request(settings)):
+            message.drop()
+            _tell_client(flow, _HALTED_CODE, _why(halt[1]), turn)
 
     def _at_host(self, flow: http.HTTPFlow) -> list[Directive]:
         if not (directives := self.directives):
@@ -87,27 +79,30 @@ class Steering:
         host = address_of(flow).label
         return [d for d in directives if d.target.host == host and d.action in self.destinations]
 
-    def _directive_for(
-        self, capture: Capture, directives: list[Directive]
-    ) -> tuple[Reading, Directive] | None:
+    def _matches(self, flow: http.HTTPFlow, body: bytes | None) -> list[tuple[Reading, Directive]]:
+        """Reroutes first: a fallback serves the user better than a halt."""
+        method = "POST" if flow.websocket else flow.request.method
+        capture = replace(begin_capture(flow), method=method, request_body=body or b"")
         if (reading := read_capture(capture, self._hasher)) is None:
-            return None
+            return []
         target = reading.exchange.target
-        conversation = conversation_name(reading.client, target.host, self._hasher)
-        own = [
-            d for d in directives if d.target == target and d.conversation in (None, conversation)
-        ]
-        # A fallback serves the user better than a halt.
-        own.sort(key=lambda each: self.destinations[each.action] is None)
-        return (reading, own[0]) if own else None
+        scopes = (None, conversation_name(reading.client, target.host, self._hasher))
+        own = [d for d in self._at_host(flow) if d.target == target and d.conversation in scopes]
+        return [(reading, each) for each in sorted(own, key=self._is_halt)]
 
-    def _refuse_if_elsewhere(
-        self, flow: http.HTTPFlow, capture: Capture, directives: list[Directive]
-    ) -> None:
+    def _is_halt(self, directive: Directive) -> bool:
+        return self.destinations[directive.action] is None
+
+    def _halt(self, flow: http.HTTPFlow, body: bytes | None) -> tuple[Reading, Directive] | None:
+        if not any(map(self._is_halt, self._at_host(flow))):
+            return None
+        return next((each for each in self._matches(flow, body) if self._is_halt(each[1])), None)
+
+    def _refuse_if_elsewhere(self, flow: http.HTTPFlow) -> None:
         """A socket serves many models at one endpoint. Over HTTP each can go its own way."""
-        account = find_credential(capture).account(self._hasher)
+        account = find_credential(begin_capture(flow)).account(self._hasher)
         destinations = (
-            self.destinations[d.action] for d in directives if d.target.account == account
+            self.destinations[d.action] for d in self._at_host(flow) if d.target.account == account
         )
         if carries_turns(flow.request.path) and any(
             each and each.base_url for each in destinations
@@ -115,6 +110,11 @@ class Steering:
             flow.response = http.Response.make(
                 426, "servedby reroutes a model of yours. Use HTTP.\n"
             )
+
+
+def _as_request(settings: Json) -> bytes:
+    """As a real turn: a warm-up is halted and rerouted too."""
+    return json.dumps(settings | {"generate": True}).encode()
 
 
 def _why(directive: Directive) -> str:

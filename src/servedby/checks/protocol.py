@@ -7,7 +7,9 @@ from servedby.checks.base import Sighting
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Fault, Kind, Severity
+from servedby.stats.alarms import Pace
 from servedby.stats.recovery import Episode
+from servedby.stats.tails import log_hypergeometric_tail
 
 _WHAT_HAPPENED = {
     Fault.MISSING_TOOL_CALL: "said that the model called a tool, and held no call",
@@ -20,6 +22,9 @@ _WHAT_HAPPENED = {
 _ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
 _FAULTS_TO_ALARM = 3
 _WINDOW = 20
+_CLEAN_PRIOR = 2000
+# Three faults share the budget, and only a window that ends in a fault can raise an alarm.
+_TEST_WEIGHT = 3 * _FAULTS_TO_ALARM / _WINDOW
 # Strays come in a few conversations, so the bunch that raised the alarm overstates their rate.
 _CLEAN_AFTER_STRAYS = 300
 
@@ -29,6 +34,17 @@ class _Tally:
     recent: list[str] = field(default_factory=list)
     """For each of the latest answers, its conversation if it had the fault."""
     episode: Episode = field(default_factory=Episode)
+    usual_trials: int = _CLEAN_PRIOR
+    usual_faults: int = 0
+    pace: Pace = field(default_factory=Pace)
+
+    def stands_out(self, count: int, log_threshold: float) -> bool:
+        """Among many answers, a fault that happens now and then will also come in bunches."""
+        size = len(self.recent)
+        log_p = log_hypergeometric_tail(
+            count, size, self.usual_faults + count, self.usual_trials + size
+        )
+        return count >= _FAULTS_TO_ALARM and -log_p >= log_threshold
 
 
 def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
@@ -39,8 +55,10 @@ def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         # A relay that converts streams can break them and leave whole answers intact.
         detector = f"{fault}:{path}" if fault in _ALARMING_AT_ONCE else str(fault)
         tally = memory.own(seen.target, detector, _Tally)
-        if not happened and not any(tally.recent) and not tally.episode.faults:
-            continue
+        threshold = tally.pace.log_threshold("protocol", seen.exchange.time, _TEST_WEIGHT)
+        if len(tally.recent) == _WINDOW and not tally.episode.faults:
+            tally.usual_trials += 1
+            tally.usual_faults += bool(tally.recent[0])
         source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
         tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
         count = len(set(filter(None, tally.recent)))
@@ -50,7 +68,7 @@ def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         elif tally.episode.faults:
             tally.episode.fault()
             yield _finding(seen, detector, fault, tally.episode)
-        elif fault in _ALARMING_AT_ONCE or count >= _FAULTS_TO_ALARM:
+        elif fault in _ALARMING_AT_ONCE or tally.stands_out(count, threshold):
             first = next(index for index, each in enumerate(tally.recent) if each)
             faults = sum(map(bool, tally.recent))
             tally.episode = Episode(faults, len(tally.recent) - first - faults)

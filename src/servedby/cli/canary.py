@@ -124,7 +124,7 @@ async def _run(
             for route in routes:
                 wallet = endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
                 rounds.append((await prober.run(route, battery, on_call, wallet)).filed.round)
-        await Courier(store, config, services.session).drain()
+        await Courier(store, config, endpoints.connector(config, flags["upstream_ca"])).drain()
     return rounds
 
 

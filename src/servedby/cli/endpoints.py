@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -16,6 +17,8 @@ from servedby.core.hashing import Hasher
 from servedby.core.words import DialectName
 
 if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
     from servedby.config import Config
     from servedby.upstream.budget import RunWallet
     from servedby.upstream.caller import Caller, Services
@@ -154,15 +157,20 @@ def run_wallet(
     return RunWallet(limit, max_calls)
 
 
-@asynccontextmanager
-async def opened_services(config: "Config", upstream_ca: Path | None) -> AsyncIterator["Services"]:
+def connector(config: "Config", upstream_ca: Path | None) -> "Callable[[], ClientSession]":
     from servedby.proxy.trust import upstream_roots
-    from servedby.upstream.caller import Services
-    from servedby.upstream.prices import Prices
     from servedby.upstream.transport import open_session
 
     roots = upstream_roots(data_dir(), upstream_ca or config.upstream_ca, os.environ)
-    async with open_session(roots, config.via.reveal("via") if config.via else None) as session:
+    return partial(open_session, roots, config.via.reveal("via") if config.via else None)
+
+
+@asynccontextmanager
+async def opened_services(config: "Config", upstream_ca: Path | None) -> AsyncIterator["Services"]:
+    from servedby.upstream.caller import Services
+    from servedby.upstream.prices import Prices
+
+    async with connector(config, upstream_ca)() as session:
         yield Services(session, Prices(config.prices), hasher())
 
 

@@ -148,7 +148,7 @@ async def _run_here(
                     with endpoints.counting_calls(name, len(battery.cells)) as on_call:
                         probed = await prober.run(route, battery, on_call)
                     rounds.append((route.target, probed.filed.round))
-        await Courier(store, config, services.session).drain()
+        await Courier(store, config, endpoints.connector(config, None)).drain()
     return rounds
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -67,7 +68,10 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
     _on_stop_signal(stop)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
     async with running_proxy(config, data_dir(), logs) as proxy:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, proxy.reload, read_config)
+        reloads: deque[asyncio.Task[None]] = deque(maxlen=16)  # The loop holds tasks only weakly.
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGHUP, lambda: reloads.append(asyncio.create_task(proxy.reload(read_config)))
+        )
         presence = Presence.of(proxy.listen.local_url, config)
         with nullcontext() if config.upstream else announced(data_dir(), presence):
             _greet(config, proxy)

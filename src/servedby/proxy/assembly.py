@@ -31,6 +31,7 @@ from servedby.proxy.supervisor import Supervisor
 from servedby.proxy.trust import upstream_roots
 from servedby.store import Store, StoreUnavailableError
 from servedby.upstream.configured import configured_route, key_of
+from servedby.upstream.routes import Route
 from servedby.worker.prober import all_batteries
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,10 @@ class Assembly:
 
     def _configure(self, start: Start) -> Start:
         config = start.config
-        self._check(config)
+        self._check_actions(config)
+        routes = self._checked_routes(config)
+        token = config.admin_token.reveal("admin_token") if config.admin_token else None
+        via = config.via.reveal("via") if config.via else None
         destinations = {a.name: _destination(a) for a in config.all_actions if a.do != "rollback"}
         login = config.proxy_login.reveal("proxy_login") if config.proxy_login else None
         if login and ":" not in login:
@@ -91,21 +95,21 @@ class Assembly:
         self.access.reachable = None if is_open else ModelHosts([*patterns, *(config.tunnel or ())])
         self.mitmproxy_options["allow_hosts"] = [self._hosts.regex]
         self.mitmproxy_options["ssl_verify_upstream_trusted_ca"] = str(roots)
-        return replace(start, trusted_roots=roots)
+        return replace(start, trusted_roots=roots, routes=routes, admin_token=token, via=via)
 
-    def _check(self, config: Config) -> None:
-        if config.probes.enabled:
-            all_batteries(config.probes, self._hasher)
-            for entry in config.targets:
-                configured_route(entry, os.environ, self._hasher)
-        elif config.targets:
-            log.warning("The config lists targets, but probing is off. Add --probe to probe them.")
+    def _checked_routes(self, config: Config) -> tuple[Route, ...]:
+        if not config.probes.enabled:
+            if config.targets:
+                log.warning("The config lists targets, but probing is off. Add --probe.")
+            return ()
+        all_batteries(config.probes, self._hasher)
+        return tuple(configured_route(entry, os.environ, self._hasher) for entry in config.targets)
+
+    def _check_actions(self, config: Config) -> None:
         for channel in config.notify:
             delivery.check(channel)
         for action in config.actions:
             delivery.check(action)
-        if config.admin_token:
-            config.admin_token.reveal("admin_token")
 
     def _steer(self, directives: list[Directive]) -> None:
         self._steering.directives = directives
@@ -117,10 +121,13 @@ class Assembly:
     def start(self) -> None:
         self.supervisor.start()
 
-    def stop(self) -> None:
-        """Blocks until all that was seen is stored."""
+    def abort_requests(self) -> None:
         for observer in self._observers:
             observer.abort_all()
+
+    def stop(self) -> None:
+        """Blocks until all that was seen is stored."""
+        self.abort_requests()
         self.supervisor.stop()
         if self._admin:
             self._admin.close()

@@ -14,11 +14,12 @@ from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
 from servedby.proxy.logs import LogSettings
+from servedby.upstream.routes import Route
 
 HEARTBEAT_S = 2.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Start:
     """The first message to a worker. Captures and gaps follow, and another of these on a reload."""
 
@@ -27,6 +28,10 @@ class Start:
     trusted_roots: Path
     logs: LogSettings
     admin_fd: int | None
+    # Secrets as they were when the config was accepted: their files may have changed since.
+    routes: tuple[Route, ...] = ()
+    admin_token: str | None = None
+    via: str | None = None
     restarts: int = 0
     lenders: dict[str, str] = field(default_factory=dict)
 

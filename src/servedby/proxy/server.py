@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +18,7 @@ from mitmproxy.master import Master
 
 from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
+from servedby.addons.closing import Closing
 from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
@@ -36,7 +37,7 @@ _NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json")
 class RunningProxy:
     listen: Address
     admin: Address
-    reload: Callable[[Callable[[], Config]], None]
+    reload: Callable[[Callable[[], Config]], Coroutine[None, None, None]]
     """Takes a function that reads the config. If that is bad, the old one stays."""
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     """Set it to stop without waiting for the requests in flight."""
@@ -57,8 +58,8 @@ async def running_proxy(
         with listen_on(config, "listen"):
             admin = cleanup.enter_context(listen_on(config, "admin"))
         assembly = Assembly(config, data_dir, logs, admin)
-        server, started = Proxyserver(), _Started()
-        master = _master(config, data_dir, assembly, [server, started])
+        server, started, closing = Proxyserver(), _Started(), Closing()
+        master = _master(config, data_dir, assembly, [server, started, closing])
         running = asyncio.create_task(master.run())
         waiting = asyncio.create_task(started.wait())
         await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
@@ -66,14 +67,18 @@ async def running_proxy(
             if not server.listen_addrs():
                 raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
             listening = Address(*server.listen_addrs()[0][:2])
-            proxy = RunningProxy(listening, address_of(admin), partial(_reload, assembly, master))
+            reload = partial(_reload, assembly, master, asyncio.Lock())
+            proxy = RunningProxy(listening, address_of(admin), reload)
             assembly.start()
             cleanup.callback(assembly.stop)
             try:
                 yield proxy
             finally:
+                closing.is_draining = True
                 await server.servers.update([])
                 await _drain(assembly, proxy.hurry)
+                assembly.abort_requests()
+                await _hang_up(server)
         finally:
             master.shutdown()
             await running
@@ -84,8 +89,8 @@ def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[ob
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
     master.options.update(confdir=str(ensure_authority(config, data_dir)))
     chain = [Chain(config.via.reveal("via"))] if config.via else []
-    addons = [assembly.access, *chain, Core(), DisableH2C(), NextLayer(), TlsConfig()]
-    addons += [*assembly.addons, *more]
+    addons = [assembly.access, Core(), DisableH2C(), NextLayer(), TlsConfig()]
+    addons += [*assembly.addons, *chain, *more]
     mode = f"upstream:{chain[0].address}" if chain else "regular"
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
@@ -100,21 +105,34 @@ def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[ob
     return master
 
 
-def _reload(assembly: Assembly, master: Master, read: Callable[[], Config]) -> None:
-    old = assembly.supervisor.setup.config
-    try:
-        config = read()
-        if fixed := [key for key in _NEED_A_RESTART if getattr(config, key) != getattr(old, key)]:
-            raise SetupError(f"A change of {', '.join(fixed)} needs a restart.")
-        check_exposure(config)
-        ensure_authority(config, assembly.supervisor.setup.data_dir)
-        assembly.reconfigure(config)
-    except SetupError as error:
-        assembly.supervisor.is_config_current = False
-        log.error("The config was not reloaded, and the old one stays. %s", error)
-        return
-    master.options.update(**assembly.mitmproxy_options)
-    log.info("The config is reloaded.")
+async def _reload(
+    assembly: Assembly, master: Master, one_at_a_time: asyncio.Lock, read: Callable[[], Config]
+) -> None:
+    async with one_at_a_time:
+        old = assembly.supervisor.setup
+        try:
+            config = read()
+            if fixed := [
+                k for k in _NEED_A_RESTART if getattr(config, k) != getattr(old.config, k)
+            ]:
+                raise SetupError(f"A change of {', '.join(fixed)} needs a restart.")
+            check_exposure(config)
+            # These may wait for the database, and traffic must not.
+            await asyncio.to_thread(ensure_authority, config, old.data_dir)
+            await asyncio.to_thread(assembly.reconfigure, config)
+        except SetupError as error:
+            assembly.supervisor.is_config_current = False
+            log.error("The config was not reloaded, and the old one stays. %s", error)
+            return
+        master.options.update(**assembly.mitmproxy_options)
+        log.info("The config is reloaded.")
+
+
+async def _hang_up(server: Proxyserver) -> None:
+    """Idle connections would otherwise each log an error when the loop ends."""
+    for handler in list(server.connections.values()):
+        await handler.on_timeout()
+    await asyncio.sleep(0.05)
 
 
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:

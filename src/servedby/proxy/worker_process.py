@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import IO
 
 from aiohttp import web
@@ -39,13 +40,12 @@ from servedby.proxy.messages import (
 from servedby.proxy.outbox import Item
 from servedby.store import Store, StoreUnavailableError
 from servedby.upstream.caller import Services
-from servedby.upstream.configured import configured_route
 from servedby.upstream.prices import Prices
 from servedby.upstream.transport import open_session
 from servedby.worker.acting import Actor
 from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
-from servedby.worker.jobs import keep_tidy
+from servedby.worker.jobs import keep_tidy, surviving
 from servedby.worker.keyring import Keyring
 from servedby.worker.prober import Probed, make_prober
 from servedby.worker.scheduler import Scheduler
@@ -54,6 +54,7 @@ log = logging.getLogger("servedby.worker")
 
 _MAX_BATCH = 500
 _STORE_RETRY_S = 1.0
+_LAST_SENDS_S = 3.0
 
 
 class _Worker:
@@ -74,23 +75,20 @@ class _Worker:
             on_new_lender=lambda host, account: self._reply(Lender(host, account)),
         )
         self._has_news, self._has_new_config = asyncio.Event(), asyncio.Event()
+        self._sending: set[asyncio.Task[None]] = set()
         self._adopt(start)
 
     def _adopt(self, start: Start) -> None:
         """Borrowed keys, conversations and counters outlive a reload."""
-        config = start.config
-        self._routes = [
-            configured_route(entry, os.environ, self._hasher)
-            for entry in (config.targets if config.probes.enabled else ())
-        ]
         self._start = start
-        self._token = config.admin_token.reveal("admin_token") if config.admin_token else None
-        self._keyring.configure(config.probes, self._routes)
-        self._ingest.configure(config)
+        self._keyring.configure(start.config.probes, start.routes)
+        self._ingest.configure(start.config)
         self._has_new_config.set()
 
     async def run(self, messages: Iterator[Item | Start | Vitals]) -> None:
-        app = make_app(self._metrics.registry, lambda: not self._draining, lambda: self._token)
+        app = make_app(
+            self._metrics.registry, lambda: not self._draining, lambda: self._start.admin_token
+        )
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         if self._start.admin_fd is not None:
@@ -103,6 +101,8 @@ class _Worker:
                 await asyncio.wait_for(self._inbox.join(), 3 * _STORE_RETRY_S)
             for job in jobs:
                 job.cancel()
+        if self._sending:
+            await asyncio.wait(self._sending, timeout=_LAST_SENDS_S)
         await runner.cleanup()
         self._store.close()
 
@@ -170,14 +170,11 @@ class _Worker:
         while True:
             self._has_new_config.clear()
             config = self._start.config
-            via = config.via.reveal("via") if config.via else None
-            async with (
-                open_session(self._start.trusted_roots, via) as session,
-                asyncio.TaskGroup() as group,
-            ):
-                courier = Courier(self._store, config, session)
+            connect = partial(open_session, self._start.trusted_roots, self._start.via)
+            async with connect() as session, asyncio.TaskGroup() as group:
+                courier = Courier(self._store, config, connect)
                 jobs = [
-                    Actor(courier, self._metrics, self._steer, self._has_news).run(),
+                    Actor(courier, self._metrics, self._steer, self._has_news, self._sending).run(),
                     keep_tidy(self._store, config.retention, self._metrics),
                     self._probe(Services(session, Prices(config.prices), self._hasher)),
                 ]
@@ -191,8 +188,11 @@ class _Worker:
         self._reply(Steer(directives))
 
     async def _probe(self, services: Services) -> None:
-        if self._start.config.probes.enabled:
-            prober = make_prober(self._store, self._start.config, services, self._routes)
+        if not self._start.config.probes.enabled:
+            return
+        with surviving("Probing", self._metrics):  # A suite's file may have been broken since.
+            routes = list(self._start.routes)
+            prober = make_prober(self._store, self._start.config, services, routes)
             prober.on_news, prober.on_round = self._announcer.news, self._count_round
             await Scheduler(prober, self._keyring, self._metrics, random.Random()).run()
 

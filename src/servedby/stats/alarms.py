@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from servedby.core.times import DAY_S
 
-# Part of the budget is kept unassigned, so that a new detector costs the others nothing.
 SHARES = {
     "words": 0.15,
     "canary": 0.15,
@@ -19,6 +18,7 @@ SHARES = {
     "reasoning_length": 0.05,
     "reasoning_spike": 0.05,
     "cache": 0.05,
+    "protocol": 0.05,
     "output_drift": 0.2,
     "conversation_drift": 0.1,
     "odd_answers": 0.05,

@@ -21,6 +21,7 @@ from servedby.store.schema import (
 )
 
 _BATCH = 5000
+_LOST_AFTER_S = 600
 
 
 def drop_some_exchanges(db: Connection, settings: Retention, now: float) -> bool:
@@ -38,7 +39,14 @@ def drop_history(db: Connection, settings: Retention, now: float) -> None:
     before = now - settings.history_s
     captures.prune(db, now)
     is_over = actions.c.state.not_in([State.ACTIVE, State.PENDING, State.RESUMED])
-    db.execute(actions.delete().where(is_over, actions.c.updated_at < before))
+    db.execute(
+        actions.delete().where(
+            is_over, actions.c.incident_id.is_(None), actions.c.updated_at < before
+        )
+    )
+    is_lost = (actions.c.state == State.RUNNING) & (actions.c.updated_at < now - _LOST_AFTER_S)
+    lost = {"state": State.FAILED, "detail": "servedby stopped while it ran"}
+    db.execute(actions.update().where(is_lost).values(lost))
     db.execute(events.delete().where(events.c.time < before))
     old = select(incidents.c.id).where(incidents.c.resolved_at < before)
     db.execute(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,20 +24,29 @@ class Actor:
     metrics: Metrics
     on_directives: Callable[[list[Directive]], None]
     has_news: asyncio.Event
+    sending: set[asyncio.Task[None]]
+    """These outlive the actor: to cancel one on a reload would be to send it twice."""
 
     async def run(self) -> None:
         told = None
-        async with asyncio.TaskGroup() as group:
-            while True:
-                self.has_news.clear()
-                with surviving("Steering", self.metrics):
-                    if (directives := await asyncio.to_thread(self._steer)) != told:
-                        self.on_directives(told := directives)
-                with surviving("Planning actions", self.metrics):
-                    for job in await asyncio.to_thread(self.courier.claim):
-                        group.create_task(self._carry_out(job))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.has_news.wait(), POLL_S)
+        while True:
+            self.has_news.clear()
+            with surviving("Steering", self.metrics):
+                if (directives := await asyncio.to_thread(self._steer)) != told:
+                    self.on_directives(told := directives)
+            await asyncio.shield(self._start(self._send_due()))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.has_news.wait(), POLL_S)
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self.sending.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.sending.discard)
+        return task
+
+    async def _send_due(self) -> None:
+        with surviving("Planning actions", self.metrics):
+            for job in await asyncio.to_thread(self.courier.claim):
+                self._start(self._carry_out(job))
 
     async def _carry_out(self, job: Job) -> None:
         with surviving(f"The action {job[0].name}", self.metrics):
