@@ -65,6 +65,12 @@ def measure_table(ruling: Ruling, candidate: Run, baseline: Run | None) -> Table
 
     rows = [["", candidate.model, f"{baseline and baseline.model} (baseline)", "difference"]]
     rows += [row(*_MEASURES[name], ruling.measures[name]) for name in _MEASURES]
+    per_success, rates = (
+        rows[1 + list(_MEASURES).index("cost_per_success")],
+        ruling.measures["pass_rate"],
+    )
+    for column, rate in enumerate((rates.candidate, rates.baseline), 1):
+        per_success[column] = per_success[column] if rate else "no success"
     width = 2 if baseline is None else 4 if any(each[3] for each in rows[1:]) else 3
     return [each[:width] for each in rows]
 
