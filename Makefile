@@ -12,6 +12,9 @@ install: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/servedby demo --once
 
+# As in the worker: on small matrices, threads only fight with the other processes.
+export OPENBLAS_NUM_THREADS = 1
+
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 -m "not real_model"
 	$(BIN)/pytest -m "real_model and not slow"
@@ -33,7 +36,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 bench-drift bench-canaries bench-years: $(INSTALLED)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$(@:bench-%=%)
+	$(BIN)/python -m benchmarks.$(@:bench-%=%)
 
 bench-passive: $(INSTALLED)
 	$(BIN)/python -m benchmarks.passive
