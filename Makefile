@@ -22,9 +22,6 @@ test: $(INSTALLED)
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -s -m slow
 
-bench-fingerprints: $(INSTALLED)
-	$(BIN)/python -m benchmarks.fingerprints
-
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,11 +32,8 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench-drift bench-canaries bench-years: $(INSTALLED)
+bench-passive bench-fingerprints bench-drift bench-canaries bench-years: $(INSTALLED)
 	$(BIN)/python -m benchmarks.$(@:bench-%=%)
-
-bench-passive: $(INSTALLED)
-	$(BIN)/python -m benchmarks.passive
 
 # Rewrites the committed files that are generated from source.
 generated: $(INSTALLED)
