@@ -1,17 +1,26 @@
 """False alarms on long stretches of unchanged traffic, at a low and at a high rate."""
 
 import random
+import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
+from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.passive import fresh_pipeline
+from servedby.checks.base import Setting
+from servedby.checks.lineage import Genealogist
+from servedby.checks.memory import Memory
+from servedby.config.schema import Models
 from servedby.core.times import DAY_S
-from servedby.dialects.reading import read_capture
-from servedby.drift.baseline import Fitted, pin
 from servedby.drift.observation import observe
-from servedby.drift.watch import Paces, Watch
+from servedby.store import Store, incidents
+from servedby.upstream.prices import Prices
+from servedby.worker.inspection import Inspection
+from servedby.worker.sightings import Spotter
 from tests.support import wire
 from tests.support.agents import Agent
 from tests.support.chats import Clock, chat, recorded
@@ -57,7 +66,8 @@ class Spliced:
 def traffic(kind, per_day, seed):
     rng, clock = random.Random(f"{kind} {per_day} {seed}"), Clock(DAY_S / per_day)
     if kind == "agent":
-        return Agent(rng, clock, at_once=40 if per_day > SAMPLED_A_DAY else 1 + seed % 3)
+        at_once = 40 if per_day > SAMPLED_A_DAY else 1 + seed % 3
+        return Agent(rng, clock, at_once=at_once, cache_hit_rate=0.85)
     sources = [("chat_en", "gpt-4#1"), ("chat_ko", "gpt-4.1-2025-04-14")]
     return Spliced(rng, clock, *sources[seed % 2])
 
@@ -70,34 +80,64 @@ def through_ingest(kind, per_day, days, seed):
         return Counter(each.kind for each in pipeline.incidents())
 
 
-def drift_alone(kind, per_day, days, seed):
-    """The answers that the sampler would take. They are drawn from a pool, for speed."""
+def without_parsing(kind, per_day, days, seed):
+    """Every check on every answer. To save hours, conversations are parsed once and then recur."""
     source, rng = traffic(kind, SAMPLED_A_DAY, seed), random.Random(seed)
+    spot = Spotter(Setting(Models(), Prices({}), wire.HASHER), Genealogist(wire.HASHER))
     talks = {}
-    for each in (capture for _ in range(POOL // BATCH) for capture in source.captures(BATCH)):
-        name = each.request_headers.get("session-id", each.uid)
-        seen = observe(read_capture(each, wire.HASHER), name, wire.HASHER, is_garbled=False)
-        talks.setdefault(name, []).append(seen)
-    pool = list(talks.values())
-    fitted = Fitted(pin(list(islice((seen for talk in pool for seen in talk[:70]), 200))))
-    watch, paces, alarms, step = Watch(), Paces(), Counter(), 0
-    while step < SAMPLED_A_DAY * days:
-        name = str(step)
-        for seen in rng.choice(pool):
-            before, step = (watch.output.is_alarmed, watch.inputs.is_alarmed), step + 1
-            watch.see(replace(seen, conversation=name), fitted, paces, step * DAY_S / SAMPLED_A_DAY)
-            alarms["output_drift"] += watch.output.is_alarmed > before[0]
-            alarms["input_drift"] += watch.inputs.is_alarmed > before[1]
-    return +alarms
+    for _ in range(POOL // BATCH):
+        for seen in map(spot, source.captures(BATCH)):
+            talks.setdefault(seen.lineage.conversation, []).append(seen)
+    at_once = 40 if kind == "agent" else 1
+    answers = recurring(list(talks.values()), at_once, Clock(DAY_S / per_day), rng)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Store(Path(folder, "db"))) as store,
+        store.write() as db,
+    ):
+        inspection = Inspection(Memory(db))
+        with patch("servedby.checks.drift.observe", observing_once()):
+            inspection.run(islice(answers, per_day * days))
+        assert not inspection.failures
+        return Counter(each.kind for each in incidents.listed(db))
+
+
+def observing_once():
+    known = {}
+
+    def look_up(reading, conversation, *arguments, **options):
+        if id(reading) not in known:
+            known[id(reading)] = observe(reading, conversation, *arguments, **options)
+        return replace(known[id(reading)], conversation=conversation)
+
+    return look_up
+
+
+def recurring(pool, at_once, clock, rng):
+    """Draws from the pool, and gives each conversation and answer a new id and time."""
+    renew, serial = object.__setattr__, count()
+
+    def lane():
+        while True:
+            name = f"{next(serial):012x}"
+            for seen in rng.choice(pool):
+                renew(seen.lineage, "conversation", name)
+                renew(seen.exchange, "uid", f"{next(serial):016x}")
+                renew(seen.exchange, "time", clock())
+                yield seen
+
+    lanes = [lane() for _ in range(at_once)]
+    while True:
+        yield next(rng.choice(lanes))
 
 
 def main():
     plans = [
-        ("Every passive detector", through_ingest, 100, 365, 3),
-        ("Every passive detector", through_ingest, 100_000, 2, 1),
-        ("Drift alone", drift_alone, 100_000, 365, 1),
+        ("Parsed once", without_parsing, 100_000, 365, 1),
+        ("Through ingest", through_ingest, 100, 365, 3),
+        ("Through ingest", through_ingest, 100_000, 2, 1),
     ]
-    print("| Detectors | Traffic | Answers a day | Targets, days each | Incidents |")
+    print("| Answers | Traffic | Answers a day | Targets, days each | Incidents |")
     with ProcessPoolExecutor() as pool:
         started = [
             (

@@ -40,6 +40,8 @@ class Agent:
     habits: Habits = field(default_factory=Habits)
     turns: int = 60
     at_once: int = 1
+    cache_hit_rate: float | None = None
+    """With one, its system prompt is long enough to be cached, and input is counted."""
     _open: list = field(default_factory=list)
 
     def captures(self, count):
@@ -61,6 +63,8 @@ class Agent:
             "You are a coding agent. Use the tools, and keep going until the task is done.\n"
             f"Today is {iso(self.clock.time)[:10]}. You work in /srv/{sentence(rng, WORDS, 1)}"
         )
+        if self.cache_hit_rate is not None:
+            system = "Read a file before you edit it. " * 140 + system
         opening = [
             {"role": "system", "content": system},
             {"role": "user", "content": sentence(rng, WORDS, 30)},
@@ -78,6 +82,10 @@ class Agent:
                 "completion_tokens": reasoning + len(json.dumps(calls)) // 4,
                 "completion_tokens_details": {"reasoning_tokens": reasoning},
             }
+            if self.cache_hit_rate is not None:
+                tokens = len(json.dumps(opening + latest)) // 4
+                cached = 1024 * (rng.random() < self.cache_hit_rate)
+                usage |= {"prompt_tokens": tokens, "cached_tokens": cached}
             choices = [{"index": 0, "message": message, "finish_reason": "tool_calls"}]
             yield wire.capture(
                 {"model": "gpt-5", "messages": opening + latest, "tools": TOOLS},

@@ -11,7 +11,7 @@ from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.hashing import Hasher
 from servedby.core.words import Fault, Identity, Outcome
 from servedby.dialects.reading import Reading
-from servedby.drift.baseline import Fitted
+from servedby.drift.fits import Fits
 from servedby.stats.recovery import Episode
 from servedby.upstream.prices import Prices
 
@@ -23,35 +23,29 @@ class Setting:
     models: Models
     prices: Prices
     hasher: Hasher
-    fitted: dict[str, Fitted] = field(default_factory=dict)
-    """A cache of the tests that are fitted to drift baselines."""
+    fits: Fits = field(default_factory=Fits)
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Sighting:
     reading: Reading
     lineage: Lineage
     faults: dict[Fault, bool]
     """Each fault that it could have shown, and whether it did."""
     setting: Setting
+    exchange: Exchange = field(init=False)
+    target: Target = field(init=False)
+    is_own_answer: bool = field(init=False)
+    """A whole answer, from the target's model as far as the names tell.
 
-    @property
-    def exchange(self) -> Exchange:
-        return self.reading.exchange
+    Another model differs in all sorts of ways, and that is one incident, not many.
+    """
 
-    @property
-    def target(self) -> Target:
-        return self.reading.exchange.target
-
-    @property
-    def is_own_answer(self) -> bool:
-        """A whole answer, from the target's model as far as the names tell.
-
-        Another model differs in all sorts of ways, and that is one incident, not many.
-        """
-        identity = self.exchange.identity
-        is_other_model = identity.is_mismatch or identity is Identity.ALLOWED
-        return self.exchange.outcome is Outcome.OK and not is_other_model
+    def __post_init__(self) -> None:
+        exchange = self.exchange = self.reading.exchange
+        self.target = exchange.target
+        is_other_model = exchange.identity.is_mismatch or exchange.identity is Identity.ALLOWED
+        self.is_own_answer = exchange.outcome is Outcome.OK and not is_other_model
 
 
 type Check = Callable[[Sighting, Memory], Iterator[Signal]]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from servedby.checks.base import Sighting, found, not_found
 from servedby.checks.memory import Memory
@@ -71,9 +72,8 @@ def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     size = len(seen.reading.request_json)
     if not billed or size > _MAX_COMPARED_BYTES or request.has_tools:
         return
-    if (
-        b"chema" in seen.reading.request_json
-    ):  # A JSON schema is billed, and is no part of the text.
+    # A JSON schema is billed, and is no part of the text.
+    if b"chema" in seen.reading.request_json:
         return
     name, host = parse_name(seen.target.model), seen.target.host
     model = f"{name.family} {name.generation} {name.tier}" if name.vendor else str(seen.target)
@@ -109,7 +109,13 @@ def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
 
 
 def _billed_for_the_request_alone(seen: Sighting) -> int | None:
-    request, names = seen.reading.request, f"{seen.target.model} {seen.exchange.served_model}"
+    request, exchange = seen.reading.request, seen.exchange
     if not (seen.is_own_answer and request.is_self_contained and request.turns):
         return None
-    return None if _SEARCHES_BY_ITSELF.search(names) else seen.exchange.usage.input_tokens
+    is_searching = _searches_by_itself(exchange.target.model, exchange.served_model)
+    return None if is_searching else exchange.usage.input_tokens
+
+
+@lru_cache(maxsize=4096)
+def _searches_by_itself(requested: str, served: str | None) -> bool:
+    return _SEARCHES_BY_ITSELF.search(f"{requested} {served}") is not None

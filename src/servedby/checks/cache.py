@@ -10,7 +10,7 @@ from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Cause, Kind, Severity
 from servedby.stats.alarms import Pace
-from servedby.stats.series import Normal, Sample, Series, values
+from servedby.stats.series import Normal, Sample, Series, mean
 
 _DETECTOR = "cache"
 # Providers cache nothing shorter.
@@ -47,10 +47,9 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     if not baselines.is_reported:
         return
     watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
-    normal = baselines.by_class.setdefault(name, Normal())
-    series = watch.by_class.setdefault(name, Series())
-    is_marked = any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
-    if is_marked and not normal.is_usable and name not in baselines.marked_classes:
+    normal = baselines.by_class.get(name) or baselines.by_class.setdefault(name, Normal())
+    series = watch.by_class.get(name) or watch.by_class.setdefault(name, Series())
+    if not normal.is_usable and name not in baselines.marked_classes and _is_marked(seen):
         baselines.marked_classes.append(name)
     share = min((usage.cached_tokens or 0) / usage.input_tokens, 1.0)
     # Unlike reasoning, a hit on a known prefix does not depend on what a conversation is about.
@@ -58,21 +57,18 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
 
     def is_large(window: list[Sample]) -> bool:
-        before, after = fmean(values(normal.samples)), fmean(values(window))
+        if mean(window) > min(_ALARM_RATIO * normal.mean, normal.mean - _MIN_DROP):
+            return False
         # Longer questions lower the share of a cache that works, and so does a prompt that has
         # dropped below the model's minimum.
         has_fallen = _mean_cached(window) <= _ALARM_RATIO * _mean_cached(normal.samples)
         least_input = min(0.7 * _mean_input(normal.samples), _HIGHEST_MINIMUM_TOKENS)
-        return (
-            has_fallen
-            and _mean_input(window) >= least_input
-            and after <= min(_ALARM_RATIO * before, before - _MIN_DROP)
-        )
+        return has_fallen and _mean_input(window) >= least_input
 
     if not series.is_alarmed and (window := series.fall(normal, threshold, is_large)):
         series.turn(alarmed=True)
         finding = _finding(seen, window, normal)
-        if name in baselines.marked_classes and not is_marked:
+        if name in baselines.marked_classes and not _is_marked(seen):
             summary = f"{finding.summary} The client no longer marks its requests for caching."
             finding = replace(finding, cause=Cause.CLIENT, summary=summary)
         yield finding
@@ -83,9 +79,13 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield Recovery(_DETECTOR)
 
 
+def _is_marked(seen: Sighting) -> bool:
+    return any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
+
+
 def _has_recovered(series: Series, normal: Normal) -> bool:
     latest = series.latest()
-    return bool(latest) and fmean(values(latest)) >= _RECOVERY_RATIO * fmean(values(normal.samples))
+    return bool(latest) and mean(latest) >= _RECOVERY_RATIO * normal.mean
 
 
 def _class_of(seen: Sighting) -> str:
@@ -104,9 +104,9 @@ def _mean_input(samples: list[Sample]) -> float:
 
 
 def _finding(seen: Sighting, window: list[Sample], normal: Normal) -> Finding:
-    before = fmean(values(normal.samples))
+    before = normal.mean
     # The newest third: the window may reach back to before the collapse.
-    after = fmean(values(window[-max(len(window) // 3, 10) :]))
+    after = mean(window[-max(len(window) // 3, 10) :])
     tokens, exchange = round(_mean_input(window)), seen.exchange
     then, now = (
         seen.setting.prices.cost_usd(

@@ -88,7 +88,7 @@ def _change_across_conversations(seen: Sighting, memory: Memory) -> Change | Non
     settings = Settings.of(seen.exchange, inherits_prompt=bool(request.previous_response_id))
     moves: dict[str, tuple[str | None, str | None]] = {}
     for name in _USES_TO_SETTLE.keys() & settings.keys():
-        succession = successions.setdefault(name, _Succession())
+        succession = successions.get(name) or successions.setdefault(name, _Succession())
         if earlier := succession.see(name, settings, seen.lineage.conversation):
             moves |= differences(earlier, settings)
     return Change(moves) if moves else None

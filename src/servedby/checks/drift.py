@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from servedby.checks.base import Sighting
-from servedby.checks.enrolment import cohort_of, enrol, fitted_to, state_name
+from servedby.checks.enrolment import baseline_of, cohort_of, enrol, state_name
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.recent import remember
@@ -16,7 +17,7 @@ from servedby.drift.gauge import Gauge
 from servedby.drift.observation import is_agent_step, last_prompt, observe
 from servedby.drift.repeats import Repeats
 from servedby.drift.watch import Paces, Watch
-from servedby.store.drift import SUMMARY, Level, Standing, Summary
+from servedby.store.drift import SUMMARY, TRACE, Level, Standing, Summary, Trace
 
 # The baseline's size limits what can be seen, so more answers than these would only cost time.
 _ANSWERS_A_DAY = 2000
@@ -57,6 +58,11 @@ def check_drift(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     key, cohort = cohort_of(memory, target, keys, conversation)
     if not cohort.has_room_for(conversation):
         return
+    fitted = None
+    if cohort.baseline_id:
+        load = partial(baseline_of, memory, target, key)
+        if (fitted := seen.setting.fits.get(cohort.baseline_id, load, time)) is None:
+            return
     if not is_agent_step(request) and not _is_new(seen, memory, key):
         return
     sampler.take(conversation, time)
@@ -64,10 +70,9 @@ def check_drift(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     is_garbled = seen.faults.get(Fault.STRAY_SCRIPT, False)
     observation = observe(seen.reading, conversation, hasher, is_garbled=is_garbled)
     standing, findings = Standing(needed=BASELINE_ANSWERS, last_at=time), {}
-    if cohort.baseline_id is None:
+    if fitted is None:
         enrol(memory, target, key, keys, cohort, observation)
     else:
-        fitted = fitted_to(memory, target, key, cohort.baseline_id, seen.setting.fitted)
         watch = memory.own(target, state_name(key, "watch"), Watch)
         watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
         standing.is_comparable = watch.is_comparable
@@ -105,6 +110,8 @@ def _signals(
         if name in known and standing.last_at - each.last_at < _IDLE_LIMIT_S
     } | {key: standing}
     after = summary.overall() or standing
+    if findings:
+        memory.own(seen.target, TRACE, Trace).add(standing.last_at, after)
     for kind, old, new in (
         (Kind.OUTPUT_DRIFT, before.output, after.output),
         (Kind.INPUT_DRIFT, before.input, after.input),

@@ -5,13 +5,10 @@ from dataclasses import replace
 
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
-from servedby.core.recent import remember
-from servedby.drift.baseline import Baseline, Fitted, pin
+from servedby.drift.baseline import Baseline, pin
 from servedby.drift.cohorts import BASELINE_ANSWERS, Cohort, Cohorts, Keys
 from servedby.drift.observation import Observation
 from servedby.store import drift, states
-
-_MAX_FITTED = 64
 
 
 def state_name(key: str, part: str) -> str:
@@ -27,9 +24,11 @@ def cohort_of(memory: Memory, target: Target, keys: Keys, conversation: str) -> 
         for name, each in list(cohorts.by_key.items()):
             if not each.baseline_id:
                 each.count(drift.conversations(memory.db, target, name))
+        memory.save(target)
     for dropped in cohorts.drop_surplus():
         drift.forget(memory.db, target, cohort=dropped)
         memory.forget(target, state_name(dropped, ""))
+        memory.save(target)
     return key, cohort
 
 
@@ -43,12 +42,10 @@ def enrol(
         states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
         drift.forget(memory.db, target, cohort=key)
         cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
+        memory.save(target)  # In step with the rows that have gone.
 
 
-def fitted_to(
-    memory: Memory, target: Target, key: str, baseline_id: str, cache: dict[str, Fitted]
-) -> Fitted:
-    if (fitted := cache.get(baseline_id)) is None:
-        owner = replace(target, account="")
-        fitted = Fitted(states.load(memory.db, owner, state_name(key, "baseline"), Baseline))
-    return remember(cache, baseline_id, fitted, _MAX_FITTED)
+def baseline_of(memory: Memory, target: Target, key: str) -> Baseline:
+    return states.load(
+        memory.db, replace(target, account=""), state_name(key, "baseline"), Baseline
+    )

@@ -3,6 +3,7 @@
 This memory is the process's own. After a restart, a conversation that no header names starts anew.
 """
 
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
@@ -14,7 +15,7 @@ from servedby.dialects.client import conversation_name
 from servedby.dialects.reading import Reading
 from servedby.dialects.request import Request
 
-_MAX_MARKS = 100_000
+_MAX_MARKS = 20_000
 # A request extends the one before by an answer, and a result for each of its tool calls.
 _MAX_NEW_TURNS = 40
 _SMALLEST_PREFIX_BYTES = 256
@@ -39,8 +40,9 @@ class Lineage:
 @dataclass(slots=True)
 class Genealogist:
     hasher: Hasher
-    _threads: dict[object, Thread] = field(default_factory=dict)
-    _prefixes: dict[object, tuple[float, float]] = field(default_factory=dict)
+    # A large plain dict is slow to find its oldest key among the deleted ones.
+    _threads: dict[object, Thread] = field(default_factory=OrderedDict)
+    _prefixes: dict[object, tuple[float, float]] = field(default_factory=OrderedDict)
     """When each could first have been cached, and when it was last sent."""
 
     def trace(self, reading: Reading) -> Lineage:

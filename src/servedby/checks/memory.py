@@ -1,4 +1,8 @@
-"""What checks remember: loaded on demand, and saved with the findings that it led to."""
+"""What checks remember. It is loaded on demand, and kept from one batch to the next.
+
+Saving every state with every batch would cost more than the checks do. So a state that has led to
+a finding is saved with it, and the others when the owner of this memory says so.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,44 +10,92 @@ from typing import Any
 from servedby.core.exchange import Target
 from servedby.store import Connection, states
 
+_MAX_MODELS = 2000
+_MAX_STATES_OF_A_MODEL = 20_000
+_ALL_MODELS = "*"
+
+type _Model = tuple[str, str]
+type _Name = tuple[str, str]
+"""An account, and the name of one of its states."""
+
 
 @dataclass(slots=True)
 class _Loaded:
     state: Any
-    as_stored: bytes
+    stored_hash: int
+    is_touched: bool = True
 
 
 class Memory:
     def __init__(self, db: Connection) -> None:
         self.db = db
-        self._loaded: dict[tuple[Target, str], _Loaded] = {}
+        self._by_model: dict[_Model, dict[_Name, _Loaded]] = {}
+        self._touched: set[_Model] = set()
+        self._seen_stamp = states.latest_stamp(db)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._by_model) > _MAX_MODELS or any(
+            len(self._by_model[model]) > _MAX_STATES_OF_A_MODEL for model in self._touched
+        )
+
+    def resume(self, db: Connection) -> None:
+        """Go on in a new transaction. What others have written since takes the place of ours."""
+        self.db = db
+        for owner, name, stamp in states.changed_since(db, self._seen_stamp):
+            self._seen_stamp = max(self._seen_stamp, stamp)
+            if name == states.FORGOTTEN:
+                self._drop(owner, "")
+            else:
+                self._by_model.get((owner.host, owner.model), {}).pop((owner.account, name), None)
 
     def own[T](self, target: Target, name: str, shape: type[T]) -> T:
-        if (loaded := self._loaded.get((target, name))) is None:
-            state = states.load(self.db, target, name, shape)
-            loaded = self._loaded[target, name] = _Loaded(state, states.encoded(state))
-        kept: T = loaded.state
-        return kept
+        return self._get((target.host, target.model), (target.account, name), shape)
 
     def shared[T](self, target: Target, name: str, shape: type[T]) -> T:
         """One state for all accounts of a host and model, as baselines are."""
-        return self.own(Target(target.host, target.model, ""), name, shape)
+        return self._get((target.host, target.model), ("", name), shape)
 
     def of_account[T](self, host: str, account: str, name: str, shape: type[T]) -> T:
         """One state for all models that an account uses at a host."""
-        return self.own(Target(host, "*", account), name, shape)
+        return self._get((host, _ALL_MODELS), (account, name), shape)
 
     def forget(self, target: Target, prefix: str) -> None:
         """On every account of the target's host and model."""
-        states.forget(self.db, target.host, target.model, prefix)
-        self._loaded = {
-            (owner, name): loaded
-            for (owner, name), loaded in self._loaded.items()
-            if (owner.host, owner.model) != (target.host, target.model)
-            or not name.startswith(prefix)
-        }
+        self._seen_stamp = states.forget(self.db, target.host, target.model, prefix)
+        self._drop(target, prefix)
 
-    def save(self) -> None:
-        for (owner, name), loaded in self._loaded.items():
-            if states.encoded(loaded.state) != loaded.as_stored:
-                states.save(self.db, owner, name, loaded.state)
+    def save(self, *only: Target) -> None:
+        """All that has changed, or only what concerns these targets."""
+        concerned = {(t.host, model) for t in only for model in (t.model, _ALL_MODELS)}
+        models = self._touched & concerned if only else set(self._touched)
+        changed = []
+        for model in models:
+            for (account, name), loaded in self._by_model[model].items():
+                if loaded.is_touched and (now := _hash(loaded.state)) != loaded.stored_hash:
+                    changed.append((Target(*model, account), name, loaded.state))
+                    loaded.stored_hash = now
+                loaded.is_touched = False
+        self._touched -= models
+        if changed:
+            self._seen_stamp = states.save_stamped(self.db, changed)
+
+    def _get[T](self, model: _Model, name: _Name, shape: type[T]) -> T:
+        self._touched.add(model)
+        try:
+            loaded = self._by_model[model][name]
+        except KeyError:
+            state = states.load(self.db, Target(*model, name[0]), name[1], shape)
+            loaded = self._by_model.setdefault(model, {})[name] = _Loaded(state, _hash(state))
+        loaded.is_touched = True
+        kept: T = loaded.state
+        return kept
+
+    def _drop(self, target: Target, prefix: str) -> None:
+        own = self._by_model.get((target.host, target.model), {})
+        for name in [name for name in own if name[1].startswith(prefix)]:
+            del own[name]
+
+
+def _hash(state: object) -> int:
+    return hash(states.encoded(state))

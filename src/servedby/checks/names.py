@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from servedby.checks.base import Sighting, found, not_found
 from servedby.checks.memory import Memory
@@ -69,13 +70,17 @@ def snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
     if exchange.identity not in (Identity.SAME, Identity.OPAQUE) or not served:
         return
     # The requested name, echoed or respelt, says nothing about what it resolves to.
-    if parse_name(served) == parse_name(exchange.target.model):
+    if _is_echo(served, exchange.target.model):
         return
     known = memory.shared(exchange.target, "resolutions", _Resolutions).last_seen
     previous = next(reversed(known), None)
-    is_news = previous is not None and not any(
-        known[previous] - time < _ROLLOUT_S and _is_same_release(name, served)
-        for name, time in known.items()
+    is_news = (
+        previous is not None
+        and previous != served
+        and not any(
+            known[previous] - time < _ROLLOUT_S and _is_same_release(name, served)
+            for name, time in known.items()
+        )
     )
     remember(known, served, exchange.time, _MAX_RESOLUTIONS)
     if previous and is_news:
@@ -87,6 +92,11 @@ def snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
             evidence={"before": previous, "after": served, "request_id": exchange.request_id},
             is_event=True,
         )
+
+
+@lru_cache(maxsize=4096)
+def _is_echo(served: str, requested: str) -> bool:
+    return parse_name(served) == parse_name(requested)
 
 
 def _is_same_release(one: str, other: str) -> bool:

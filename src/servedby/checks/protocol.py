@@ -38,9 +38,9 @@ class _Tally:
     usual_faults: int = 0
     pace: Pace = field(default_factory=Pace)
 
-    def stands_out(self, count: int, log_threshold: float) -> bool:
+    def stands_out(self, log_threshold: float) -> bool:
         """Among many answers, a fault that happens now and then will also come in bunches."""
-        size = len(self.recent)
+        size, count = len(self.recent), len(set(filter(None, self.recent)))
         log_p = log_hypergeometric_tail(
             count, size, self.usual_faults + count, self.usual_trials + size
         )
@@ -61,14 +61,13 @@ def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
             tally.usual_faults += bool(tally.recent[0])
         source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
         tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
-        count = len(set(filter(None, tally.recent)))
         if not happened:
             if tally.episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else _WINDOW):
                 yield Recovery(detector)
         elif tally.episode.faults:
             tally.episode.fault()
             yield _finding(seen, detector, fault, tally.episode)
-        elif fault in _ALARMING_AT_ONCE or tally.stands_out(count, threshold):
+        elif fault in _ALARMING_AT_ONCE or tally.stands_out(threshold):
             first = next(index for index, each in enumerate(tally.recent) if each)
             faults = sum(map(bool, tally.recent))
             tally.episode = Episode(faults, len(tally.recent) - first - faults)

@@ -11,7 +11,7 @@ from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.recent import remember
 from servedby.core.words import Kind, Severity
 from servedby.stats.alarms import Pace
-from servedby.stats.series import Normal, Sample, Series, values
+from servedby.stats.series import Normal, Sample, Series, mean
 
 _DETECTOR = "reasoning_length"
 _ALARM_RATIO = 0.6
@@ -57,7 +57,7 @@ def check_reasoning_length(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
 
     def ratio(window: list[Sample]) -> float:
-        return math.exp(fmean(values(window)) - fmean(values(normal.samples)))
+        return math.exp(mean(window) - normal.mean)
 
     def is_large(window: list[Sample]) -> bool:
         return ratio(window) <= _ALARM_RATIO and _has_like_prompts(window, normal.samples)
@@ -91,7 +91,7 @@ def _has_like_prompts(window: list[Sample], baseline: list[Sample]) -> bool:
 
 
 def _finding(seen: Sighting, window: list[Sample], normal: Normal) -> Finding:
-    before, after = (round(math.expm1(fmean(values(each)))) for each in (normal.samples, window))
+    before, after = (round(math.expm1(mean(each))) for each in (normal.samples, window))
     return Finding(
         detector=_DETECTOR,
         kind=Kind.EFFORT_LOWERED,

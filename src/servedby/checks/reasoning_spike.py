@@ -64,7 +64,7 @@ def check_reasoning_spike(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         baseline += [oldest] if len(baseline) < _BASELINE_SIZE else []
 
     threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
-    if tokens < _MIN_TOKENS or sum(length == tokens for length, _ in recent) < _MIN_HITS:
+    if tokens < _MIN_TOKENS or [length for length, _ in recent].count(tokens) < _MIN_HITS:
         return
     lengths = _without_repeats(recent)
     hits, reaching = lengths.count(tokens), sum(length >= tokens for length in lengths)

@@ -13,11 +13,11 @@ from servedby.checks.reasoning_length import check_reasoning_length
 from servedby.checks.reasoning_spike import check_reasoning_spike
 from servedby.checks.settings import check_effort, check_tier
 
+ESSENTIAL_CHECKS: tuple[Check, ...] = (check_names, check_snapshot, check_effort, check_tier)
+"""They see every exchange, even while analysis cannot keep up."""
+
 CHECKS: tuple[Check, ...] = (
-    check_names,
-    check_snapshot,
-    check_effort,
-    check_tier,
+    *ESSENTIAL_CHECKS,
     check_reasoning_spike,
     check_reasoning_length,
     check_context,

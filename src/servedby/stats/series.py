@@ -35,6 +35,14 @@ class Normal:
     """The baseline. It fills up once, and then stays."""
 
     samples: list[Sample] = field(default_factory=list)
+    mean_of: tuple[int, float] = (0, 0.0)
+    """A number of samples, and their mean."""
+
+    @property
+    def mean(self) -> float:
+        if self.mean_of[0] != len(self.samples):
+            self.mean_of = len(self.samples), mean(self.samples)
+        return self.mean_of[1]
 
     @property
     def is_usable(self) -> bool:
@@ -47,13 +55,12 @@ class Series:
     is_alarmed: bool = False
 
     def add(self, sample: Sample, normal: Normal) -> None:
-        same = next(
-            (each for each in self.recent if each.conversation == sample.conversation), None
-        )
-        if same:
-            self.recent.remove(same)
+        names = [each.conversation for each in self.recent]
+        if sample.conversation in names:
+            same = self.recent.pop(names.index(sample.conversation))
             same.absorb(sample)
-        self.recent.append(same or sample)
+            sample = same
+        self.recent.append(sample)
         # Values join the baseline only on leaving the window, so that a change which starts
         # while it is filling is tested before it can be learnt as normal.
         if len(self.recent) > (RECENT_SIZE if normal.is_usable else 0):
@@ -86,3 +93,7 @@ class Series:
 
 def values(samples: list[Sample]) -> list[float]:
     return [sample.value for sample in samples]
+
+
+def mean(samples: list[Sample]) -> float:
+    return sum([sample.value for sample in samples]) / len(samples)

@@ -11,6 +11,9 @@ from servedby.store.schema import observations
 from servedby.store.upserts import matching
 
 SUMMARY = "drift"
+TRACE = "drift_trace"
+_POINT_S = 5.0
+_MAX_POINTS = 240
 
 
 @dataclass(slots=True)
@@ -47,6 +50,27 @@ class Summary:
             for levels in ([each.output for each in own], [each.input for each in own])
         )
         return Standing(best.answers, best.needed, best.is_comparable, best.last_at, output, input_)
+
+
+@dataclass(slots=True)
+class Trace:
+    """A target's scores over time, for its chart. The older, the coarser; peaks are kept."""
+
+    points: list[tuple[float, float, float]] = field(default_factory=list)
+    """A time, the score of the answers, and that of the prompts."""
+
+    def add(self, time: float, standing: Standing) -> None:
+        points = self.points
+        points.append((round(time, 1), standing.output.score, standing.input.score))
+        if points[1:] and time - points[-2][0] < _POINT_S:
+            self._merge(len(points) - 2)
+        elif len(points) > _MAX_POINTS:
+            older = range(1, _MAX_POINTS * 3 // 4)
+            self._merge(min(older, key=lambda at: points[at + 2][0] - points[at][0]))
+
+    def _merge(self, at: int) -> None:
+        one, other = self.points[at : at + 2]
+        self.points[at : at + 2] = [(one[0], max(one[1], other[1]), max(one[2], other[2]))]
 
 
 def standings(db: Connection) -> dict[Target, Standing | None]:

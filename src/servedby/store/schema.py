@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -98,6 +98,7 @@ exchanges = Table(
     _required("stored_at", Double),
     Index("exchanges_by_uid", "uid", unique=True),
     Index("exchanges_by_time", "time"),
+    Index("exchanges_by_conversation", "conversation"),
 )
 
 incidents = Table(
@@ -141,6 +142,9 @@ states = Table(
     _key("account"),
     _key("name"),
     _required("value", JSON),
+    Column("stamp", BigInteger),
+    Index("states_by_stamp", "stamp"),
+    Index("states_by_name", "name"),
 )
 
 baselines = Table(

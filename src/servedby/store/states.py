@@ -3,12 +3,14 @@
 A state class has a default for every field, so that states of an earlier release still load.
 """
 
+import time
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Text, bindparam, select
+from sqlalchemy import Connection, Text, bindparam, func, select
 
 from servedby.core.exchange import Target
 from servedby.store.schema import states
@@ -20,6 +22,12 @@ _KEY = {column.name: bindparam(f"its_{column.name}", type_=Text) for column in s
 _LOAD = select(states.c.value).where(matching(states, _KEY))
 _UPDATE = states.update().where(matching(states, _KEY))
 _INSERT = states.insert().values(_KEY)
+_DELETE = states.delete().where(matching(states, _KEY))
+_LATEST_STAMP = select(func.max(states.c.stamp))
+_CHANGED = select(*states.primary_key, states.c.stamp).where(states.c.stamp > bindparam("seen"))
+
+FORGOTTEN = "forgotten"
+"""A row of this name tells other processes to drop their copies of a model's states."""
 
 
 def _key(owner: Target, name: str) -> dict[str, object]:
@@ -53,9 +61,29 @@ def save(db: Connection, owner: Target, name: str, state: object) -> None:
         db.execute(_INSERT, row)
 
 
-def forget(db: Connection, host: str, model: str, prefix: str = "") -> None:
+def latest_stamp(db: Connection) -> int:
+    return db.scalar(_LATEST_STAMP) or 0
+
+
+def changed_since(db: Connection, stamp: int) -> list[tuple[Target, str, int]]:
+    return [(target_of(row), row.name, row.stamp) for row in db.execute(_CHANGED, {"seen": stamp})]
+
+
+def save_stamped(db: Connection, changed: Iterable[tuple[Target, str, object]]) -> int:
+    """Save states that other processes may hold copies of. Return their stamp."""
+    # The clock keeps stamps rising when the row with the highest has been deleted.
+    stamp = max(latest_stamp(db) + 1, time.time_ns() // 1000)
+    rows = [_key(owner, name) | {"value": state, "stamp": stamp} for owner, name, state in changed]
+    db.execute(_DELETE, rows)
+    db.execute(_INSERT, rows)
+    return stamp
+
+
+def forget(db: Connection, host: str, model: str, prefix: str = "") -> int:
+    """Return the stamp of this change."""
     of_model = matching(states, {"host": host, "model": model})
     db.execute(states.delete().where(of_model, states.c.name.startswith(prefix, autoescape=True)))
+    return save_stamped(db, [(Target(host, model, ""), FORGOTTEN, {})])
 
 
 @cache

@@ -1,10 +1,11 @@
 """Targets, with what their latest answer said."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
 from servedby.core.exchange import Exchange, Target
 from servedby.core.words import Identity
@@ -12,6 +13,13 @@ from servedby.store.schema import targets
 from servedby.store.upserts import matching
 
 NAME_COLUMNS = (targets.c.host, targets.c.model, targets.c.account)
+
+# Built once: they run for every batch, and building one costs more than running it.
+_ID = select(targets.c.id).where(*(each == bindparam(each.name) for each in NAME_COLUMNS))
+_AMONG = select(targets).where(
+    *(each.in_(bindparam(each.name, expanding=True)) for each in NAME_COLUMNS)
+)
+_UPDATE = targets.update().where(targets.c.id == bindparam("its_id"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,36 +33,58 @@ class TargetRecord:
     identity: Identity | None
 
 
-def target_of(row: Row[Any]) -> Target:
+def target_of(row: Row[*tuple[Any, ...]]) -> Target:
     return Target(row.host, row.model, row.account)
 
 
 def ensure(db: Connection, target: Target, time: float) -> int:
     """The target's id; it is created if it is new."""
-    name = asdict(target)
-    known: int | None = db.scalar(select(targets.c.id).where(matching(targets, name)))
+    known: int | None = db.scalar(_ID, asdict(target))
     if known is not None:
         return known
-    row = name | {"first_seen_at": time, "last_seen_at": time, "exchanges": 0}
-    return int(db.execute(targets.insert().returning(targets.c.id), row).scalar_one())
+    insert = targets.insert().returning(targets.c.id)
+    return int(db.execute(insert, _new_row(target, time)).scalar_one())
 
 
-def note_activity(db: Connection, batch: Sequence[Exchange], *, counted: int) -> int:
-    """Take in exchanges of one target, and return its id. Probes are not `counted`."""
-    times = [exchange.time for exchange in batch]
-    target_id = ensure(db, batch[0].target, min(times))
-    row = db.execute(select(targets).where(targets.c.id == target_id)).one()
+def note_activity(
+    db: Connection, batch: Sequence[Exchange], *, are_counted: bool
+) -> dict[Target, int]:
+    """Take in exchanges, and return the ids of their targets. Probes are not counted."""
+    by_target: dict[Target, list[Exchange]] = defaultdict(list)
+    for exchange in batch:
+        by_target[exchange.target].append(exchange)
+    rows = _rows(db, by_target)
+    if new := [target for target in by_target if target not in rows]:
+        db.execute(targets.insert(), [_new_row(each, by_target[each][0].time) for each in new])
+        rows |= _rows(db, new)
+    changes = [_after(rows[target], own, are_counted) for target, own in by_target.items()]
+    db.execute(_UPDATE, changes)
+    return {target: rows[target].id for target in by_target}
+
+
+def _new_row(target: Target, time: float) -> dict[str, object]:
+    return asdict(target) | {"first_seen_at": time, "last_seen_at": time, "exchanges": 0}
+
+
+def _rows(db: Connection, wanted: Collection[Target]) -> dict[Target, Row[Any]]:
+    """Theirs, and perhaps a few more."""
+    names = {each.name: list({getattr(t, each.name) for t in wanted}) for each in NAME_COLUMNS}
+    return {target_of(row): row for row in db.execute(_AMONG, names)}
+
+
+def _after(row: Row[Any], batch: list[Exchange], are_counted: bool) -> dict[str, object]:
     # Answers finish out of order, and recordings may be older than what we have.
-    values = {
+    times = [exchange.time for exchange in batch]
+    named = next((each for each in reversed(batch) if each.served_model), None)
+    latest = named if named and (row.identity is None or max(times) >= row.last_seen_at) else row
+    return {
+        "its_id": row.id,
         "first_seen_at": min(row.first_seen_at, *times),
         "last_seen_at": max(row.last_seen_at, *times),
-        "exchanges": row.exchanges + counted,
+        "exchanges": row.exchanges + len(batch) * are_counted,
+        "served_model": latest.served_model,
+        "identity": latest.identity,
     }
-    named = next((each for each in reversed(batch) if each.served_model), None)
-    if named and (row.identity is None or max(times) >= row.last_seen_at):
-        values |= {"served_model": named.served_model, "identity": named.identity}
-    db.execute(targets.update().where(targets.c.id == target_id).values(values))
-    return target_id
 
 
 def models_used(db: Connection, host: str, account: str) -> set[str]:

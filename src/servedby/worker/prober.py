@@ -136,7 +136,7 @@ class Prober:
     def _check_names(self, db: Connection, asked: Asked) -> list[Signal]:
         answered = [identified(reading, self.config.models) for reading in asked.answered]
         if answered:
-            targets.note_activity(db, answered, counted=0)
+            targets.note_activity(db, answered, are_counted=False)
         memory, signals = Memory(db), list[Signal]()
         withheld = {each.target for each in actions.in_state(db, actions.State.ACTIVE)}
         for exchange in answered:

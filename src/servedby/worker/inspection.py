@@ -1,0 +1,73 @@
+"""Runs the passive checks, and files what they find."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy.exc import DatabaseError
+
+from servedby.checks.base import Check, Sighting
+from servedby.checks.context import check_catalogue
+from servedby.checks.memory import Memory
+from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
+from servedby.core.capture import Gap
+from servedby.core.errors import locate
+from servedby.core.exchange import Target
+from servedby.core.findings import Recovery, Signal
+from servedby.core.words import GapReason
+from servedby.dialects.catalogue import Catalogue
+from servedby.store import targets
+from servedby.verdicts.ledger import News, record
+
+log = logging.getLogger(__name__)
+
+# In a hurry, one exchange in so many still gets every check.
+_SAMPLE_IN_A_HURRY = 20
+
+
+@dataclass(slots=True)
+class Inspection:
+    memory: Memory
+    is_live: bool = True
+    is_hurried: bool = False
+    news: list[News] = field(default_factory=list)
+    failures: list[Gap] = field(default_factory=list)
+    skimmed: int = 0
+    """Exchanges that got only the essential checks."""
+
+    def run(self, items: Iterable[Sighting | Catalogue]) -> None:
+        db, concerned = self.memory.db, set[Target]()
+        for position, item in enumerate(items):
+            if isinstance(item, Catalogue):
+                used_models = targets.models_used(db, item.host, item.account)
+                signals, at = check_catalogue(item, used_models, self.memory), item.time
+            else:
+                is_skimmed = self.is_hurried and position % _SAMPLE_IN_A_HURRY > 0
+                self.skimmed += is_skimmed
+                signals = self._signals(item, ESSENTIAL_CHECKS if is_skimmed else CHECKS)
+                at = item.exchange.time
+            for target, signal in signals:
+                concerned.add(target)
+                target_id = targets.ensure(db, target, at)
+                if news := record(db, target_id, signal, at, is_live=self.is_live):
+                    self.news.append(news)
+        if concerned:
+            self.memory.save(*concerned)
+
+    def _signals(self, seen: Sighting, checks: Sequence[Check]) -> Iterator[tuple[Target, Signal]]:
+        for check in checks:
+            try:
+                signals = list(check(seen, self.memory))
+            except DatabaseError:
+                raise
+            except Exception as error:  # noqa: BLE001 - one check must not cost the others
+                self.failures.append(failure(error, seen.target.host, seen.exchange.time))
+                continue
+            for signal in signals:
+                other = signal.target if isinstance(signal, Recovery) else None
+                yield other or seen.target, signal
+
+
+def failure(error: Exception, host: str, time: float) -> Gap:
+    log.error("Could not analyse an exchange with %s: %s", host, locate(error))
+    return Gap(GapReason.ANALYSIS_FAILED, host, 1, time)
