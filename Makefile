@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format generated constraints real-parts
+.PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow bench-passive bench-fingerprints bench-drift bench-canaries bench-years
 
 install: $(INSTALLED)
@@ -38,12 +38,19 @@ bench-passive bench-fingerprints bench-drift bench-canaries bench-years: $(INSTA
 # Rewrites the committed files that are generated from source.
 generated: $(INSTALLED)
 	$(BIN)/python -m servedby.dashboards grafana/dashboards
+	$(BIN)/python -m servedby.reference docs/reference
+
+# Every page of the panel, into .tools/screenshots, and the first one into the README. Needs Chromium.
+screenshots: $(INSTALLED)
+	mkdir -p .tools/screenshots
+	$(BIN)/python -m tests.support.screenshots .tools/screenshots
+	cp .tools/screenshots/overview-light.png docs/panel.png
 
 constraints: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml --output-file constraints.txt
 
-# llama.cpp, two small models and the Codex CLI, for the tests on them. Needs micromamba and npm.
+# llama.cpp, small models, Codex, Node and PowerShell, for the tests on them. Needs micromamba and npm.
 real-parts: $(INSTALLED)
 	$(BIN)/python -m tests.support.fetch_real_parts
 

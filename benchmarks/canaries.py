@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
-from servedby.config.schema import Rules
+from servedby.config.probes import Rules
 from servedby.core.words import ProbeOutcome
 from servedby.probes.canary.rules import WEEK_S, Past, apply_rules
 from servedby.store import Store

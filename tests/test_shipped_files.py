@@ -5,13 +5,23 @@ import re
 import subprocess
 
 import pytest
-from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from servedby.config import Config
 from servedby.config.documents import read_document
+from servedby.core.words import (
+    PROBE_NAMES,
+    Cause,
+    GapReason,
+    Identity,
+    Kind,
+    ProbeOutcome,
+    Severity,
+    Verdict,
+)
 from servedby.dashboards.boards import BOARDS
 from servedby.dashboards.panels import render
+from servedby.reference.pages import pages
 from tests.support import needs
 from tests.support.needs import ROOT
 
@@ -79,18 +89,38 @@ def test_the_example_config_shows_the_defaults():
     assert read_document(ROOT / "proxy/servedby.example.yaml", Config, if_empty={}) == Config()
 
 
-def test_every_config_key_is_documented():
-    def keys(model, prefix=""):
-        for name, field in model.model_fields.items():
-            if isinstance(field.default, BaseModel):
-                yield from keys(type(field.default), f"{prefix}{name}.")
-            else:
-                yield re.sub(
-                    r"probes\.\w+\.(enabled|every)",
-                    r"probes.NAME.\1",
-                    re.sub(r"rules\.\w+\.", "rules.NAME.", prefix) + (field.alias or name),
-                )
+def test_the_committed_references_are_the_generated_ones():
+    committed = {path.name: path.read_text() for path in (ROOT / "docs/reference").iterdir()}
 
-    documented = (ROOT / "docs/config.md").read_text()
+    assert committed == pages(), "run `make generated`"
 
-    assert [key for key in keys(Config) if f"`{key}`" not in documented] == []
+
+def test_every_link_in_the_docs_leads_somewhere():
+    def anchors(path):
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    def is_broken(page, link):
+        name, _, anchor = link.partition("#")
+        path = page.parent / name if name else page
+        return not path.exists() or (anchor and anchor not in anchors(path))
+
+    assert [
+        (page.name, link)
+        for page in [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")]
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text())
+        if is_broken(page, link)
+    ] == []
+
+
+def test_the_panel_has_every_word_in_both_languages():
+    def words(language):
+        text = (ROOT / f"src/servedby/admin/panel/words_{language}.js").read_text()
+        entries = re.findall(r'^  "?([\w.]+)"?: (".*),$', text, re.MULTILINE)
+        return {key: sorted(re.findall(r"\{\w+\}", value)) for key, value in entries}
+
+    vocabulary = {"kind": Kind, "cause": Cause, "gap": GapReason, "probe": PROBE_NAMES}
+    vocabulary["word"] = [*Verdict, *ProbeOutcome, *Identity, *Severity]
+
+    assert words("zh") == words("en")
+    assert {f"{k}.{word}" for k, own in vocabulary.items() for word in own} <= words("en").keys()

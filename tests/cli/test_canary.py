@@ -61,7 +61,7 @@ def test_five_rounds_form_the_baseline_and_accept_replaces_it(installation, plai
     installation.invoke("baseline", "accept", "gpt-4o")
     [*_, result] = (canary("--json") for _ in range(6))
     assert (result.exit_code, records(result)[0]["similarity"]) == (0, pytest.approx(1))
-    assert len(installation.rows("report")) == 10
+    assert len(installation.canary_rounds()) == 10
 
 
 def test_a_baseline_can_be_pinned_early(installation, canary):

@@ -39,23 +39,33 @@ def answer(seen, item=None):
     if not seen.body:
         return {"models": []}
     text = numbers_of(MODEL, random.Random()) if "355" in str(seen.json["input"][-1]) else "Done."
+    events = events_of(text, item)
+    return web.Response(body=b"".join(wire.sse(*events)), content_type="text/event-stream")
+
+
+def events_of(text, item=None):
     usage = {"input_tokens": 9000, "output_tokens": 700, "total_tokens": 9700}
     response = wire.responses_answer(MODEL, text, usage=usage)
-    events = [
+    return [
         {"type": "response.created", "response": {"id": "resp_1"}},
         {"type": "response.output_item.done", "item": item or response["output"][0]},
         {"type": "response.completed", "response": response},
     ]
-    return web.Response(body=b"".join(wire.sse(*events)), content_type="text/event-stream")
 
 
-def test_a_login_is_probed_through_codex_fresh_and_as_a_fork(installation, plain_upstream):
+def set_up_codex(installation, settings):
     codex = needs.real_part("codex/node_modules/.bin/codex")
     home = installation.folder / ".codex"
     home.mkdir()
-    (home / "config.toml").write_text(SETTINGS.format(url=plain_upstream.url))
+    (home / "config.toml").write_text(settings)
     kept = {name: installation.env[name] for name in ("PATH", "HOME", "SERVEDBY_DATA_DIR")}
     installation.env = kept | {"DUMMY_KEY": "eyJhbGciOiJub25lIn0.e30.dummy"}
+    return codex
+
+
+def test_a_login_is_probed_through_codex_fresh_and_as_a_fork(installation, plain_upstream):
+    codex = set_up_codex(installation, SETTINGS.format(url=plain_upstream.url))
+    home = installation.folder / ".codex"
     target = {"model": MODEL, "sender": "codex", "command": [str(codex)]}
     installation.configure({"probes": only_probes(), "targets": [target]})
     plain_upstream.answer = answer
@@ -99,3 +109,30 @@ def test_a_login_is_probed_through_codex_fresh_and_as_a_fork(installation, plain
     assert sessions
     assert {path: path.read_bytes() for path in home.glob("sessions/**/*.jsonl")} == sessions
     assert len(installation.rows("log")) == 1
+
+
+@pytest.mark.parametrize("transport", ["http", "websocket"])
+def test_codex_is_captured_under_run(installation, upstream, watching, transport):
+    async def socket(request):
+        connection = web.WebSocketResponse(max_msg_size=0)
+        await connection.prepare(request)
+        async for _ in connection:
+            for event in events_of("Done."):
+                await connection.send_json(event)
+        return connection
+
+    settings = SETTINGS.format(url=upstream.url)
+    if transport == "websocket":
+        settings = settings.replace("supports_websockets = false", "supports_websockets = true")
+    codex = set_up_codex(installation, settings)
+    upstream.answer = lambda seen: socket if "upgrade" in seen.headers else answer(seen)
+
+    command = [codex, "exec", "--skip-git-repo-check", "--model", MODEL, TASK]
+    result = installation.run(
+        "run", *watching, "--", *command, cwd=installation.folder, stdin=subprocess.DEVNULL
+    )
+
+    assert (result.returncode, result.stdout.strip()) == (0, "Done."), result.stderr
+    [row] = installation.rows("log")
+    assert (row["requested_model"], row["identity"], row["outcome"]) == (MODEL, "same", "ok")
+    assert any(seen.body for seen in upstream.seen) is (transport == "http")

@@ -331,5 +331,5 @@ def test_tasks_run_on_the_schedule_as_a_canary(installation, gate):
     [incident] = eventually(lambda: installation.rows("incidents"))
 
     assert incident["kind"] == "canary_regression"
-    last = installation.rows("report")[-1]
+    last = installation.canary_rounds()[-1]
     assert "forbidden tool delete_file" in installation.invoke("explain", last["id"]).stdout

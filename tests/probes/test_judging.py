@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.words import ProbeOutcome
 from servedby.probes.history import enrol
 from servedby.probes.judging import judge

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-from servedby.config.schema import Budget, Retention
+from servedby.config.probes import Budget
+from servedby.config.schema import Retention
 from servedby.core.exchange import Target
 from servedby.core.times import DAY_S
 from servedby.store import baselines, exchanges, leases, retention, spend, targets
@@ -40,7 +41,7 @@ def test_canary_rounds_are_judged_and_reported(installation, store, tmp_path):
     ]
 
     assert (outcomes[5], outcomes[-1]) == ("match", "suspicious")
-    assert [row["score"] for row in installation.rows("report")] == [1] * 6 + [0] * 2
+    assert [row["score"] for row in installation.canary_rounds()] == [1] * 6 + [0] * 2
     assert installation.rows("baseline", "list")[0]["rounds"] == 5
 
 
@@ -86,7 +87,7 @@ def test_retention_bounds_the_store_and_keeps_baselines(installation, store, tmp
 
     assert tidy(0)[0] == 50
     assert tidy(400) == (0, ["gpt-4o"])
-    assert len(installation.rows("report")) == 5
+    assert len(installation.canary_rounds()) == 5
     with store.read() as db:
         assert len(baselines.listed(db)) == 1
     assert daily.round(lambda _: "right").figures["similarity"] > 0.99

@@ -1,4 +1,4 @@
-"""Installs llama.cpp, Codex, Grafana's schema and an embedder, and makes GGUF files of SmolLM2."""
+"""Installs the real programs and models that tests run, and makes GGUF files of SmolLM2."""
 
 import json
 import subprocess
@@ -13,24 +13,35 @@ from huggingface_hub import snapshot_download
 from tests.support.needs import PARTS
 
 MODELS = {"135M": ["F16", "Q8_0", "Q4_0"], "360M": ["Q8_0"]}
+FROM_CONDA = {
+    "llama/bin/llama-server": "llama.cpp=9222=cpu*",
+    "node20/bin/node": "nodejs=20",
+    "node24/bin/node": "nodejs=24",
+    "powershell/bin/pwsh": "powershell",
+}
+FROM_NPM = {
+    "codex/node_modules/.bin/codex": ["@openai/codex@0.177.3"],
+    "grafana/node_modules/.bin/tsc": ["@grafana/schema@11.6.0", "typescript@5.8.3"],
+    "node/node_modules/ws": [
+        "openai@6.49.0",
+        "@anthropic-ai/sdk@1.25.0",
+        "@google/genai@2.32.0",
+        "ws@8",
+    ],
+}
 
 
-def install_llama_cpp():
-    if not (PARTS / "llama/bin/llama-server").exists():
-        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", PARTS / "llama"]
-        subprocess.run([*create, "--channel", "conda-forge", "llama.cpp=9222=cpu*"], check=True)
-
-
-def install_codex():
-    if not (PARTS / "codex/node_modules/.bin/codex").exists():
-        install = ["npm", "install", "--silent", "--no-audit", "--prefix", PARTS / "codex"]
-        subprocess.run([*install, "@openai/codex@0.177.3"], check=True)
-
-
-def install_grafana_schema():
-    if not (PARTS / "grafana/node_modules/.bin/tsc").exists():
-        install = ["npm", "install", "--silent", "--no-audit", "--prefix", PARTS / "grafana"]
-        subprocess.run([*install, "@grafana/schema@11.6.0", "typescript@5.8.3"], check=True)
+def install_programs():
+    for proof, package in FROM_CONDA.items():
+        if not (PARTS / proof).exists():
+            prefix = PARTS / proof.partition("/")[0]
+            create = ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
+            subprocess.run([*create, "--channel", "conda-forge", package], check=True)
+    for proof, packages in FROM_NPM.items():
+        if not (PARTS / proof).exists():
+            prefix = PARTS / proof.partition("/")[0]
+            install = ["npm", "install", "--silent", "--no-audit", "--prefix", prefix]
+            subprocess.run([*install, *packages], check=True)
 
 
 def describe_model(writer, config):
@@ -99,9 +110,7 @@ def convert(size, destination):
 
 def main():
     PARTS.mkdir(parents=True, exist_ok=True)
-    install_llama_cpp()
-    install_codex()
-    install_grafana_schema()
+    install_programs()
     files = ["onnx/model.onnx", "tokenizer.json"]
     snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files, local_dir=PARTS / "embedder")
     for size, formats in MODELS.items():

@@ -57,6 +57,9 @@ class Installation:
         assert result.exit_code == 0, result.output
         return [json.loads(line) for line in result.stdout.splitlines()]
 
+    def canary_rounds(self):
+        return [each for target in self.rows("report") for each in target["canary"]]
+
     def logged(self, count):
         return eventually(lambda: len(rows := self.rows("log")) >= count and rows)
 
@@ -126,6 +129,10 @@ class Proxy:
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         )
+
+    def api(self, path, body=None, **headers):
+        method, url = "GET" if body is None else "POST", f"{self.admin_url}/api/{path}"
+        return httpx2.request(method, url, json=body, headers=headers, trust_env=False, timeout=60)
 
     def worker_pid(self):
         children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True)

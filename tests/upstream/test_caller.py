@@ -5,7 +5,8 @@ import certifi
 import pytest
 from aiohttp import web
 
-from servedby.config.schema import Budget, ConfiguredTarget, Price, Probes
+from servedby.config.probes import Budget, Probes
+from servedby.config.schema import ConfiguredTarget, Price
 from servedby.core.exchange import Usage
 from servedby.probes.asking import ask_round
 from servedby.probes.registry import load_batteries

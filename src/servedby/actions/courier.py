@@ -81,7 +81,7 @@ class Courier:
         for record in actions.in_state(db, State.PENDING):
             oldest.setdefault((record.kind, record.name), record)
         triggers: dict[tuple[str, str], Channel | Action] = {
-            **{("notify", each.name): each for each in self.config.notify},
+            **{("notify", each.name): each for each in self.config.all_channels},
             **{(each.do, each.name): each for each in self.config.actions},
         }
         now = self.clock()

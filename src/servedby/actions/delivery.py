@@ -2,12 +2,9 @@
 
 import asyncio
 import html
-import os
 import shutil
-import signal
 import sys
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -16,8 +13,10 @@ import orjson
 
 from servedby.actions.channels import SERVICES, Letter, Service, refusal_in, wait_asked_s
 from servedby.actions.wording import message_of
+from servedby.config import Config
 from servedby.config.actions import Action, Channel
 from servedby.core.errors import SetupError
+from servedby.core.portable import kill_with_children
 from servedby.dialects.fields import Json, parse_json
 
 if TYPE_CHECKING:
@@ -47,6 +46,13 @@ def check(trigger: Channel | Action) -> None:
     command = _desktop("", "") if kind == "desktop" else command
     if command and not shutil.which(command[0]):
         raise SetupError(f"{trigger.name}: there is no program {command[0]}.")
+
+
+def check_desktop(config: Config) -> None:
+    """The one channel that can be checked without the secrets of the running proxy."""
+    for channel in config.all_channels:
+        if channel.to == "desktop":
+            check(channel)
 
 
 async def deliver(
@@ -142,8 +148,7 @@ async def _run(command: tuple[str, ...], given: bytes, timeout_s: float) -> None
     try:
         await asyncio.wait_for(process.communicate(given), timeout_s)
     except TimeoutError:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_with_children(process.pid)
         await process.wait()
         raise DeliveryError(f"it did not finish within {timeout_s:g} s") from None
     if process.returncode:

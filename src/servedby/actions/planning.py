@@ -47,7 +47,7 @@ def _due(
     db: Connection, config: Config, event: Event, incident: Incident | None, now: float
 ) -> Iterator[tuple[Channel | Action, str]]:
     is_fresh = now - event.time < _STALE_S
-    for channel in config.notify:
+    for channel in config.all_channels:
         opening = f"notify {channel.name} {event.incident_id}"
         if event.what == "ok":
             if config.notify_on_ok and is_fresh and covers(channel, event.target):

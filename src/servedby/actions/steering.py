@@ -78,6 +78,11 @@ def apply(db: Connection, due: Changes, now: float) -> None:
             actions.update(db, record.id, now, state=state)
 
 
+def resume(db: Connection, in_force: Sequence[ActionRecord], now: float) -> None:
+    for record in in_force:
+        actions.update(db, record.id, now, state=State.RESUMED)
+
+
 def directives(db: Connection) -> list[Directive]:
     return [
         Directive(a.target, a.conversation, a.name, a.incident_id or 0, a.payload["summary"])

@@ -43,6 +43,7 @@ CHINESE: dict[str, str] = {
     Kind.USAGE_INFLATED: "用量虚高",
     Kind.PROTOCOL_FAULT: "响应不符合协议",
     Kind.TRUNCATION: "上下文被截断",
+    Kind.BLIND: "部分流量未被分析",
 }
 
 

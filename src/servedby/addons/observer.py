@@ -1,5 +1,6 @@
 """Copies each request to a model host that may matter, and its answer. Both pass untouched."""
 
+import re
 import time
 
 from mitmproxy import http
@@ -8,8 +9,12 @@ from servedby.addons.flows import HALTED, REROUTED_FROM, address_of, begin_captu
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
 from servedby.core.capture import MAX_BODY_BYTES, Capture, plain_headers
-from servedby.core.words import Outcome
+from servedby.core.words import GapReason, Outcome
 from servedby.dialects.catalogue import is_catalogue_request
+
+_SURELY_INFERENCE = re.compile(
+    r"/(chat/completions|v1/(responses|messages)|api/generate)(\?|$)|[gG]enerateContent"
+)
 
 
 class _Tap:
@@ -62,7 +67,10 @@ class Observer:
         may_matter = is_post or is_catalogue_request(request.method, request.path)
         if may_matter and address_of(flow) in self._hosts:
             self._taps[flow.id] = _Tap(begin_capture(flow))
-        elif "upgrade" not in request.headers:  # Steering may yet have to answer that.
+            return
+        if is_post and _SURELY_INFERENCE.search(request.path):
+            self.sink.note_gap(GapReason.NOT_WATCHED, address_of(flow).label)
+        if "upgrade" not in request.headers:  # Steering may yet have to answer that.
             request.stream = True
 
     @fails_open

@@ -2,10 +2,12 @@
 
 import logging
 
-from mitmproxy import tls
+from mitmproxy import http, tls
 from mitmproxy.proxy.context import Context
 
+from servedby.addons.flows import address_of
 from servedby.addons.sink import Sink
+from servedby.config.hosts import ModelHosts, looks_like_a_model_api
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 
@@ -15,9 +17,14 @@ _MAX_WARNED_HOSTS = 100
 
 
 class Tunnels:
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
+    def __init__(self, hosts: ModelHosts, sink: Sink) -> None:
+        self._hosts, self._sink = hosts, sink
         self._warned: set[str] = set()
+
+    def http_connected(self, flow: http.HTTPFlow) -> None:
+        address = address_of(flow)
+        if looks_like_a_model_api(address.host) and address not in self._hosts:
+            self._sink.note_gap(GapReason.NOT_WATCHED, address.label)
 
     def tls_clienthello(self, hello: tls.ClientHelloData) -> None:
         # We speak HTTP/1.1 only, because mitmproxy's HTTP/2 has no back-pressure. gRPC cannot.

@@ -1,1 +1,4 @@
-"""The admin port: metrics and health."""
+"""The admin port: the panel, its JSON API, metrics and health.
+
+`app` has the routes, behind `guard`. The `*_view` modules read the store, and `commands` writes.
+"""

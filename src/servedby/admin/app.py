@@ -1,47 +1,197 @@
-"""The routes of the admin port."""
+"""The routes of the admin port. `docs/panel.md` describes the API."""
 
 import asyncio
-import hmac
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
+import orjson
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
-_PUBLIC_PATHS = ("/healthz", "/readyz")
+from servedby.admin import commands, conversation_view, overview_view, target_view
+from servedby.admin.context import Context, not_found, refusal
+from servedby.admin.guard import HEADERS, guard
+from servedby.dialects.fields import parse_json
+from servedby.reports.case import gather
+from servedby.reports.document import as_html
+from servedby.reports.evidence import report_of
+from servedby.reports.records import round_record
+from servedby.store import Connection, Store, StoreUnavailableError
+from servedby.upstream.prices import Prices
+from servedby.worker.ordering import order_rounds
+
+_PANEL = Path(__file__).with_name("panel")
+# Not left to `mimetypes`, which Windows lets its registry override.
+_CONTENT_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+_ID = "{id:[0-9]{1,15}}"
+
+type _Query[T] = Callable[[Connection, float], T]
+"""It is given the time."""
+
+
+class _Routes:
+    def __init__(
+        self, store: Store, registry: CollectorRegistry, context: Callable[[], Context]
+    ) -> None:
+        self._store, self._registry, self._context = store, registry, context
+        # Its own, so that no number of open panels can hold up ingest.
+        self._threads = ThreadPoolExecutor(3)
+        self._saving = asyncio.Lock()
+
+    async def _in_thread[T](self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    async def _query[T](self, query: _Query[T], *, writes: bool = False) -> T:
+        def run() -> T:
+            with self._store.write() if writes else self._store.read() as db:
+                return query(db, time.time())
+
+        try:
+            return await self._in_thread(run)
+        except StoreUnavailableError as error:
+            raise refusal(503, "store_unavailable", str(error)) from None
+
+    async def _answer(self, query: _Query[dict[str, Any]], *, writes: bool = False) -> web.Response:
+        return self._json(await self._query(query, writes=writes))
+
+    def _json(self, record: dict[str, Any]) -> web.Response:
+        record["hide_titles"] = self._context().config.hide_titles
+        return web.Response(body=orjson.dumps(record), content_type="application/json")
+
+    async def file(self, request: web.Request) -> web.Response:
+        path = _PANEL / request.match_info.get("name", "index.html")
+        if path.suffix not in _CONTENT_TYPES or not path.is_file():
+            raise not_found("file")
+        kind = _CONTENT_TYPES[path.suffix]
+        return web.Response(body=path.read_bytes(), content_type=kind, charset="utf-8")
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        body = await self._in_thread(lambda: generate_latest(self._registry))
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readiness(self, _: web.Request) -> web.Response:
+        return (
+            web.Response(text="ready\n") if self._context().is_ready else web.Response(status=503)
+        )
+
+    async def overview(self, _: web.Request) -> web.Response:
+        return await self._answer(lambda db, now: overview_view.overview(db, self._context(), now))
+
+    async def comparison(self, _: web.Request) -> web.Response:
+        return await self._answer(overview_view.comparison)
+
+    async def target(self, request: web.Request) -> web.Response:
+        return await self._answer(lambda db, now: target_view.target_page(db, _id(request), now))
+
+    async def round(self, request: web.Request) -> web.Response:
+        return await self._answer(lambda db, _: target_view.round_page(db, _id(request)))
+
+    async def conversations(self, request: web.Request) -> web.Response:
+        before = parse_json(request.query.get("before", "null"))
+        if "before" in request.query and not (type(before) in (int, float) and abs(before) < 1e12):
+            raise refusal(400, "bad_request", "Give `before` as the previous page gave it.")
+        return await self._answer(lambda db, now: conversation_view.conversations(db, before, now))
+
+    async def conversation(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        return await self._answer(lambda db, t: conversation_view.conversation_page(db, name, t))
+
+    async def report(self, request: web.Request) -> web.Response:
+        def write(db: Connection, now: float) -> str:
+            status = target_view.status_of(db, _id(request), now)
+            case = gather(db, status, Prices(self._context().config.prices), 0, now)
+            return as_html(report_of([case], 0, now))
+
+        headers = {"Content-Disposition": 'attachment; filename="servedby-report.html"'}
+        return web.Response(
+            text=await self._query(write), content_type="text/html", headers=headers
+        )
+
+    async def settings(self, _: web.Request) -> web.Response:
+        return self._json(commands.settings(self._context()))
+
+    async def save_settings(self, request: web.Request) -> web.Response:
+        changes = await _body(request)
+        async with self._saving:
+            await self._in_thread(lambda: commands.save_settings(self._context(), changes))
+        return self._json({"saved": list(changes)})
+
+    async def probe(self, request: web.Request) -> web.Response:
+        names, conversation = commands.probes_wanted(self._context(), await _body(request))
+        status = await self._query(lambda db, now: target_view.status_of(db, _id(request), now))
+        try:
+            done = await order_rounds(self._store, [status.record.target], names, conversation)
+        except StoreUnavailableError as error:
+            raise refusal(503, "store_unavailable", str(error)) from None
+        if not done:
+            raise refusal(409, "no_key", "No running proxy holds its key or its context.")
+        return self._json({"rounds": [round_record(each) for _, each in done]})
+
+    async def resume(self, request: web.Request) -> web.Response:
+        conversation = (await _body(request)).get("conversation")
+        return await self._answer(
+            lambda db, now: commands.resume_target(db, _id(request), conversation, now), writes=True
+        )
+
+    async def accept(self, request: web.Request) -> web.Response:
+        return await self._answer(
+            lambda db, now: commands.accept_target(db, _id(request), now), writes=True
+        )
+
+    async def own_up(self, request: web.Request) -> web.Response:
+        return await self._answer(lambda db, t: commands.own_up(db, _id(request), t), writes=True)
+
+
+def _id(request: web.Request) -> int:
+    return int(request.match_info["id"])
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    if not isinstance(body := parse_json(await request.read() or b"{}"), dict):
+        raise refusal(400, "bad_request", "Send one JSON object.")
+    return body
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
 
 
 def make_app(
-    registry: CollectorRegistry, is_ready: Callable[[], bool], token: Callable[[], str | None]
+    store: Store, registry: CollectorRegistry, context: Callable[[], Context]
 ) -> web.Application:
-    @web.middleware
-    async def login(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path not in _PUBLIC_PATHS and (wanted := token()):
-            given = request.headers.get("Authorization", "").encode(errors="replace")
-            if not hmac.compare_digest(given, f"Bearer {wanted}".encode()):
-                raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
-        return await handler(request)
-
-    async def metrics(_: web.Request) -> web.Response:
-        body = await asyncio.to_thread(generate_latest, registry)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-
-    async def health(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readiness(_: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if is_ready() else web.Response(status=503)
-
-    async def index(_: web.Request) -> web.Response:
-        return web.Response(text="servedby: /metrics /healthz /readyz\n")
-
-    app = web.Application(middlewares=[login])
+    routes, app = _Routes(store, registry, context), web.Application(middlewares=[guard(context)])
+    app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
-            web.get("/", index),
-            web.get("/metrics", metrics),
-            web.get("/healthz", health),
-            web.get("/readyz", readiness),
+            web.get("/", routes.file),
+            web.get(r"/panel/{name:[a-z_]+\.[a-z]+}", routes.file),
+            web.get("/metrics", routes.metrics),
+            web.get("/healthz", routes.health),
+            web.get("/readyz", routes.readiness),
+            web.get("/api/overview", routes.overview),
+            web.get("/api/comparison", routes.comparison),
+            web.get(f"/api/targets/{_ID}", routes.target),
+            web.get(f"/api/targets/{_ID}/report", routes.report),
+            web.get(f"/api/rounds/p{_ID}", routes.round),
+            web.get("/api/conversations", routes.conversations),
+            web.get("/api/conversations/{name:[0-9a-f]+}", routes.conversation),
+            web.get("/api/settings", routes.settings),
+            web.post("/api/settings", routes.save_settings),
+            web.post(f"/api/targets/{_ID}/probe", routes.probe),
+            web.post(f"/api/targets/{_ID}/resume", routes.resume),
+            web.post(f"/api/targets/{_ID}/accept", routes.accept),
+            web.post(f"/api/incidents/{_ID}/mine", routes.own_up),
         ]
     )
     return app

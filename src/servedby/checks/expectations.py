@@ -25,6 +25,18 @@ class _Habit:
     strays: list[str] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class _Choice:
+    is_the_users: bool = False
+
+
+def stop_expecting(memory: Memory, target: Target) -> None:
+    """If this model was asked for against an expectation, the user chose it after all."""
+    if memory.own(target, _DETECTOR, Episode).faults:
+        memory.own(target, "choice", _Choice).is_the_users = True
+        memory.save()
+
+
 def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
     rule = next((each for each in seen.setting.models.expect if _applies(each, seen)), None)
     target, has_tools = seen.target, seen.reading.request.has_tools
@@ -41,6 +53,8 @@ def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
             if memory.own(stray, _DETECTOR, Episode).clean() or were_side_tasks:
                 habit.strays.remove(model)
                 yield Recovery(_DETECTOR, stray)
+    elif memory.own(target, "choice", _Choice).is_the_users:
+        return
     elif has_tools or not habit.uses_tools:
         habit.strayed_with_tools |= has_tools
         if target.model not in habit.strays:

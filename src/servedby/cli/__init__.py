@@ -12,7 +12,10 @@ from servedby.cli import (
     baseline,
     canary,
     capture,
+    config,
     demo,
+    doctor,
+    env,
     explain,
     gate,
     importing,
@@ -55,7 +58,8 @@ for _command in (
     demo.demo,
     serve.serve,
     run.run,
-    run.env,
+    env.env,
+    doctor.doctor,
     importing.import_,
     log.log,
     status.status,
@@ -73,5 +77,6 @@ for _command in (
     actions.actions,
     actions.resume,
     actions.notify,
+    config.config,
 ):
     main.add_command(_command)

@@ -78,17 +78,17 @@ def actions(as_json: bool) -> None:
 @location_options
 def resume(model: str | None, host: str | None, conversation: str | None) -> None:
     """Lift the halts and reroutes of MODEL, or all of them. Their incidents stay open."""
+    from servedby.actions import steering
     from servedby.store import actions as stored
 
     with opened_store() as store, store.write() as db:
         lifted = [
             each
             for each in stored.in_state(db, stored.State.ACTIVE)
-            if model in (None, each.target.model) and host in (None, each.target.host)
+            if each.target.is_among(host, model)
             if conversation in (None, each.conversation)
         ]
-        for each in lifted:
-            stored.update(db, each.id, time.time(), state=stored.State.RESUMED)
+        steering.resume(db, lifted, time.time())
     time.sleep(_TAKES_EFFECT_S if lifted else 0)
     for each in lifted:
         click.echo(f"Lifted the {each.kind} of {each.target}, for incident {each.incident_id}.")
@@ -110,9 +110,9 @@ def test(name: str | None) -> None:
     from servedby.actions.delivery import check
 
     config = load_config()
-    channels = [each for each in config.notify if name in (None, each.name)]
+    channels = [each for each in config.all_channels if name in (None, each.name)]
     if not channels:
-        known = ", ".join(each.name for each in config.notify) or "none"
+        known = ", ".join(each.name for each in config.all_channels) or "none"
         raise SetupError(f"There is no such channel under `notify` in the config. It has: {known}.")
     for channel in channels:
         check(channel)

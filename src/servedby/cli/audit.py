@@ -12,10 +12,11 @@ import click
 from servedby.cli import endpoints
 from servedby.cli.context import json_option, load_config, location_options, opened_store, parsed_by
 from servedby.cli.output import console, print_json, styled
-from servedby.cli.rounds import exit_code, print_costs, print_rounds, round_record
+from servedby.cli.rounds import exit_code, print_costs, print_rounds
 from servedby.core.address_text import parse_base_url
 from servedby.core.findings import Finding
 from servedby.core.words import ProbeOutcome
+from servedby.reports.records import round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config

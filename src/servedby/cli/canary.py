@@ -18,23 +18,16 @@ from servedby.cli.context import (
 from servedby.cli.output import Column, console, number, print_json, print_table
 from servedby.cli.rounds import exit_code, print_costs
 from servedby.core.address_text import parse_base_url
-from servedby.core.exchange import Target
-from servedby.core.times import iso
 from servedby.core.words import ProbeOutcome
+from servedby.reports.records import canary_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.config.schema import CanaryProbe
+    from servedby.config.probes import CanaryProbe
     from servedby.probes.canary.battery import Canary
     from servedby.store import Store
     from servedby.store.rounds import Round
     from servedby.upstream.routes import ApiRoute
-
-_FIGURES = """
-    suite errors interval dimensions latency_s length_mean length_sd refusal_rate similarity
-    centroid_cosine similarity_method similarity_problem direction worse better
-    smallest_visible_drop rules
-    """.split()
 
 
 @click.command()
@@ -85,7 +78,7 @@ def canary(model: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
 
 def _settings(config: "Config", flags: dict[str, Any]) -> "CanaryProbe":
-    from servedby.config.schema import Endpoint
+    from servedby.config.probes import Endpoint
     from servedby.config.values import suite_source
 
     changes: dict[str, object] = {}
@@ -126,20 +119,6 @@ async def _run(
                 rounds.append((await prober.run(route, battery, on_call, wallet)).filed.round)
         await Courier(store, config, endpoints.connector(config, flags["upstream_ca"])).drain()
     return rounds
-
-
-def canary_record(target: Target, round_: "Round") -> dict[str, Any]:
-    return {
-        "host": target.host,
-        "model": target.model,
-        "id": f"p{round_.id}",
-        "time": iso(round_.time),
-        "score": round_.score,
-        "verdict": round_.outcome,
-        "detail": round_.detail,
-        "problem": round_.problem,
-        "answers": len(round_.transcript),
-    } | {name: round_.figures.get(name) for name in _FIGURES}
 
 
 def _column(record: dict[str, Any], dimensions: list[str]) -> dict[str, object]:

@@ -2,21 +2,18 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import click
 
-_FORWARDED = (
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGHUP,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-)
-_FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+from servedby.core.portable import on_signal, signals_named
+
+_FROM_THE_KEYBOARD = signals_named("SIGINT", "SIGQUIT", "SIGBREAK")
+_FORWARDED = [*_FROM_THE_KEYBOARD, *signals_named("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")]
 
 
 async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
@@ -27,13 +24,13 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
         if number not in _FROM_THE_KEYBOARD or not _is_in_foreground():
             child.send_signal(number)
 
-    loop = asyncio.get_running_loop()
     for number in _FORWARDED:
         # A signal that is ignored, as under nohup, must stay so for the child.
         if signal.getsignal(number) is not signal.SIG_IGN:
-            loop.add_signal_handler(number, forward, number)
+            on_signal(number, partial(forward, number))
+    program = shutil.which(command[0]) if os.name == "nt" else None  # It finds npm.cmd too.
     try:
-        child = subprocess.Popen(command, env=environment, close_fds=False)
+        child = subprocess.Popen(command, executable=program, env=environment, close_fds=False)
     except OSError as error:
         click.echo(f"servedby: cannot run {command[0]}: {error.strerror}", err=True)
         return 127 if isinstance(error, FileNotFoundError) else 126
@@ -46,4 +43,4 @@ def _is_in_foreground() -> bool:
         with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
-        return False
+        return os.name == "nt"  # Its console tells every process.

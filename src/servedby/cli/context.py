@@ -45,6 +45,13 @@ def data_dir() -> DataDir:
     return DataDir.locate(given_path("data_dir"))
 
 
+def config_file() -> Path:
+    """It may not exist yet."""
+    from servedby.config.loading import config_path
+
+    return (config_path(given_path("config"), data_dir()) or data_dir().default_config).absolute()
+
+
 def load_config() -> "Config":
     from servedby import config
 

@@ -133,7 +133,7 @@ def usual_key_variable() -> str | None:
 
 
 def route_to(base_url: str, model: str, api_key_env: str | None, dialect: str | None) -> "ApiRoute":
-    from servedby.config.schema import Endpoint
+    from servedby.config.probes import Endpoint
     from servedby.upstream.configured import endpoint_route
 
     variable = api_key_env or usual_key_variable()

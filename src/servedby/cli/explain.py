@@ -3,15 +3,16 @@
 import re
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from servedby.cli.context import json_option, location_options, reading
 from servedby.cli.incidents import print_incident
 from servedby.cli.output import Column, console, local_time, print_json, print_table, styled
-from servedby.cli.rounds import print_rounds, round_record
+from servedby.cli.rounds import print_rounds
 from servedby.core.errors import SetupError
+from servedby.reports.records import round_record, turn_records
 
 if TYPE_CHECKING:
     from servedby.store import Connection
@@ -68,18 +69,9 @@ def _explain_round(db: "Connection", round_id: int, as_json: bool) -> bool:
 
     if (round_ := rounds.get(db, round_id)) is None:
         return False
-    target = next(each.target for each in targets.listed(db) if each.id == round_.target_id)
+    target = targets.listed(db, round_.target_id)[0].target
     key = baselines.BaselineKey(target.host, target.model, round_.probe, round_.version)
-    usual = baselines.get(db, key).counts
-    turns: list[dict[str, Any]] = [
-        {
-            "prompt": t.prompt,
-            "answer": t.answer,
-            "category": t.category,
-            "baseline": usual.get(t.cell),
-        }
-        for t in sorted(round_.transcript, key=lambda turn: turn.cell)
-    ]
+    turns = turn_records(round_, baselines.get(db, key).counts)
     if as_json:
         scores = {"change_score": round_.change_score, "turns": turns}
         print_json([{"host": target.host, "model": target.model} | round_record(round_) | scores])

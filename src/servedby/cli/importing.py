@@ -10,7 +10,7 @@ import click
 from servedby.cli import endpoints
 from servedby.cli.context import json_option, location_options, opened_store
 from servedby.cli.output import print_json
-from servedby.cli.proxy_options import capture_option, config_with
+from servedby.cli.proxy_options import capture_option, config_reader
 from servedby.core.capture import Capture
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
     with opened_store() as store, bars as progress:
         captures = [c for path in files for c in _read(path, hasher, progress, counts)]
         captures.sort(key=lambda capture: capture.time)
-        ingest = Ingest(store, hasher, config_with(capture=capture), is_live=False)
+        ingest = Ingest(store, hasher, config_reader(capture=capture)(), is_live=False)
         task = progress.add_task("Analysing", total=len(captures))
         for batch in batched(captures, _BATCH):
             result = ingest(batch)

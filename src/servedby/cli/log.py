@@ -1,18 +1,31 @@
 """`servedby log`."""
 
 import time
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import click
 
-from servedby.cli.context import json_option, location_options, parsed_by, reading
-from servedby.cli.output import Column, console, local_time, number, print_json, print_table
+from servedby.cli.context import json_option, location_options, opened_store, parsed_by
+from servedby.cli.output import (
+    Column,
+    console,
+    local_time,
+    number,
+    print_csv,
+    print_json,
+    print_table,
+)
+from servedby.core.errors import SetupError
 from servedby.core.exchange import Exchange
-from servedby.core.times import iso, parse_duration_s
-from servedby.core.words import Outcome
+from servedby.core.times import parse_duration_s
+from servedby.core.words import Identity, Outcome
+from servedby.reports.records import EXCHANGE_KEYS, exchange_record
 
 _SCREENFUL = 50
+_FOLLOW_S = 0.25
+_HOW_TO_START = "No exchanges. Run an app behind the proxy: servedby run -- YOUR-APP"
 _COLUMNS = (
     Column("time"),
     Column("host", wraps=True),
@@ -44,55 +57,74 @@ _STACKED = ((0, 1), (2, 3), (4, 5), (6, 7), (8, 11))
     "--limit",
     type=click.IntRange(0, 10**15),
     metavar="N",
-    help=f"Only the latest N. [default: {_SCREENFUL}; all under --json]",
+    help=f"Only the latest N. [default: {_SCREENFUL}; all under --json and --csv]",
 )
+@click.option("--host", help="Only this host.")
+@click.option("--model", help="Only this requested model.")
+@click.option("--account", help="Only this account.")
+@click.option("--conversation", metavar="ID", help="Only this conversation.")
+@click.option(
+    "--identity", type=click.Choice([each.value for each in Identity]), help="Only these."
+)
+@click.option("--outcome", type=click.Choice([each.value for each in Outcome]), help="Only these.")
+@click.option("--follow", "-f", is_flag=True, help="Go on with new ones, until Ctrl-C.")
+@click.option("--csv", "as_csv", is_flag=True, help="For a spreadsheet.")
 @json_option
 @location_options
-def log(since_s: float | None, limit: int | None, as_json: bool) -> None:
+def log(
+    since_s: float | None,
+    limit: int | None,
+    follow: bool,
+    as_csv: bool,
+    as_json: bool,
+    **wanted: str | None,
+) -> None:
     """Show exchanges, oldest first."""
     from servedby.store import exchanges
 
+    if as_csv and as_json:
+        raise SetupError("Give --csv or --json, not both.")
+    is_table = not (as_csv or as_json)
+    show = _print_table if is_table else _print_csv if as_csv else _print_json
     since = None if since_s is None else time.time() - since_s
-    with reading() as db:
-        if as_json:
-            print_json(map(_record, exchanges.listed(db, since=since, limit=limit)))
-            return
-        latest = list(
-            exchanges.listed(db, since=since, limit=_SCREENFUL if limit is None else limit)
-        )
-    if not latest:
-        click.echo(
-            "No exchanges in that time."
-            if since_s
-            else "No exchanges. Run an app behind the proxy: servedby run -- YOUR-APP"
-        )
-        return
-    rows = [["-" if cell is None else cell for cell in _row(each)] for each in latest]
-    if console().width >= _WIDE:
-        print_table(_COLUMNS, rows)
-    else:
-        stacked = ([f"{row[top]}\n{row[bottom]}" for top, bottom in _STACKED] for row in rows)
-        titles = (f"{_COLUMNS[top].title}\n{_COLUMNS[bottom].title}" for top, bottom in _STACKED)
+    with opened_store() as store, suppress(KeyboardInterrupt):
+        with store.read() as db:
+            seen_id = exchanges.newest_id(db)
+            most = _SCREENFUL if is_table and limit is None else limit
+            found: Iterable[Exchange] = exchanges.listed(db, since=since, limit=most, **wanted)
+            count = len(found := list(found)) if is_table else None
+            show(found, is_first=True)
+        if count == 0 and not follow:
+            click.echo("No such exchanges." if since_s or any(wanted.values()) else _HOW_TO_START)
+        elif count == _SCREENFUL and limit is None and not follow:
+            click.echo(f"These are the latest {_SCREENFUL}; --limit N shows more.")
+        while follow:
+            time.sleep(_FOLLOW_S)
+            with store.read() as db:
+                show(exchanges.stored_after(db, seen_id, **wanted), is_first=False)
+                seen_id = exchanges.newest_id(db)
+
+
+def _print_json(found: Iterable[Exchange], *, is_first: bool) -> None:
+    print_json(map(exchange_record, found))
+
+
+def _print_csv(found: Iterable[Exchange], *, is_first: bool) -> None:
+    rows = ([record[key] for key in EXCHANGE_KEYS] for record in map(exchange_record, found))
+    print_csv(EXCHANGE_KEYS if is_first else None, rows)
+
+
+def _print_table(found: Iterable[Exchange], *, is_first: bool) -> None:
+    rows = [["-" if cell is None else cell for cell in _row(each)] for each in found]
+    columns: Sequence[Column] = _COLUMNS
+    if console().width < _WIDE:
+        rows = [[f"{row[top]}\n{row[bottom]}" for top, bottom in _STACKED] for row in rows]
         columns = [
-            replace(_COLUMNS[pair[0]], title=t) for pair, t in zip(_STACKED, titles, strict=True)
+            replace(_COLUMNS[top], title=f"{_COLUMNS[top].title}\n{_COLUMNS[bottom].title}")
+            for top, bottom in _STACKED
         ]
-        print_table(columns, stacked)
-    if limit is None and len(latest) == _SCREENFUL:
-        click.echo(f"These are the latest {_SCREENFUL}; --limit N shows more.")
-
-
-def _record(exchange: Exchange) -> dict[str, Any]:
-    fields = asdict(exchange)
-    del fields["uid"], fields["time"], fields["target"], fields["usage"]
-    return {
-        "time": iso(exchange.time),
-        "host": exchange.target.host,
-        "account": exchange.target.account,
-        "requested_model": exchange.target.model or None,
-        **fields,
-        **asdict(exchange.usage),
-        "tokens_per_s": exchange.tokens_per_s,
-    }
+    if rows:
+        print_table(columns, rows, has_header=is_first)
 
 
 def _row(exchange: Exchange) -> list[object]:

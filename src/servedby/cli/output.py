@@ -1,7 +1,10 @@
 """JSON lines for programs, and tables for people. Upstream text is never read as markup."""
 
+import codecs
+import csv
 import io
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,10 +22,12 @@ _STYLES = {
     "green": "same match resolved pass",
     "yellow": "suspicious upgraded warning aborted pending halted invalid inconclusive",
     "bold red": "changed downgraded rerouted critical error failed fail refused",
-    "dim": "learning unreported opaque info",
+    "dim": "learning unreported opaque info skipped",
 }
 _STYLE_OF = {word: style for style, words in _STYLES.items() for word in words.split()}
 _UNLIMITED_WIDTH = 10_000
+# A formula, or a name that would become a number or a date, as the hash 123e45678901 would.
+_NOT_TAKEN_AS_TEXT = re.compile(r"\s*(?:[=+@\uff1d\uff0b\uff0d\uff20-]|[\d.,/:eE-]+$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,18 @@ def print_json(records: Iterable[Mapping[str, Any]]) -> None:
     sys.stdout.buffer.flush()
 
 
+def print_csv(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer, "replace"))
+    writer.writerows([header] if header else [])
+    writer.writerows(map(_spreadsheet_cell, row) for row in rows)
+    sys.stdout.buffer.flush()
+
+
+def _spreadsheet_cell(value: object) -> object:
+    text = " ".join(value) if isinstance(value, tuple) else value
+    return f"'{text}" if isinstance(text, str) and _NOT_TAKEN_AS_TEXT.match(text) else text
+
+
 def console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may know only ASCII.
@@ -56,9 +73,13 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False, width=width)
 
 
-def print_table(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
+def print_table(
+    columns: Sequence[Column], rows: Iterable[Sequence[object]], *, has_header: bool = True
+) -> None:
     screen = console()
-    table = Table(box=None, pad_edge=False, header_style="bold", padding=(0, 1))
+    table = Table(
+        box=None, show_header=has_header, pad_edge=False, header_style="bold", padding=(0, 1)
+    )
     shown = [screen.width >= column.min_screen for column in columns]
     for column in (column for column, show in zip(columns, shown, strict=True) if show):
         table.add_column(

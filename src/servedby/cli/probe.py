@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-import time
 from typing import TYPE_CHECKING
 
 import click
@@ -17,11 +16,12 @@ from servedby.cli.context import (
     opened_store,
 )
 from servedby.cli.output import print_json
-from servedby.cli.rounds import exit_code, print_costs, print_rounds, round_record
+from servedby.cli.rounds import exit_code, print_costs, print_rounds
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
 from servedby.core.times import DAY_S
 from servedby.core.words import PROBE_NAMES, ProbeOutcome
+from servedby.reports.records import round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from servedby.store.rounds import Round
     from servedby.upstream.routes import Route
 
-_PICK_UP_S = 10.0
-_FINISH_S = 1800.0
 _ACTIVE_HOURS = 8
 
 
@@ -64,12 +62,14 @@ def now(
     key. So does a conversation.
     """
     from servedby.upstream.configured import configured_route
+    from servedby.worker.ordering import order_rounds
 
     config = load_config()
     routes = [configured_route(entry, os.environ, endpoints.hasher()) for entry in config.targets]
     with opened_store() as store:
         if conversation and not dry_run:
-            rounds = _order(store, [_target_of(store, conversation)], ["fork"], conversation)
+            target = _target_of(store, conversation)
+            rounds = asyncio.run(order_rounds(store, [target], ["fork"], conversation))
         else:
             chosen = _chosen(store, routes, model, host)
             if dry_run:
@@ -79,7 +79,7 @@ def now(
             others = [each for each in chosen if each not in [route.target for route in own]]
             names = list(only) or [name for name in PROBE_NAMES if config.probes.of(name).enabled]
             rounds = asyncio.run(_run_here(store, config, routes, own, only))
-            rounds += _order(store, others, names, None)
+            rounds += asyncio.run(order_rounds(store, others, names, None))
     if not rounds:
         click.echo(
             "Nothing was probed. No running proxy holds the key or the conversation: start "
@@ -104,7 +104,7 @@ def _target_of(store: "Store", conversation: str) -> Target:
     from servedby.store import exchanges
 
     with store.read() as db:
-        for latest in exchanges.listed(db, conversation=conversation, limit=1):
+        for latest in exchanges.of_conversation(db, conversation, 1):
             return latest.target
     raise SetupError(f"There is no conversation {conversation}. `servedby log --json` names them.")
 
@@ -119,7 +119,7 @@ def _chosen(
     chosen = [
         target
         for target in dict.fromkeys([*(route.target for route in routes), *in_traffic])
-        if model in (None, target.model) and host in (None, target.host)
+        if target.is_among(host, model)
     ]
     if not chosen:
         raise SetupError(
@@ -150,38 +150,6 @@ async def _run_here(
                     rounds.append((route.target, probed.filed.round))
         await Courier(store, config, endpoints.connector(config, None)).drain()
     return rounds
-
-
-def _order(
-    store: "Store", chosen: list[Target], names: list[str], conversation: str | None
-) -> "list[tuple[Target, Round]]":
-    from servedby.store import orders, rounds, targets
-
-    started = time.monotonic()
-    with store.write() as db:
-        placed = {
-            orders.place(db, targets.ensure(db, target, time.time()), conversation, names): target
-            for target in chosen
-        }
-    try:
-        while True:
-            with store.read() as db:
-                latest = [orders.get(db, order_id) for order_id in placed]
-                waited_s = time.monotonic() - started
-                if all(
-                    each.round_ids is not None
-                    or waited_s > (_FINISH_S if each.is_taken else _PICK_UP_S)
-                    for each in latest
-                ):
-                    done = [
-                        (placed[o.id], rounds.get(db, i)) for o in latest for i in o.round_ids or []
-                    ]
-                    return [(target, each) for target, each in done if each]
-            time.sleep(0.1)
-    finally:
-        with store.write() as db:
-            for order_id in placed:
-                orders.remove(db, order_id)
 
 
 def _show_a_days_cost(

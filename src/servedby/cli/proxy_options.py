@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from servedby.cli.context import load_config, parsed_by
+from servedby.cli.context import data_dir, given_path, parsed_by
 from servedby.core.address_text import parse_watched_host
 
 if TYPE_CHECKING:
@@ -43,10 +43,17 @@ def proxy_options[F: Callable[..., Any]](command: F) -> F:
     return command
 
 
-def config_with(
-    *, capture: bool, watch: tuple[str, ...] = (), probe: bool = False, **flags: Any
+def config_reader(**flags: Any) -> "Callable[[], Config]":
+    """For reloads, which run in a thread that has no command line."""
+    from servedby.config import load_config
+
+    given, folder = given_path("config"), data_dir()
+    return lambda: _overridden(load_config(given, folder), **flags)
+
+
+def _overridden(
+    config: "Config", capture: bool, watch: tuple[str, ...] = (), probe: bool = False, **flags: Any
 ) -> "Config":
-    config = load_config()
     changes = {name: value for name, value in flags.items() if value}
     changes["watch"] = (*config.watch, *watch)
     if probe:

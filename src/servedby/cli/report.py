@@ -1,69 +1,127 @@
 """`servedby report`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from servedby.cli.canary import canary_record
-from servedby.cli.context import json_option, location_options, reading
-from servedby.cli.output import Column, console, local_time, number, print_json, print_table
-from servedby.core.exchange import Target
+from servedby.cli.context import json_option, load_config, location_options, parsed_by, reading
+from servedby.cli.output import Column, console, print_json, print_table, writable_file
+from servedby.core.errors import SetupError
+from servedby.core.times import iso, parse_duration_s
+from servedby.reports.records import canary_record, status_record
 
 if TYPE_CHECKING:
-    from servedby.store.rounds import Round
+    from servedby.reports.case import Case
+    from servedby.reports.document import Block
 
-_ROUNDS_SHOWN = 10
-_BARS = "▁▂▃▄▅▆▇█"
-_COLUMNS = (
-    Column("dimension", wraps=True),
-    Column("0 to 100%"),
-    *(Column(title, numeric=True) for title in ("first", "lowest", "latest")),
-)
+_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
 
 
 @click.command()
 @click.argument("model", required=False)
+@click.option("--host", help="Only at this host. A relay need not see your other providers.")
+@click.option("--account", help="Only on this account.")
+@click.option(
+    "--since", "since_s", metavar="7d", callback=parsed_by(parse_duration_s), help="[default: all]"
+)
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["html", "markdown"], case_sensitive=False),
+    help="The whole report. [default: by the name of --output]",
+)
+@click.option("--output", "-o", type=writable_file, metavar="FILE", help="Such as report.html.")
 @json_option
 @location_options
-def report(model: str | None, as_json: bool) -> None:
-    """Show the trend of the last ten canary rounds, for MODEL or for every target."""
-    from servedby.store import rounds, targets
+def report(
+    model: str | None,
+    host: str | None,
+    account: str | None,
+    since_s: float | None,
+    format_: str | None,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Sum up the evidence on MODEL or on every target, or write it as a file for a ticket."""
+    from servedby.reports import document, evidence
 
-    with reading() as db:
-        trends = [
-            (record.target, trend)
-            for record in targets.listed(db)
-            if model in (None, record.target.model)
-            for probe in ("canary", "tasks")
-            for trend in rounds.trends(db, record.id, probe, _ROUNDS_SHOWN)
-        ]
+    format_ = format_ or (_FORMATS.get(output.suffix.lower()) if output else None)
+    if output and not format_:
+        raise SetupError("Name the file *.html or *.md, or give --format.")
+    if format_ and as_json:
+        raise SetupError("Give --json, or else --format or --output.")
+    now = time.time()
+    since = max(now - since_s, 0) if since_s else 0
+    cases = _cases(model, host, account, since, now)
     if as_json:
-        print_json(canary_record(target, each) for target, trend in trends for each in trend)
-        return
-    for target, trend in trends:
-        _print_trend(target, trend)
-    if not trends:
-        whose = f" of {model}" if model else ""
-        click.echo(f"No canary rounds{whose}. Run `servedby canary`, or `servedby serve --probe`.")
+        print_json(map(_record, cases))
+    elif not cases and (format_ or model or host or account):
+        raise SetupError("There is no such target. `servedby status` lists them.")
+    elif format_:
+        render = document.as_html if format_ == "html" else document.as_markdown
+        content = render(evidence.report_of(cases, since, now)).encode(errors="replace")
+        if output:
+            output.write_bytes(content)
+        click.echo(f"Wrote {output}.\n" if output else content, nl=False)
+    elif cases:
+        _print(block for case in cases for block in evidence.case_blocks(case, in_brief=True))
+        click.echo("\nTimes are in UTC. For a ticket: servedby report --output report.html")
+    else:
+        click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
 
 
-def _print_trend(target: Target, trend: "list[Round]") -> None:
-    screen, latest = console(), trend[-1]
-    screen.print(f"{target}, suite {latest.figures['suite']} ({latest.version})", style="bold")
-    screen.print(f"{len(trend)} rounds, {local_time(trend[0].time)} to {local_time(latest.time)}")
-    dimensions = [each.figures.get("dimensions", {}) for each in trend]
-    names = sorted({name for each in dimensions for name in each})
-    rows = [_row("all", [each.score for each in trend])]
-    rows += [_row(name, [each.get(name) for each in dimensions]) for name in names if names[1:]]
-    print_table(_COLUMNS, rows)
-    screen.print(f"Latest: {latest.outcome}. {latest.detail or latest.problem}.", end="\n\n")
+def _cases(
+    model: str | None, host: str | None, account: str | None, since: float, now: float
+) -> "list[Case]":
+    from servedby.reports.case import gather
+    from servedby.upstream.prices import Prices
+    from servedby.verdicts.status import statuses
+
+    prices = Prices(load_config().prices)
+    with reading() as db:
+        cases = [
+            gather(db, each, prices, since, now)
+            for each in statuses(db, now)
+            if each.record.target.is_among(host, model, account)
+        ]
+    return sorted(cases, key=lambda each: not each.episodes)
 
 
-def _row(name: str, scores: Sequence[float | None]) -> list[object]:
-    known = [score for score in scores if score is not None]
-    chart = " ".join(
-        "··" if score is None else _BARS[round(score * (len(_BARS) - 1))] * 2 for score in scores
-    )
-    figures = (known[0], min(known), known[-1]) if known else (None,) * 3
-    return [name, chart, *(number(each, "{:.0%}") for each in figures)]
+def _record(case: "Case") -> dict[str, Any]:
+    from servedby.verdicts.records import incident_record
+
+    target = case.status.record.target
+    return status_record(case.status) | {
+        "served": [
+            {"served_model": each.served_model, "identity": each.identity, "answers": each.count}
+            | {"first_at": iso(each.first_at), "last_at": iso(each.last_at)}
+            for each in case.served
+        ],
+        "incidents": [
+            incident_record(each.incident, each.findings)
+            | {"request_ids": [name for _, name, _ in each.request_ids]}
+            for each in case.episodes
+        ],
+        "overcharges": list(map(asdict, case.overcharges)),
+        "canary": [canary_record(target, each) for trend in case.canary_trends for each in trend],
+    }
+
+
+def _print(blocks: "Iterable[Block]") -> None:
+    from servedby.reports.document import Bullets, Heading, Paragraph, Table
+
+    screen = console()
+    for block in blocks:
+        match block:
+            case Heading(text, level):
+                screen.print(f"\n{text}", style="bold underline" if level == 2 else "bold")
+            case Paragraph(text):
+                screen.print(text)
+            case Bullets(items):
+                screen.print(*(f"- {item}" for item in items), sep="\n")
+            case Table(header, rows):
+                print_table([Column(title.lower(), wraps=True) for title in header], rows)

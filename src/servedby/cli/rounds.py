@@ -9,8 +9,8 @@ import click
 from servedby.cli.context import EXIT_FAULT, EXIT_NO_CONCLUSION
 from servedby.cli.output import Column, number, print_json, print_table
 from servedby.core.exchange import Target, Usage
-from servedby.core.times import iso
 from servedby.core.words import ProbeOutcome
+from servedby.reports.records import round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -23,20 +23,6 @@ _ROUND_COLUMNS = (
     Column("outcome", coloured=True),
     Column("detail", wraps=True),
 )
-
-
-def round_record(round_: "Round") -> dict[str, Any]:
-    return {
-        "id": f"p{round_.id}",
-        "probe": round_.probe.rpartition(":")[2],
-        "time": iso(round_.time),
-        "outcome": round_.outcome,
-        "evidence": round_.evidence,
-        "detail": round_.detail,
-        "problem": round_.problem,
-        "conversation": round_.conversation,
-        "answers": len(round_.transcript),
-    }
 
 
 def print_rounds(rounds: Iterable["Round"]) -> None:

@@ -1,27 +1,29 @@
-"""`servedby run` and `servedby env`."""
+"""`servedby run`."""
 
 import asyncio
 import os
-import shlex
 import sys
 import time
+from collections import Counter
+from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
 from servedby.cli.child import run_child
-from servedby.cli.context import data_dir, load_config, location_options
-from servedby.cli.proxy_options import config_with, proxy_options
+from servedby.cli.context import config_file, data_dir, location_options
+from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.urls import Address
 
 if TYPE_CHECKING:
     from servedby.config import Config
+    from servedby.store import Connection
 
 _ANY_PORT = Address("127.0.0.1", 0)
 # A proxy that we only borrowed stores the last exchange a moment after it ends.
 _SETTLE_S = 0.3
+_LINES_SHOWN = 5
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -33,60 +35,78 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
 
     Uses the running `servedby serve`, or else a proxy of its own for as long as COMMAND runs.
     """
-    config = config_with(**flags).model_copy(
-        update={"listen": _ANY_PORT, "admin": _ANY_PORT, "upstream": None}
-    )
-    started_at = time.time()
-    code = asyncio.run(_run(command, config))
-    click.echo(_summary(started_at), err=True)
+    from servedby.store import Store, StoreUnavailableError
+
+    read_given = config_reader(**flags)
+
+    def read_config() -> "Config":
+        own_ports = {"listen": _ANY_PORT, "admin": _ANY_PORT, "upstream": None}
+        return read_given().model_copy(update=own_ports)
+
+    config, started_at = read_config(), time.time()
+    code = asyncio.run(_run(command, config, read_config))
+    time.sleep(_SETTLE_S)
+    try:
+        with closing(Store.of(config, data_dir())) as store, store.read() as db:
+            _say("\n  ".join(_summary(db, config, started_at)))
+    except StoreUnavailableError as error:
+        _say(str(error))
     sys.exit(code)
 
 
-def _summary(started_at: float) -> str:
-    from servedby.store import Store, StoreUnavailableError, exchanges, incidents
-
-    time.sleep(_SETTLE_S)
-    try:
-        with closing(Store.of(load_config(), data_dir())) as store, store.read() as db:
-            count = sum(1 for _ in exchanges.listed(db, since=started_at))
-            opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
-    except StoreUnavailableError as error:
-        return f"servedby: {error}"
-    if not count:
-        return "servedby: no model traffic was seen. A relay needs --watch; check NO_PROXY too."
-    headline = f"servedby: exchanges: {count}; new incidents: {len(opened)}."
-    return "\n".join([headline, *(f"  {each.kind}: {each.summary}" for each in opened[:5])])
+def _say(text: str) -> None:
+    click.echo(f"servedby: {text}", err=True)
 
 
-async def _run(command: tuple[str, ...], config: "Config") -> int:
+def _summary(db: "Connection", config: "Config", started_at: float) -> list[str]:
+    from servedby.proxy.clients import bypasses
+    from servedby.store import exchanges, gaps, incidents
+
+    pairs = Counter(
+        f"{each.target.model or 'no model'} -> {each.served_model or '?'} ({each.identity})"
+        for each in exchanges.listed(db, since=started_at)
+    )
+    opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
+    missed = [f"Unobserved: {gap.host}: {gap.explanation}" for gap in gaps.listed(db, started_at)]
+    if not pairs:
+        causes = [*bypasses(config, os.environ), *missed[:_LINES_SHOWN]]
+        return ["no model traffic was seen.", *(causes or ["`servedby doctor` can say why."])]
+    return [
+        f"exchanges: {pairs.total()}; new incidents: {len(opened)}.",
+        *(f"{count} × {pair}" for pair, count in pairs.most_common(_LINES_SHOWN)),
+        *(f"{each.kind}: {each.summary}" for each in opened[:_LINES_SHOWN]),
+        *missed[:_LINES_SHOWN],
+        *["The evidence: servedby report"] * bool(opened),
+    ]
+
+
+async def _run(
+    command: tuple[str, ...], config: "Config", read_config: "Callable[[], Config]"
+) -> int:
     from servedby.proxy import presence
-    from servedby.proxy.trust import client_environment
+    from servedby.proxy.clients import client_environment
 
     async with AsyncExitStack() as cleanup:
         serving = presence.find(data_dir())
-        url = serving.url if serving and serving.covers(config) else await _start(config, cleanup)
-        if serving and url == serving.url and serving.probing and not config.probes.enabled:
-            click.echo(f"servedby: using the proxy at {url}, which sends probes.", err=True)
-        if (other := os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")) and (
-            other not in (url, serving and serving.url) and not config.via
-        ):
-            click.echo(
-                "servedby: HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.",
-                err=True,
-            )
-        environment = os.environ | client_environment(
-            data_dir(), _with_login(url, config), os.environ
-        )
+        if serving and serving.covers(config):
+            url, panel_url = serving.url, serving.panel_url
+            if serving.probing and not config.probes.enabled:
+                _say(f"using the proxy at {url}, which sends probes.")
+        else:
+            url, panel_url = await _start(config, read_config, cleanup)
+        other = os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
+        if other and other not in (url, serving and serving.url) and not config.via:
+            _say("HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.")
+        if sys.stderr.isatty():
+            _say(f"the panel is at {panel_url}")
+        environment = os.environ | client_environment(data_dir(), config, url, os.environ)
         return await run_child(command, environment)
 
 
-def _with_login(url: str, config: "Config") -> str:
-    if config.proxy_login is None:
-        return url
-    return url.replace("//", f"//{quote(config.proxy_login.reveal('proxy_login'), safe=':')}@")
-
-
-async def _start(config: "Config", cleanup: AsyncExitStack) -> str:
+async def _start(
+    config: "Config", read_config: "Callable[[], Config]", cleanup: AsyncExitStack
+) -> tuple[str, str]:
+    from servedby.proxy.assembly import Launch
     from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.server import running_proxy
 
@@ -94,27 +114,6 @@ async def _start(config: "Config", cleanup: AsyncExitStack) -> str:
     data_dir().create()
     logs = LogSettings(file=data_dir().root / "run.log")
     set_up_logging(logs)
-    proxy = await cleanup.enter_async_context(running_proxy(config, data_dir(), logs))
-    return proxy.listen.local_url
-
-
-@click.command()
-@location_options
-def env() -> None:
-    """Print the variables that send a shell through the proxy.
-
-    Use it as: eval "$(servedby env)"
-    """
-    from servedby.proxy import presence
-    from servedby.proxy.authority import ensure_authority
-    from servedby.proxy.trust import client_environment
-
-    config = load_config()
-    url = config.listen.local_url
-    if serving := presence.find(data_dir()):
-        url = serving.url
-    else:
-        click.echo("servedby: no proxy is running yet. Start one: servedby serve", err=True)
-    ensure_authority(config, data_dir())
-    for name, value in client_environment(data_dir(), _with_login(url, config), os.environ).items():
-        click.echo(f"export {name}={shlex.quote(value)}")
+    launch = Launch(data_dir(), logs, read_config, config_file())
+    proxy = await cleanup.enter_async_context(running_proxy(config, launch))
+    return proxy.listen.local_url, proxy.admin.local_url

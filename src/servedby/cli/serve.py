@@ -4,16 +4,16 @@ import asyncio
 import logging
 import signal
 import sys
-from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from servedby.cli.context import data_dir, location_options, parsed_by
-from servedby.cli.proxy_options import config_with, proxy_options
+from servedby.cli.context import config_file, data_dir, location_options, parsed_by
+from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.address_text import parse_address, parse_base_url
+from servedby.core.portable import on_signal, signals_named
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
     "--admin",
     metavar="HOST:PORT",
     callback=parsed_by(parse_address),
-    help="Where metrics and health are served. [default: 127.0.0.1:9464]",
+    help="Where the panel, metrics and health are served. [default: 127.0.0.1:9464]",
 )
 @click.option(
     "--upstream",
@@ -53,10 +53,11 @@ log = logging.getLogger(__name__)
 def serve(log_exchanges: bool | None, **flags: Any) -> None:
     """Run the proxy."""
     each_exchange = sys.stderr.isatty() if log_exchanges is None else log_exchanges
-    asyncio.run(_serve(lambda: config_with(**flags), each_exchange=each_exchange))
+    asyncio.run(_serve(config_reader(**flags), each_exchange=each_exchange))
 
 
 async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
+    from servedby.proxy.assembly import Launch
     from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.presence import Presence, announced
     from servedby.proxy.server import running_proxy
@@ -66,13 +67,12 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
     set_up_logging(logs)
     stop = asyncio.Event()
     _on_stop_signal(stop)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
-    async with running_proxy(config, data_dir(), logs) as proxy:
-        reloads: deque[asyncio.Task[None]] = deque(maxlen=16)  # The loop holds tasks only weakly.
-        asyncio.get_running_loop().add_signal_handler(
-            signal.SIGHUP, lambda: reloads.append(asyncio.create_task(proxy.reload(read_config)))
-        )
-        presence = Presence.of(proxy.listen.local_url, config)
+    for hangup in signals_named("SIGHUP"):
+        signal.signal(hangup, signal.SIG_IGN)  # Until there is something to reload.
+    async with running_proxy(config, Launch(data_dir(), logs, read_config, config_file())) as proxy:
+        for hangup in signals_named("SIGHUP"):
+            on_signal(hangup, proxy.reload)
+        presence = Presence.of(proxy.listen.local_url, proxy.admin.local_url, config)
         with nullcontext() if config.upstream else announced(data_dir(), presence):
             _greet(config, proxy)
             await stop.wait()
@@ -81,7 +81,7 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
 
 def _on_stop_signal(event: asyncio.Event) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, event.set)
+        on_signal(number, event.set)
 
 
 def _greet(config: "Config", proxy: "RunningProxy") -> None:
@@ -91,7 +91,7 @@ def _greet(config: "Config", proxy: "RunningProxy") -> None:
     else:
         log.info("Listening on %s. Connect an app: servedby run -- YOUR-APP", url)
         log.info('For a whole shell: eval "$(servedby env)". Our CA: %s', data_dir().ca_certificate)
-    log.info("Metrics: %s/metrics", proxy.admin.local_url)
+    log.info("The panel is at %s, and metrics are under /metrics.", proxy.admin.local_url)
     if config.probes.enabled:
         log.info(
             "Probing is on, within $%g a day for each target and $%g in all.",

@@ -1,23 +1,20 @@
 """`servedby status`."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from servedby.cli.context import json_option, location_options, reading
 from servedby.cli.output import Column, local_time, print_json, print_table
-from servedby.cli.rounds import round_record
-from servedby.core.times import DAY_S, iso
+from servedby.core.times import DAY_S
 from servedby.core.words import ProbeOutcome, Verdict
+from servedby.reports.records import DRIFT_LIMIT, status_record
 
 if TYPE_CHECKING:
     from servedby.store.drift import Standing
     from servedby.verdicts.status import Status
 
-_DRIFT_LIMIT = (
-    "Detection limit: a change in under about 15% of conversations would not show in traffic."
-)
 _COLUMNS = (
     Column("host", wraps=True),
     Column("model", wraps=True),
@@ -43,59 +40,27 @@ def status(as_json: bool) -> None:
     with reading() as db:
         targets, unobserved = statuses(db, now), gaps.listed(db, since=now - DAY_S)
     if as_json:
-        print_json(map(_record, targets))
+        print_json(map(status_record, targets))
     elif targets:
         print_table(_COLUMNS, map(_row, targets))
         for note in (note for target in targets for note in _notes(target)):
             click.echo(f"\n{note}")
         if any(each.drift and each.drift.answers >= each.drift.needed for each in targets):
-            click.echo(f"\n{_DRIFT_LIMIT}")
+            click.echo(f"\n{DRIFT_LIMIT}")
     else:
         click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
+    if unobserved:
+        click.echo("\nCoverage is incomplete.", err=as_json)
     for gap in unobserved:
         click.echo(
-            f"\nUnobserved: {gap.host}, {gap.count}× in all, last at {local_time(gap.time)}: "
-            f"{gap.reason.explanation}",
+            f"Unobserved: {gap.host}, {gap.count}× in all, last at {local_time(gap.time)}: "
+            f"{gap.explanation}",
             err=as_json,
         )
 
 
 def _is_in_trouble(target: "Status") -> bool:
     return target.ruling.verdict not in (Verdict.MATCH, Verdict.LEARNING)
-
-
-def _record(target: "Status") -> dict[str, Any]:
-    record = target.record
-    return {
-        "host": record.target.host,
-        "model": record.target.model or None,
-        "account": record.target.account,
-        "verdict": target.ruling.verdict,
-        "evidence": target.ruling.evidence,
-        "detail": target.ruling.detail,
-        "superseded": target.is_superseded,
-        "served_model": record.served_model,
-        "exchanges": record.exchanges,
-        "last_seen_at": iso(record.last_seen_at),
-        "steering": sorted({each.kind for each in target.steering}),
-        "drift": target.drift and _drift_record(target.drift),
-        "probes": {each.probe: round_record(each) for each in target.last_rounds},
-        "probe_tokens_today": target.spent_today.tokens,
-        "probe_cost_usd_today": round(target.spent_today.usd, 6),
-    }
-
-
-def _drift_record(drift: "Standing") -> dict[str, Any]:
-    return {
-        "answers": drift.answers,
-        "needed": drift.needed,
-        "comparable": drift.is_comparable,
-        "output_score": drift.output.score,
-        "output_moved": drift.output.moved,
-        "input_score": drift.input.score,
-        "input_moved": drift.input.moved,
-        "limit": _DRIFT_LIMIT,
-    }
 
 
 def _drift_cell(drift: "Standing | None") -> str | None:

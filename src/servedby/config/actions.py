@@ -18,20 +18,32 @@ class Trigger(Section):
     """An empty list stands for all."""
 
     name: str = ""
+    """Its name in `servedby actions`."""
     min_severity: Severity = Severity.WARNING
+    """Only incidents of this severity or worse."""
     hosts: ModelPatterns = ()
+    """Only these hosts. `*` stands for any text."""
     models: ModelPatterns = ()
+    """Only these models."""
     accounts: ModelPatterns = ()
+    """Only these accounts."""
     kinds: _Kinds = ()
+    """Only these kinds of incident."""
     dry_run: bool = False
+    """Record it, and do nothing."""
 
 
 class Channel(Trigger):
     to: Literal["webhook", "slack", "telegram", "dingtalk", "feishu", "wecom", "desktop", "apprise"]
+    """The service."""
     url: Secret | None = None
+    """Its address."""
     secret: Secret | None = None
+    """What messages are signed with, or Telegram's bot token."""
     chat_id: str | None = None
+    """Telegram's chat."""
     language: Literal["en", "zh"] = "en"
+    """Of the message."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -43,9 +55,13 @@ class Channel(Trigger):
 
 class Fallback(Section):
     model: str | None = Field(None, min_length=1)
+    """The model to ask instead."""
     base_url: BaseUrl | None = None
+    """The endpoint to ask instead."""
     api_key_env: VariableName | None = None
+    """The variable that holds its key."""
     api_key_file: ExistingFile | None = None
+    """Or the file that holds it."""
 
     @model_validator(mode="after")
     def _goes_somewhere(self) -> Self:
@@ -56,13 +72,19 @@ class Fallback(Section):
 
 class Action(Trigger):
     do: Literal["halt", "reroute", "rollback"]
+    """What to do."""
     min_severity: Severity = Severity.CRITICAL
     kinds: _Kinds = _SWAPS
     scope: Literal["target", "conversation"] = "target"
+    """What a halt or reroute covers."""
     fallback: Fallback | None = None
+    """Where a reroute goes."""
     command: tuple[str, ...] = ()
+    """What a rollback runs."""
     url: Secret | None = None
+    """Or the webhook that it calls."""
     secret: Secret | None = None
+    """What that call is signed with."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

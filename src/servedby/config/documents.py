@@ -74,7 +74,7 @@ def parse_document(
             # YAML reads most JSON, but slowly, and not its escapes of emoji.
             return Document(path, text, json.loads(text, object_pairs_hook=_without_repeats))
         except (ValueError, RecursionError):
-            return Document(path, text, _parse_yaml(path, text))
+            return Document(path, text, parse_yaml(path, text))
     return Document(path, text, [item for _, item in items], [number for number, _ in items])
 
 
@@ -88,7 +88,7 @@ def check_document[T](document: Document, shape: type[T], *, if_empty: object, *
     marked = None
     if not document.item_lines:
         with suppress(SetupError):
-            marked = _parse_yaml(document.path, document.text)
+            marked = parse_yaml(document.path, document.text)
     raise SetupError("\n".join(_describe(document, marked, each) for each in problems))
 
 
@@ -119,7 +119,7 @@ def _parse_lines(path: Path, text: str) -> list[tuple[int, object]]:
     return items
 
 
-def _parse_yaml(path: Path, text: str) -> Any:
+def parse_yaml(path: Path, text: str) -> Any:
     # The library's own messages quote the offending lines, which may hold a secret.
     try:
         return YAML().load(text)

@@ -54,6 +54,19 @@ PROVIDER_HOSTS = (
     "inference.baseten.co",
     "ollama.com",
 )
+_LIKE_A_MODEL_API = re.compile(
+    r"openai|anthropic|claude|gpt|gemini|llms?(?![a-z])|(?<![a-z])llm|llama|inference|(one|new)-?api|aihub|^api\b.*\.ai$"
+)
+# Makers' own sites, logins and telemetry. Their model hosts are all listed above.
+_NOT_A_MODEL_API = re.compile(
+    r"(^|\.)((openai|anthropic|claude|chatgpt|ollama|gemini|google)\.(com|ai)|github\w*\.(com|io))$"
+    r"|^(www|docs?|cdn|static|status|blog|auth|login)\."
+)
+
+
+def looks_like_a_model_api(host: str) -> bool:
+    host = host.lower().rstrip(".")
+    return bool(_LIKE_A_MODEL_API.search(host)) and not _NOT_A_MODEL_API.search(host)
 
 
 class ModelHosts:

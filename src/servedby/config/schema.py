@@ -1,159 +1,53 @@
-"""Every key of the config file. `docs/config.md` describes them for users."""
+"""The keys of the config file. Their docstrings make `docs/reference/config.md`."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveInt,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
 from servedby.config.actions import Action, Channel, named
 from servedby.config.documents import Section
+from servedby.config.probes import Probes
 from servedby.config.secrets import Secret
 from servedby.config.values import (
-    Activity,
-    ActivityRule,
     BaseUrl,
     ExistingFile,
-    ExistingFolder,
     IntervalS,
     ListenAddress,
     ModelPatterns,
-    SuiteSource,
     VariableName,
     WatchedHost,
+    one_or_more,
 )
 from servedby.core.times import DAY_S
 from servedby.core.urls import Address
 from servedby.core.words import DialectName
 
 
-class Budget(Section):
-    """Hard limits on probes, for each UTC day."""
-
-    target_usd: NonNegativeFloat = 1.0
-    total_usd: NonNegativeFloat = 5.0
-    target_tokens: NonNegativeInt = 200_000
-    total_tokens: NonNegativeInt = 1_000_000
-    enrolment_usd: NonNegativeFloat | None = None
-    enrolment_tokens: NonNegativeInt | None = None
-    fork_usd: NonNegativeFloat = 0.25
-
-
-class Probe(Section):
-    enabled: bool = True
-    every_s: IntervalS = Field(DAY_S, alias="every")
-
-
-class CheapProbe(Probe):
-    every_s: IntervalS = Field(DAY_S / 4, alias="every")
-
-
-class ContextProbe(Probe):
-    enabled: bool = False
-    tokens: int = Field(16_000, ge=2000, le=2_000_000)
-
-
-class WordsProbe(CheapProbe):
-    baseline_rounds: int = Field(20, ge=5, le=200)
-    prompts: ExistingFile | None = None
-
-
-class Endpoint(Section):
-    base_url: BaseUrl
-    model: str = Field(min_length=1)
-    api_key_env: VariableName | None = None
-    api_key_file: ExistingFile | None = None
-    dialect: DialectName | None = None
-
-
-class Embeddings(Section):
-    """Without a base URL, the model runs on this machine."""
-
-    model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    base_url: BaseUrl | None = None
-    api_key_env: VariableName | None = None
-
-
-class Rule(Section):
-    threshold: float = Field(gt=0, le=10)
-    rounds: int = Field(1, ge=1, le=100)
-    alarm: bool = False
-
-
-class Rules(Section):
-    weekly_drop: Rule = Rule(threshold=0.15, rounds=1)
-    accuracy_warning: Rule = Rule(threshold=0.05, rounds=1)
-    accuracy_critical: Rule = Rule(threshold=0.15, rounds=1)
-    length: Rule = Rule(threshold=0.2, rounds=1)
-    refusals: Rule = Rule(threshold=0.1, rounds=1)
-    cosine: Rule = Rule(threshold=0.9, rounds=1)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _keep_usual_threshold(cls, given: object, info: ValidationInfo) -> object:
-        usual = cls.model_fields[info.field_name or ""].default
-        return {"threshold": usual.threshold, **given} if isinstance(given, dict) else given
-
-
-class CanaryProbe(Probe):
-    baseline_rounds: int = Field(5, ge=5, le=200)
-    suite: SuiteSource = "core"
-    judge: Endpoint | None = None
-    embeddings: Embeddings | None = None
-    rules: Rules = Rules()
-
-
-class TasksProbe(Probe):
-    enabled: bool = False
-    file: ExistingFile | None = None
-    workspace: ExistingFolder | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _is_on_with_a_file(cls, given: object) -> object:
-        return {"enabled": bool(given.get("file")), **given} if isinstance(given, dict) else given
-
-
-class Probes(Section):
-    enabled: bool = False
-    borrow_keys: bool = True
-    borrow_accounts: tuple[str, ...] = ()
-    budget: Budget = Budget()
-    mode: Literal["auto", "nudge"] = "auto"
-    activity: Activity = ActivityRule(seconds=1800.0)
-    fork: bool = False
-    tokens: CheapProbe = CheapProbe.model_validate({})
-    words: WordsProbe = WordsProbe.model_validate({})
-    logprobs: CheapProbe = CheapProbe.model_validate({})
-    protocol: Probe = Probe.model_validate({})
-    canary: CanaryProbe = CanaryProbe.model_validate({})
-    numbers: Probe = Probe.model_validate({})
-    bank: Probe = Probe.model_validate({})
-    tasks: TasksProbe = TasksProbe.model_validate({})
-    context: ContextProbe = ContextProbe.model_validate({})
-
-    def of(self, probe: str) -> Probe:
-        settings: Probe = getattr(self, probe)
-        return settings
-
-
 class ConfiguredTarget(Section):
     base_url: BaseUrl | None = None
+    """As you would give it to an SDK."""
     model: str = Field(min_length=1)
+    """The name to ask for."""
     api_key_env: VariableName | None = None
+    """The variable that holds the key. Leave it out if the server needs none."""
     api_key_file: ExistingFile | None = None
+    """Or the file that holds it."""
     dialect: DialectName | None = None
+    """`openai-chat`, unless the host is Anthropic's or Gemini's."""
     trusted: bool = False
+    """Compare other hosts' model of this name with this one."""
     sender: Literal["codex"] | None = None
+    """In place of `base_url`: send probes through this client."""
     command: tuple[str, ...] = ()
+    """The client's command, or any that answers a prompt on standard input."""
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -163,68 +57,114 @@ class ConfiguredTarget(Section):
 
 
 class Price(Section):
-    """US dollars for a million tokens."""
-
     input: NonNegativeFloat
+    """US dollars for a million tokens."""
     output: NonNegativeFloat
+    """The same, for output."""
     cached_input: NonNegativeFloat | None = None
+    """The same, for input that a cache served."""
 
 
 class Expectation(Section):
-    """The model that a client should be asking for."""
-
     model: str = Field(min_length=1)
+    """The model that clients should ask for."""
     host: str = "*"
+    """Only at this host."""
     client: str = "*"
+    """Only for clients with this in their `User-Agent`."""
     also: ModelPatterns = ()
+    """Other models that are fine."""
 
 
 class Models(Section):
     aliases: dict[str, ModelPatterns] = Field(default_factory=dict)
+    """For a requested name, the models that it stands for. Others are compared with the first."""
     allow: dict[str, ModelPatterns] = Field(default_factory=dict)
+    """For a requested name, the substitutes that are fine."""
     hidden: ModelPatterns = ()
+    """Internal models that must not answer for others, besides `gpt-reserve`."""
     expect: tuple[Expectation, ...] = ()
+    """What clients should be asking for."""
 
 
 class Capture(Section):
     enabled: bool = False
+    """The same as `--capture`: store prompts and answers."""
     sample: float = Field(1.0, ge=0, le=1)
+    """The share of conversations."""
     redact: tuple[re.Pattern[str], ...] = ()
+    """Regular expressions for what else to remove."""
     keep_s: IntervalS = Field(7 * DAY_S, alias="keep")
+    """How long each is kept."""
     max_mb: NonNegativeFloat = 200
+    """Past this size, compressed, the oldest go."""
 
 
 class Retention(Section):
     exchanges_s: IntervalS = Field(30 * DAY_S, alias="exchanges")
+    """How long exchanges are kept."""
     max_exchanges: PositiveInt = 2_000_000
+    """And how many."""
     history_s: IntervalS = Field(365 * DAY_S, alias="history")
+    """The same for probe rounds, resolved incidents and actions. Baselines stay."""
 
 
 class Config(Section):
     listen: ListenAddress = Address("127.0.0.1", 8080)
+    """Where apps connect."""
     admin: ListenAddress = Address("127.0.0.1", 9464)
+    """Where the panel, metrics and health are served."""
+    admin_hosts: tuple[WatchedHost, ...] = ()
+    """More names by which the admin port may be reached."""
+    hide_titles: bool = False
+    """Mask accounts and conversation names in the panel, for screenshots."""
     open_access: bool = False
+    """Allow addresses beyond loopback without a login."""
     proxy_login: Secret | None = None
+    """USER:PASSWORD, which guards the proxy."""
     admin_token: Secret | None = None
+    """Guards the admin port."""
     tunnel: tuple[WatchedHost, ...] | None = None
+    """If given, the only hosts besides the model hosts that apps may reach."""
     via: Secret | None = None
+    """The URL of a corporate proxy."""
     constrain_ca: bool = False
+    """Limit our CA, and what is decrypted, to the hosts that you name."""
     database: Secret | None = None
+    """The URL of PostgreSQL, in place of SQLite."""
     retention: Retention = Retention.model_validate({})
     drain_s: IntervalS = Field(default=30.0, alias="drain")
+    """How long requests may take to finish after SIGTERM."""
     log_json: bool = False
-    watch: tuple[WatchedHost, ...] = ()
+    """Log one JSON object a line."""
+    watch: Annotated[tuple[WatchedHost, ...], BeforeValidator(one_or_more)] = ()
+    """More hosts to observe."""
     upstream: BaseUrl | None = None
+    """Base-URL mode: send every request here."""
     upstream_ca: ExistingFile | None = None
+    """A PEM file of more CAs to trust for upstreams."""
     models: Models = Models()
     probes: Probes = Probes()
     capture: Capture = Capture.model_validate({})
     targets: tuple[ConfiguredTarget, ...] = ()
+    """Probed even while no app uses them."""
     prices: dict[str, Price] = Field(default_factory=dict)
+    """For model names whose list price is unknown, or not yours."""
     notify: Annotated[tuple[Channel, ...], AfterValidator(named)] = ()
+    """Channels that are told of incidents."""
+    notify_desktop: bool = False
+    """Short for the channel `{to: desktop}`."""
     notify_on_ok: bool = False
+    """Also tell them once a day of each target whose probes match."""
     halt_on_mismatch: bool = False
+    """Short for the action `{do: halt}`."""
     actions: Annotated[tuple[Action, ...], AfterValidator(named)] = ()
+    """Halts, reroutes and rollbacks."""
+
+    @property
+    def all_channels(self) -> tuple[Channel, ...]:
+        desktop = Channel(to="desktop", name="notify_desktop")
+        return (*self.notify, desktop) if self.notify_desktop else self.notify
 
     @property
     def all_actions(self) -> tuple[Action, ...]:

@@ -53,3 +53,23 @@ class Gap:
     host: str
     count: int
     time: float
+
+    @property
+    def explanation(self) -> str:
+        """With its remedy."""
+        return {
+            GapReason.HTTP2_ONLY: (
+                "a client speaks only HTTP/2, as gRPC does, and was tunnelled. "
+                "Use the SDK's REST transport."
+            ),
+            GapReason.CLIENT_TLS: (
+                "a client broke off the TLS handshake, and may not trust our CA. Start it with "
+                "`servedby run`, or give it ca.pem from the data folder, for WebSockets too."
+            ),
+            GapReason.NOT_WATCHED: (
+                f"it looks like a model API, and passed unread. If it is one: --watch {self.host}"
+            ),
+            GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
+            GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
+            GapReason.PROXY_DIED: "the proxy was killed, and its last exchanges may be missing.",
+        }[self.reason]

@@ -41,6 +41,17 @@ class DataDir:
                 "Choose another with --data-dir or SERVEDBY_DATA_DIR."
             ) from error
 
+    def request_reload(self) -> None:
+        """Asks every proxy on this folder to read its config again."""
+        self.create()
+        (self.root / "reload").write_text(secrets.token_hex(8))
+
+    def last_reload_request(self) -> bytes:
+        try:
+            return (self.root / "reload").read_bytes()
+        except OSError:
+            return b""
+
     @property
     def hash_key(self) -> Path:
         return self.root / "hash.key"
@@ -68,7 +79,7 @@ def read_or_create(path: Path, make: Callable[[], bytes], mode: int = 0o600) -> 
                 draft.write(make())
                 draft.flush()
                 os.fsync(draft.fileno())
-                os.fchmod(draft.fileno(), mode)
+                Path(draft.name).chmod(mode)
                 with suppress(FileExistsError):
                     os.link(draft.name, path)
         return path.read_bytes()

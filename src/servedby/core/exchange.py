@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from servedby.core.words import Fault, Identity, Outcome
 
+EVERY = "*"
+"""The model and account of what concerns a whole host."""
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -14,7 +17,13 @@ class Target:
     account: str
 
     def __str__(self) -> str:
-        return f"{self.model or 'the unnamed model'} at {self.host}"
+        model = "any model" if self.account == EVERY else self.model or "the unnamed model"
+        return f"{model} at {self.host}"
+
+    def is_among(self, host: str | None, model: str | None, account: str | None = None) -> bool:
+        """None stands for any."""
+        pairs = ((host, self.host), (model, self.model), (account, self.account))
+        return all(wanted in (None, own) for wanted, own in pairs)
 
 
 @dataclass(frozen=True, slots=True)

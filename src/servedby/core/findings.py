@@ -49,6 +49,8 @@ class Incident:
     summary: str
     opened_at: float
     resolved_at: float | None
+    is_acknowledged: bool = False
+    """The user has said that it was their own doing."""
 
     @property
     def state(self) -> str:

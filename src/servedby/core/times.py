@@ -23,3 +23,9 @@ def parse_duration_s(text: str) -> float:
     if not re.fullmatch(f"(?:{_TERM})+", text):
         raise ValueError("write a number and a unit, such as 30s, 15m, 2h or 7d")
     return sum(float(number) * _UNIT_S[unit] for number, unit in re.findall(_TERM, text))
+
+
+def duration_text(seconds: float) -> str:
+    """In the largest unit, up to days, that divides it."""
+    unit = next((unit for unit in "dhms" if not seconds % _UNIT_S[unit]), "ms")
+    return f"{seconds / _UNIT_S[unit]:.12g}{unit}"

@@ -124,6 +124,7 @@ class Kind(StrEnum):
     USAGE_INFLATED = "usage_inflated"
     PROTOCOL_FAULT = "protocol_fault"
     TRUNCATION = "truncation"
+    BLIND = "blind"
 
 
 class Cause(StrEnum):
@@ -148,20 +149,7 @@ class GapReason(StrEnum):
 
     HTTP2_ONLY = "http2_only"
     CLIENT_TLS = "client_tls"
+    NOT_WATCHED = "not_watched"
     QUEUE_FULL = "queue_full"
     ANALYSIS_FAILED = "analysis_failed"
-
-    @property
-    def explanation(self) -> str:
-        return {
-            GapReason.HTTP2_ONLY: (
-                "a client speaks only HTTP/2, as gRPC does, and was tunnelled. "
-                "Use the SDK's REST transport."
-            ),
-            GapReason.CLIENT_TLS: (
-                "a client broke off the TLS handshake, and may not trust our CA. "
-                "Start it with `servedby run`, or give it ca.pem from the data folder."
-            ),
-            GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
-            GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
-        }[self]
+    PROXY_DIED = "proxy_died"

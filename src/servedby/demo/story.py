@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import random
 import signal
 import ssl
@@ -9,20 +10,24 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import aiohttp
 from rich.console import Console
 
 from servedby.config import Config
+from servedby.config.documents import read_document
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.findings import Incident
 from servedby.core.hashing import Hasher
+from servedby.core.portable import on_signal
 from servedby.core.urls import Address
 from servedby.core.words import Kind, ProbeOutcome, Severity
 from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, answer_key, loopback_tls, serving
 from servedby.drift.cohorts import BASELINE_ANSWERS
+from servedby.proxy.assembly import Launch
 from servedby.proxy.logs import LogSettings, set_up_logging
 from servedby.proxy.ports import listen_on
 from servedby.proxy.server import running_proxy
@@ -39,19 +44,24 @@ async def play(
 ) -> bool:
     """Return whether the swap was caught. Without `once`, swap back and forth until stopped."""
     if task := asyncio.current_task():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        on_signal(signal.SIGTERM, task.cancel)
     logs = LogSettings(file=scratch / "demo.log")
     set_up_logging(logs)
     tls, provider_ca = loopback_tls(scratch)
     provider = FakeProvider(answer_key(Hasher(data_dir.hash_secret())))
     async with serving(provider, tls) as host:
-        config = _config(host, provider_ca, None if once else admin)
-        async with running_proxy(config, data_dir, logs) as proxy:
+        config_file = scratch / "demo.json"
+        config_file.write_text(json.dumps(_settings(host, provider_ca, None if once else admin)))
+        read_config = partial(read_document, config_file, Config, if_empty={})
+        launch = Launch(data_dir, logs, read_config, config_file)
+        async with running_proxy(read_config(), launch) as proxy:
             screen.print("servedby demo", style="bold")
             screen.print(f"A FAKE provider runs at {host}. No key is needed, and nothing is sent")
             screen.print("beyond this machine. The proxy, probes and detectors are the real ones.")
             if not once:
-                screen.print(f"Metrics: {proxy.admin.local_url}/metrics. Stop with Ctrl-C.")
+                screen.print(
+                    f"Open the panel at {proxy.admin.local_url} to watch. Stop with Ctrl-C."
+                )
             app = asyncio.create_task(_be_an_app(host, proxy.listen.local_url, data_dir, once))
             try:
                 with closing(Store(data_dir.database)) as store:
@@ -64,35 +74,29 @@ async def play(
     return True
 
 
-def _config(host: str, provider_ca: Path, admin: Address | None) -> Config:
+def _settings(host: str, provider_ca: Path, admin: Address | None) -> dict[str, object]:
     """The defaults, but for a schedule in seconds and a budget to match."""
-    config = Config.model_validate(
-        {
-            "listen": 0,
-            "admin": admin or 0,
-            "watch": [host],
-            "upstream_ca": provider_ca,
-            "probes": {
-                "enabled": True,
-                "words": {"every": "250ms"},
-                "canary": {"every": "1s"},
-                # The fake provider knows only words and canaries.
-                **{
-                    name: {"enabled": False}
-                    for name in ("tokens", "logprobs", "protocol", "numbers")
-                },
-                "budget": dict.fromkeys(
-                    ("target_usd", "total_usd", "target_tokens", "total_tokens"), 10**12
-                ),
-            },
-            "prices": {MODEL: {"input": 2, "output": 8}},
-        }
-    )
+    settings: dict[str, object] = {
+        "listen": 0,
+        "admin": str(admin or 0),
+        "watch": [host],
+        "upstream_ca": str(provider_ca),
+        "probes": {
+            "enabled": True,
+            "words": {"every": "250ms"},
+            "canary": {"every": "1s"},
+            # The fake provider knows only words and canaries.
+            **{name: {"enabled": False} for name in ("tokens", "logprobs", "protocol", "numbers")},
+            "budget": dict.fromkeys(("target_usd", "total_usd"), 1000)
+            | dict.fromkeys(("target_tokens", "total_tokens"), 10**12),
+        },
+        "prices": {MODEL: {"input": 2, "output": 8}},
+    }
     try:
-        listen_on(config, "admin").close()
+        listen_on(Config.model_validate(settings), "admin").close()
     except SetupError:
-        return _config(host, provider_ca, None)
-    return config
+        return _settings(host, provider_ca, None)
+    return settings
 
 
 async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir, once: bool) -> None:

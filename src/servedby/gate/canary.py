@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.hashing import Hasher
 from servedby.dialects.dialogue.codecs import CODECS
 from servedby.dialects.probing import Question

@@ -43,6 +43,9 @@ class Metrics:
         self._unobserved = self._counter(
             "unobserved", "Exchanges or connections that passed unobserved.", "reason"
         )
+        self.skimmed = self._counter(
+            "skimmed", "Exchanges that skipped the costly checks, because analysis was behind."
+        )
         self.worker_restarts = self._counter("worker_restarts", "Restarts of the worker process.")
         self.store_failures = self._counter("store_failures", "Failed writes to the database.")
         self.job_failures = self._counter(

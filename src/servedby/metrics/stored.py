@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from servedby.core.exchange import Target
 from servedby.core.findings import Incident
 from servedby.core.times import DAY_S
+from servedby.core.words import Kind
 from servedby.metrics.labels import TARGET, gauge
 from servedby.metrics.quality import canary_gauges, drift_gauges
 from servedby.store import Store, StoreUnavailableError, actions, incidents, leases
@@ -55,7 +56,13 @@ class StoredState(Collector):
         )
         shown = active[:_MAX_TARGETS]
         shown_targets = {each.record.target for each in shown}
-        yield from _incidents([each for each in open_incidents if each.target in shown_targets])
+        yield from _incidents(
+            [
+                each
+                for each in open_incidents
+                if each.target in shown_targets or each.kind is Kind.BLIND
+            ]
+        )
         yield from _operations(shown, probed)
         waiting = gauge(
             "outbox_oldest_seconds", "Age of the oldest unsent notification or rollback."

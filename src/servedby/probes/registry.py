@@ -1,6 +1,6 @@
 """Every probe but the bank's, whose prompts come from the store."""
 
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.hashing import Hasher
 from servedby.probes.battery import Battery
 from servedby.probes.canary.battery import load_canary

@@ -14,31 +14,26 @@ from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
 from servedby.proxy.logs import LogSettings
-from servedby.upstream.routes import Route
+from servedby.proxy.preflight import Resolved
 
 HEARTBEAT_S = 2.0
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Start:
-    """The first message to a worker. Captures and gaps follow, and another of these on a reload."""
+    """The first message to a worker. Lists of captures and gaps follow, and this on a reload."""
 
     config: Config
+    resolved: Resolved
     data_dir: DataDir
-    trusted_roots: Path
     logs: LogSettings
-    admin_fd: int | None
-    # Secrets as they were when the config was accepted: their files may have changed since.
-    routes: tuple[Route, ...] = ()
-    admin_token: str | None = None
-    via: str | None = None
+    config_file: Path
+    proxy_url: str | None = None
+    """None inside a stock mitmproxy."""
+    admin_socket: int | bytes | None = None
+    """A descriptor, or on Windows what `socket.share` gives."""
     restarts: int = 0
     lenders: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class Draining:
-    """The proxy has stopped accepting connections."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +57,7 @@ class Vitals:
 
     queue_bytes: int
     is_config_current: bool
+    is_draining: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from servedby.core.capture import Capture, Gap
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
-from servedby.proxy.messages import Draining
 
-type Item = Capture | Gap | Draining
+type Item = Capture | Gap
 
 _MAX_BYTES = 256 * 2**20
 _OVERHEAD_BYTES = 4096
@@ -56,10 +55,6 @@ class Outbox:
     def note_gap(self, reason: GapReason, host: str) -> None:
         with self._lock:
             self._count_gap(reason, host)
-
-    def note_draining(self) -> None:
-        with self._lock:
-            self._waiting.append(_Entry(Draining()))
 
     def take(self) -> list[Item]:
         """The items that are not yet with the worker. They stay until `acknowledge`."""

@@ -1,5 +1,6 @@
 """servedby inside a stock `mitmdump -s` or `mitmweb -s`, which keeps its own CA and listener."""
 
+import asyncio
 import logging
 import socket
 
@@ -8,12 +9,14 @@ from mitmproxy.exceptions import OptionsError
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from servedby.config import Config, load_config
+from servedby.config.loading import config_path
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
-from servedby.proxy.assembly import Assembly
+from servedby.proxy.assembly import Assembly, Launch
 from servedby.proxy.logs import LogSettings
 from servedby.proxy.ports import listen_on
+from servedby.proxy.reloading import Reloader
 
 log = logging.getLogger(__name__)
 
@@ -27,24 +30,31 @@ class Plugin:
         if self._assembly:
             return
         data_dir = DataDir.locate()
+
+        def read_config() -> Config:
+            return _with_reverse_targets(load_config(None, data_dir))
+
+        file = config_path(None, data_dir) or data_dir.default_config
+        launch = Launch(data_dir, LogSettings(), read_config, file, has_own_ca=False)
         try:
-            config = _with_reverse_targets(load_config(None, data_dir))
-            self._assembly = Assembly(config, data_dir, LogSettings(), _admin_socket(config))
+            config = read_config()
+            assembly = self._assembly = Assembly(config, launch, _admin_socket(config))
         except SetupError as error:
             raise OptionsError(f"servedby: {error}") from None
         # What the user has set on mitmproxy's own command line wins.
-        ctx.options.update(
-            **{
-                name: value
-                for name, value in self._assembly.mitmproxy_options.items()
-                if not ctx.options.has_changed(name)
-            }
-        )
-        self.addons[:] = self._assembly.addons
-        self._assembly.start()
+        ours = [name for name in assembly.mitmproxy_options if not ctx.options.has_changed(name)]
+
+        def tune() -> None:
+            ctx.options.update(**{name: assembly.mitmproxy_options[name] for name in ours})
+
+        tune()
+        self.addons[:] = assembly.addons
+        assembly.start(None)
+        self._reloading = asyncio.create_task(Reloader(assembly, read_config, tune).run())
 
     def done(self) -> None:
         if self._assembly:
+            self._reloading.cancel()
             self._assembly.stop()
             self._assembly = None
 

@@ -1,6 +1,5 @@
 """Lets `run` and `env` find the `serve` that uses the same data folder."""
 
-import fcntl
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from dataclasses import asdict, dataclass
 from servedby.config import Config
 from servedby.config.hosts import added_hosts
 from servedby.core.datadir import DataDir
+from servedby.core.portable import try_lock
 
 _FILE_NAME = "proxy.json"
 
@@ -16,6 +16,7 @@ _FILE_NAME = "proxy.json"
 @dataclass(frozen=True, slots=True)
 class Presence:
     url: str
+    panel_url: str
     hosts: list[str]
     upstream_ca: str | None
     probing: bool
@@ -23,15 +24,23 @@ class Presence:
     capture_settings: str
 
     @classmethod
-    def of(cls, url: str, config: Config) -> "Presence":
+    def of(cls, url: str, panel_url: str, config: Config) -> "Presence":
         upstream_ca = str(config.upstream_ca.resolve()) if config.upstream_ca else None
         settings = config.probes.model_dump_json(exclude={"enabled"})
         capture = config.capture.model_dump_json() if config.capture.enabled else ""
-        return cls(url, added_hosts(config), upstream_ca, config.probes.enabled, settings, capture)
+        return cls(
+            url,
+            panel_url,
+            added_hosts(config),
+            upstream_ca,
+            config.probes.enabled,
+            settings,
+            capture,
+        )
 
     def covers(self, config: Config) -> bool:
         """Whether this proxy does all that the config asks for, and probes within its limits."""
-        wanted = Presence.of(self.url, config)
+        wanted = Presence.of(self.url, self.panel_url, config)
         return (
             set(wanted.hosts) <= set(self.hosts)
             and wanted.upstream_ca in (None, self.upstream_ca)
@@ -45,11 +54,7 @@ class Presence:
 def announced(data_dir: DataDir, presence: Presence) -> Iterator[None]:
     """The file counts only while it is locked, so one left by `kill -9` misleads nobody."""
     with (data_dir.root / _FILE_NAME).open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            pass  # Another proxy has announced itself, and one is enough.
-        else:
+        if try_lock(file):  # Otherwise another proxy has announced itself, and one is enough.
             file.truncate(0)
             json.dump(asdict(presence), file)
             file.flush()
@@ -59,9 +64,7 @@ def announced(data_dir: DataDir, presence: Presence) -> Iterator[None]:
 def find(data_dir: DataDir) -> Presence | None:
     try:
         with (data_dir.root / _FILE_NAME).open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file):
                 return Presence(**json.load(file))
     except (OSError, ValueError, TypeError):
         pass

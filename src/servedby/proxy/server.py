@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,25 +20,21 @@ from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
 from servedby.addons.closing import Closing
 from servedby.config import Config
-from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
-from servedby.proxy.assembly import Assembly
-from servedby.proxy.authority import ensure_authority
-from servedby.proxy.logs import LogSettings
-from servedby.proxy.ports import address_of, check_exposure, listen_on
+from servedby.proxy.assembly import Assembly, Launch
+from servedby.proxy.ports import address_of, listen_on
+from servedby.proxy.reloading import Reloader
 
 log = logging.getLogger(__name__)
-
-_NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json")
 
 
 @dataclass(frozen=True, slots=True)
 class RunningProxy:
     listen: Address
     admin: Address
-    reload: Callable[[Callable[[], Config]], Coroutine[None, None, None]]
-    """Takes a function that reads the config. If that is bad, the old one stays."""
+    reload: Callable[[], None]
+    """If the new config is bad, the old one stays."""
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     """Set it to stop without waiting for the requests in flight."""
 
@@ -49,17 +45,15 @@ class _Started(asyncio.Event):
 
 
 @asynccontextmanager
-async def running_proxy(
-    config: Config, data_dir: DataDir, logs: LogSettings
-) -> AsyncIterator[RunningProxy]:
+async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[RunningProxy]:
     """Serve for the duration of the block. On leaving it, finish requests and store them."""
     with ExitStack() as cleanup:
         # mitmproxy binds this one itself, but would only log a failure.
         with listen_on(config, "listen"):
             admin = cleanup.enter_context(listen_on(config, "admin"))
-        assembly = Assembly(config, data_dir, logs, admin)
+        assembly = Assembly(config, launch, admin)
         server, started, closing = Proxyserver(), _Started(), Closing()
-        master = _master(config, data_dir, assembly, [server, started, closing])
+        master = _master(config, assembly, [server, started, closing])
         running = asyncio.create_task(master.run())
         waiting = asyncio.create_task(started.wait())
         await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
@@ -67,9 +61,10 @@ async def running_proxy(
             if not server.listen_addrs():
                 raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
             listening = Address(*server.listen_addrs()[0][:2])
-            reload = partial(_reload, assembly, master, asyncio.Lock())
-            proxy = RunningProxy(listening, address_of(admin), reload)
-            assembly.start()
+            reloader = Reloader(assembly, launch.read_config, partial(_retune, master, assembly))
+            proxy = RunningProxy(listening, address_of(admin), reloader.ask)
+            assembly.start(listening.local_url)
+            cleanup.callback(asyncio.create_task(reloader.run()).cancel)
             cleanup.callback(assembly.stop)
             try:
                 yield proxy
@@ -84,10 +79,10 @@ async def running_proxy(
             await running
 
 
-def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[object]) -> Master:
+def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     master = Master(None)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
-    master.options.update(confdir=str(ensure_authority(config, data_dir)))
+    master.options.update(confdir=assembly.mitmproxy_options["confdir"])
     chain = [Chain(config.via.reveal("via"))] if config.via else []
     addons = [assembly.access, Core(), DisableH2C(), NextLayer(), TlsConfig()]
     addons += [*assembly.addons, *chain, *more]
@@ -105,27 +100,8 @@ def _master(config: Config, data_dir: DataDir, assembly: Assembly, more: list[ob
     return master
 
 
-async def _reload(
-    assembly: Assembly, master: Master, one_at_a_time: asyncio.Lock, read: Callable[[], Config]
-) -> None:
-    async with one_at_a_time:
-        old = assembly.supervisor.setup
-        try:
-            config = read()
-            if fixed := [
-                k for k in _NEED_A_RESTART if getattr(config, k) != getattr(old.config, k)
-            ]:
-                raise SetupError(f"A change of {', '.join(fixed)} needs a restart.")
-            check_exposure(config)
-            # These may wait for the database, and traffic must not.
-            await asyncio.to_thread(ensure_authority, config, old.data_dir)
-            await asyncio.to_thread(assembly.reconfigure, config)
-        except SetupError as error:
-            assembly.supervisor.is_config_current = False
-            log.error("The config was not reloaded, and the old one stays. %s", error)
-            return
-        master.options.update(**assembly.mitmproxy_options)
-        log.info("The config is reloaded.")
+def _retune(master: Master, assembly: Assembly) -> None:
+    master.options.update(**assembly.mitmproxy_options)
 
 
 async def _hang_up(server: Proxyserver) -> None:
@@ -136,7 +112,7 @@ async def _hang_up(server: Proxyserver) -> None:
 
 
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:
-    assembly.outbox.note_draining()
+    assembly.supervisor.is_draining = True
     deadline = time.monotonic() + assembly.supervisor.setup.config.drain_s
     if in_flight := assembly.requests_in_flight:
         log.info("Waiting for %d requests to finish. Signal again to stop now.", in_flight)

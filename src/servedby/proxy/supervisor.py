@@ -5,6 +5,7 @@ It works in threads of its own, so that a full pipe can never stall the proxy's 
 
 import logging
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -31,10 +32,14 @@ type _Process = subprocess.Popen[bytes]
 
 class Supervisor:
     def __init__(
-        self, setup: Start, outbox: Outbox, on_directives: Callable[[list[Directive]], None]
+        self,
+        setup: Start,
+        admin: socket.socket | None,
+        outbox: Outbox,
+        on_directives: Callable[[list[Directive]], None],
     ) -> None:
-        self.setup = setup
-        self.is_config_current = True
+        self.setup, self._admin = setup, admin
+        self.is_config_current, self.is_draining = True, False
         self._on_directives = on_directives
         self._outbox = outbox
         self._lenders: dict[str, str] = {}
@@ -76,7 +81,6 @@ class Supervisor:
             restarts, quick_deaths = restarts + 1, quick_deaths + 1
 
     def _run_worker(self, restarts: int) -> int:
-        start = replace(self.setup, restarts=restarts, lenders=dict(self._lenders))
         process = subprocess.Popen(
             # -P keeps the user's own files in the current folder from shadowing our imports.
             [sys.executable, "-P", "-m", "servedby.proxy.worker_process"],
@@ -84,9 +88,14 @@ class Supervisor:
             stdout=subprocess.PIPE,
             # Our matrices are small, and idle BLAS threads would spin on the proxy's cores.
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-            pass_fds=() if start.admin_fd is None else (start.admin_fd,),
+            pass_fds=[self._admin.fileno()] if self._admin and os.name == "posix" else [],
             start_new_session=True,  # Ctrl-C is for the proxy, which then drains the worker.
         )
+        start = replace(self.setup, restarts=restarts, lenders=dict(self._lenders))
+        if self._admin:
+            share = getattr(self._admin, "share", None)  # Windows passes no descriptors.
+            handle = share(process.pid) if share else self._admin.fileno()
+            start = replace(start, admin_socket=handle)
         self._heard_at = time.monotonic()
         ready = threading.Event()
         pumps = [
@@ -114,12 +123,11 @@ class Supervisor:
                 if (setup := self.setup).config is not told_config:
                     told_config = setup.config
                     send(process.stdin, setup)
-                if (
-                    vitals := Vitals(self._outbox.used_bytes, self.is_config_current)
-                ) != told_vitals:
+                vitals = Vitals(self._outbox.used_bytes, self.is_config_current, self.is_draining)
+                if vitals != told_vitals:
                     send(process.stdin, told_vitals := vitals)
                 if ready.is_set() and (items := self._outbox.take()):
-                    send(process.stdin, *items)
+                    send(process.stdin, items)
 
     def _listen(self, process: _Process, ready: threading.Event) -> None:
         assert process.stdout is not None

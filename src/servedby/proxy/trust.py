@@ -13,7 +13,7 @@ from servedby.core.datadir import DataDir, read_or_create
 from servedby.core.errors import SetupError
 
 # Most of these replace a program's roots, so the bundle must hold the public ones too.
-_CA_VARIABLES = (
+CA_VARIABLES = (
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
@@ -21,7 +21,6 @@ _CA_VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
     "CODEX_CA_CERTIFICATE",
 )
-PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
@@ -40,21 +39,13 @@ def upstream_roots(
     return _bundle(data_dir, [*_usual_roots(environment), *extra])
 
 
-def client_environment(
-    data_dir: DataDir, proxy_url: str, environment: Mapping[str, str]
-) -> dict[str, str]:
-    """The variables that send a program through the proxy, and keep what it trusted before."""
-    bundle = _bundle(data_dir, [*_usual_roots(environment), data_dir.ca_certificate])
-    return (
-        dict.fromkeys(PROXY_VARIABLES, proxy_url)
-        | dict.fromkeys(_CA_VARIABLES, str(bundle))
-        | {"NODE_USE_ENV_PROXY": "1"}
-    )
+def client_bundle(data_dir: DataDir, environment: Mapping[str, str]) -> Path:
+    return _bundle(data_dir, [*_usual_roots(environment), data_dir.ca_certificate])
 
 
 def _usual_roots(environment: Mapping[str, str]) -> list[Path]:
     system = ssl.get_default_verify_paths().openssl_cafile
-    names = [certifi.where(), system, *(environment.get(name) for name in _CA_VARIABLES)]
+    names = [certifi.where(), system, *(environment.get(name) for name in CA_VARIABLES)]
     return [Path(name) for name in dict.fromkeys(names) if name]
 
 
@@ -64,8 +55,12 @@ def _bundle(data_dir: DataDir, sources: Iterable[Path]) -> Path:
         with suppress(OSError):
             certificates.update(_CERTIFICATE.findall(source.read_bytes()))
     content = b"".join(certificate + b"\n" for certificate in sorted(certificates))
-    # Named by content, so that no running program ever sees its bundle change.
-    path = data_dir.root / "bundles" / f"{hashlib.sha256(content).hexdigest()[:16]}.pem"
+    return kept_by_content(data_dir, content, ".pem")
+
+
+def kept_by_content(data_dir: DataDir, content: bytes, suffix: str) -> Path:
+    """Named by content, so that no running program ever sees its file change."""
+    path = data_dir.root / "bundles" / f"{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
     data_dir.create()
     read_or_create(path, lambda: content, 0o644)
     return path

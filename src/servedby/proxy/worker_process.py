@@ -19,6 +19,7 @@ from aiohttp import web
 
 from servedby.actions.courier import Courier
 from servedby.admin.app import make_app
+from servedby.admin.context import Context
 from servedby.core.capture import Capture, Gap
 from servedby.core.errors import locate
 from servedby.core.hashing import Hasher
@@ -29,7 +30,6 @@ from servedby.proxy.logs import set_up_logging
 from servedby.proxy.messages import (
     HEARTBEAT_S,
     Done,
-    Draining,
     Lender,
     Start,
     Steer,
@@ -37,14 +37,14 @@ from servedby.proxy.messages import (
     receive,
     send,
 )
-from servedby.proxy.outbox import Item
-from servedby.store import Store, StoreUnavailableError
+from servedby.store import Store
 from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
 from servedby.upstream.transport import open_session
 from servedby.worker.acting import Actor
 from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
+from servedby.worker.intake import Intake
 from servedby.worker.jobs import keep_tidy, surviving
 from servedby.worker.keyring import Keyring
 from servedby.worker.prober import Probed, make_prober
@@ -52,15 +52,15 @@ from servedby.worker.scheduler import Scheduler
 
 log = logging.getLogger("servedby.worker")
 
-_MAX_BATCH = 500
-_STORE_RETRY_S = 1.0
+_LAST_STORES_S = 3.0
 _LAST_SENDS_S = 3.0
+
+type _Message = list[Capture | Gap] | Start | Vitals
 
 
 class _Worker:
     def __init__(self, start: Start, replies: IO[bytes]) -> None:
         self._replies, self._replying = replies, threading.Lock()
-        self._inbox: asyncio.Queue[Item] = asyncio.Queue()
         self._draining = False
         self._store = Store.of(start.config, start.data_dir)
         self._hasher = Hasher(start.data_dir.hash_secret())
@@ -69,6 +69,9 @@ class _Worker:
         self._metrics = Metrics()
         self._metrics.registry.register(StoredState(self._store, self._metrics.has_labels))
         self._metrics.worker_restarts.inc(start.restarts)
+        self._intake = Intake(
+            self._ingest, self._metrics, self._publish, has_replicas=bool(start.config.database)
+        )
         self._keyring = Keyring(
             self._hasher,
             start.lenders,
@@ -81,43 +84,52 @@ class _Worker:
     def _adopt(self, start: Start) -> None:
         """Borrowed keys, conversations and counters outlive a reload."""
         self._start = start
-        self._keyring.configure(start.config.probes, start.routes)
+        self._keyring.configure(start.config.probes, start.resolved.routes)
         self._ingest.configure(start.config)
         self._has_new_config.set()
 
-    async def run(self, messages: Iterator[Item | Start | Vitals]) -> None:
-        app = make_app(
-            self._metrics.registry, lambda: not self._draining, lambda: self._start.admin_token
+    def _context(self) -> Context:
+        start = self._start
+        return Context(
+            start.config,
+            start.config_file,
+            start.data_dir,
+            start.proxy_url,
+            not self._draining,
+            start.resolved.admin_token,
         )
+
+    async def run(self, messages: Iterator[_Message]) -> None:
+        app = make_app(self._store, self._metrics.registry, self._context)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
-        if self._start.admin_fd is not None:
-            await web.SockSite(runner, socket.socket(fileno=self._start.admin_fd)).start()
+        if (handle := self._start.admin_socket) is not None:
+            await web.SockSite(runner, _adopted(handle)).start()
+
         async with asyncio.TaskGroup() as group:
-            jobs = [group.create_task(job()) for job in (self._beat, self._consume, self._work)]
-            await asyncio.to_thread(self._fill_inbox, messages, asyncio.get_running_loop())
+            storing = group.create_task(self._intake.run())
+            jobs = [group.create_task(job()) for job in (self._beat, self._work)]
+            await asyncio.to_thread(self._take_in, messages, asyncio.get_running_loop())
             # The proxy waits for our last word before it closes the pipe, unless it was killed.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._inbox.join(), 3 * _STORE_RETRY_S)
-            for job in jobs:
+            self._intake.close()
+            await asyncio.wait([storing], timeout=_LAST_STORES_S)
+            for job in (storing, *jobs):
                 job.cancel()
         if self._sending:
             await asyncio.wait(self._sending, timeout=_LAST_SENDS_S)
         await runner.cleanup()
         self._store.close()
 
-    def _fill_inbox(
-        self, messages: Iterator[Item | Start | Vitals], loop: asyncio.AbstractEventLoop
-    ) -> None:
+    def _take_in(self, messages: Iterator[_Message], loop: asyncio.AbstractEventLoop) -> None:
         for message in messages:
             if isinstance(message, Vitals):
                 self._metrics.queue_bytes.set(message.queue_bytes)
                 self._metrics.reload_ok.set(message.is_config_current)
+                self._draining = message.is_draining
             elif isinstance(message, Start):
                 loop.call_soon_threadsafe(self._adopt, message)
             else:
-                self._draining |= isinstance(message, Draining)
-                loop.call_soon_threadsafe(self._inbox.put_nowait, message)
+                loop.call_soon_threadsafe(self._intake.put, message)
 
     def _reply(self, message: Done | Lender | Steer) -> None:
         with self._replying, suppress(BrokenPipeError):
@@ -128,31 +140,8 @@ class _Worker:
             self._reply(Done(0))
             await asyncio.sleep(HEARTBEAT_S)
 
-    async def _consume(self) -> None:
-        while True:
-            batch = [await self._inbox.get()]
-            while len(batch) < _MAX_BATCH and not self._inbox.empty():
-                batch.append(self._inbox.get_nowait())
-            if records := [item for item in batch if not isinstance(item, Draining)]:
-                self._publish(await self._store_patiently(records))
-            self._reply(Done(len(batch)))
-            for _ in batch:
-                self._inbox.task_done()
-
-    async def _store_patiently(self, records: list[Capture | Gap]) -> Ingested:
-        """While this waits, the proxy's outbox fills, and counts what it has to drop."""
-        parsed, reported = await asyncio.to_thread(self._ingest.parse, records), False
-        while True:
-            try:
-                return await asyncio.to_thread(self._ingest.file, parsed)
-            except StoreUnavailableError as error:
-                self._metrics.store_failures.inc()
-                if not reported:
-                    log.error("%s Retrying; traffic is unaffected.", error)
-                reported = True
-                await asyncio.sleep(_STORE_RETRY_S)
-
-    def _publish(self, ingested: Ingested) -> None:
+    def _publish(self, ingested: Ingested, items: int) -> None:
+        self._metrics.skimmed.inc(ingested.skimmed)
         for seen in ingested.sightings:
             self._metrics.count_exchange(seen.exchange)
             self._announcer.exchange(seen.exchange)
@@ -164,13 +153,16 @@ class _Worker:
         for news in ingested.news:
             self._announcer.news(news)
             self._has_news.set()
+        self._reply(Done(items))
 
     async def _work(self) -> None:
         """The jobs that depend on the config, which start anew when it changes."""
         while True:
             self._has_new_config.clear()
             config = self._start.config
-            connect = partial(open_session, self._start.trusted_roots, self._start.via)
+            connect = partial(
+                open_session, self._start.resolved.trusted_roots, self._start.resolved.via
+            )
             async with connect() as session, asyncio.TaskGroup() as group:
                 courier = Courier(self._store, config, connect)
                 jobs = [
@@ -191,7 +183,7 @@ class _Worker:
         if not self._start.config.probes.enabled:
             return
         with surviving("Probing", self._metrics):  # A suite's file may have been broken since.
-            routes = list(self._start.routes)
+            routes = list(self._start.resolved.routes)
             prober = make_prober(self._store, self._start.config, services, routes)
             prober.on_news, prober.on_round = self._announcer.news, self._count_round
             await Scheduler(prober, self._keyring, self._metrics, random.Random()).run()
@@ -205,6 +197,12 @@ class _Worker:
             caller.spent_in_all,
             stopped=probed.asked.out_of_budget,
         )
+
+
+def _adopted(handle: int | bytes) -> socket.socket:
+    if sys.platform == "win32":
+        return socket.fromshare(handle)
+    return socket.socket(fileno=int(handle))
 
 
 def main() -> None:

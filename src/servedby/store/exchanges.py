@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, Select, func, select
 
 from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.words import Fault, Identity, Outcome
@@ -32,25 +32,41 @@ def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, i
 
 
 def listed(
-    db: Connection,
-    *,
-    since: float | None = None,
-    limit: int | None = None,
-    conversation: str | None = None,
+    db: Connection, *, since: float | None = None, limit: int | None = None, **wanted: str | None
 ) -> Iterator[Exchange]:
-    """Oldest first. With a limit, the latest ones."""
-    query = select(exchanges, *NAME_COLUMNS).join(targets)
+    """Oldest first. With a limit, the latest ones. `wanted` has values of columns, or None."""
+    query = _matching(wanted)
     if since is not None:
         query = query.where(exchanges.c.time >= since)
-    if conversation is not None:
-        query = query.where(exchanges.c.conversation == conversation)
     if limit is None:
-        return map(_exchange, db.execute(query.order_by(exchanges.c.time, exchanges.c.id)))
+        in_order = query.order_by(exchanges.c.time, exchanges.c.id)
+        return map(_exchange, db.execute(in_order.execution_options(yield_per=1000)))
     latest = query.order_by(exchanges.c.time.desc(), exchanges.c.id.desc()).limit(limit)
     return map(_exchange, reversed(db.execute(latest).all()))
 
 
-def _exchange(row: Row[Any]) -> Exchange:
+def of_conversation(db: Connection, conversation: str, limit: int) -> list[Exchange]:
+    """Its latest, oldest first."""
+    query = _matching({"conversation": conversation}).order_by(exchanges.c.id.desc()).limit(limit)
+    return [_exchange(row) for row in reversed(db.execute(query).all())]
+
+
+def newest_id(db: Connection) -> int:
+    return db.scalar(select(func.max(exchanges.c.id))) or 0
+
+
+def stored_after(db: Connection, exchange_id: int, **wanted: str | None) -> Iterator[Exchange]:
+    query = _matching(wanted).where(exchanges.c.id > exchange_id).order_by(exchanges.c.id)
+    return map(_exchange, db.execute(query))
+
+
+def _matching(wanted: Mapping[str, str | None]) -> Select[*tuple[Any, ...]]:
+    query = select(exchanges, *NAME_COLUMNS).join(targets)
+    columns = query.selected_columns
+    return query.where(*(columns[name] == value for name, value in wanted.items() if value))
+
+
+def _exchange(row: Row[*tuple[Any, ...]]) -> Exchange:
     values = row._asdict()
     values["outcome"] = Outcome(row.outcome)
     values["identity"] = Identity(row.identity)

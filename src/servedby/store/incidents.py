@@ -26,17 +26,26 @@ def listed(db: Connection, *, only_open: bool = False) -> list[Incident]:
     return _incidents(db, *([incidents.c.resolved_at.is_(None)] if only_open else []))
 
 
+def of_target(db: Connection, target_id: int) -> list[Incident]:
+    return _incidents(db, incidents.c.target_id == target_id)
+
+
 def get(db: Connection, incident_id: int) -> Incident | None:
     return next(iter(_incidents(db, incidents.c.id == incident_id)), None)
 
 
 def standing(
-    db: Connection, target_id: int | None = None, *, only_live: bool = False
+    db: Connection,
+    target_id: int | None = None,
+    *,
+    only_live: bool = False,
+    kind: Kind | None = None,
 ) -> list[FindingRecord]:
     """Findings that have not cleared, of one target or of all."""
     of_target = [] if target_id is None else [incidents.c.target_id == target_id]
     is_open = incidents.c.resolved_at.is_(None) & findings.c.cleared_at.is_(None)
-    return _findings(db, is_open, *of_target, *[incidents.c.is_live] * only_live)
+    of_kind = [] if kind is None else [incidents.c.kind == kind]
+    return _findings(db, is_open, *of_target, *of_kind, *[incidents.c.is_live] * only_live)
 
 
 def findings_of(db: Connection, incident_id: int) -> list[FindingRecord]:
@@ -62,6 +71,10 @@ def set_headline(db: Connection, incident_id: int, finding: Finding) -> None:
 
 def resolve(db: Connection, incident_id: int, time: float) -> None:
     db.execute(incidents.update().where(incidents.c.id == incident_id).values(resolved_at=time))
+
+
+def acknowledge(db: Connection, incident_id: int, time: float) -> None:
+    db.execute(incidents.update().where(incidents.c.id == incident_id).values(acknowledged_at=time))
 
 
 def put_finding(db: Connection, incident_id: int, finding: Finding, time: float) -> None:
@@ -101,6 +114,7 @@ def _incidents(db: Connection, *conditions: ColumnElement[bool]) -> list[Inciden
             target=target_of(row),
             opened_at=row.opened_at,
             resolved_at=row.resolved_at,
+            is_acknowledged=row.acknowledged_at is not None,
             **_headline_of(row),
         )
         for row in db.execute(query.order_by(incidents.c.opened_at, incidents.c.id))

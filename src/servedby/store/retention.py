@@ -1,12 +1,13 @@
 """Keeps the database bounded. Baselines, and whatever is still open, are never dropped."""
 
-from sqlalchemy import Connection, Select, func, select, tuple_
+from sqlalchemy import Connection, Select, select, tuple_
 
 from servedby.config.schema import Retention
 from servedby.core.times import utc_day
 from servedby.core.words import ProbeOutcome
 from servedby.store import captures
 from servedby.store.actions import State
+from servedby.store.exchanges import newest_id
 from servedby.store.schema import (
     actions,
     events,
@@ -26,7 +27,7 @@ _LOST_AFTER_S = 600
 
 def drop_some_exchanges(db: Connection, settings: Retention, now: float) -> bool:
     """A batch, so that other writers need not wait long. Return whether there may be more."""
-    newest = db.scalar(select(func.max(exchanges.c.id))) or 0
+    newest = newest_id(db)
     oldest = select(exchanges.c.id).order_by(exchanges.c.id).limit(_BATCH)
     # By when they were stored, so that an old recording is not dropped as soon as it is imported.
     is_old = exchanges.c.stored_at < now - settings.exchanges_s

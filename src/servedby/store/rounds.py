@@ -1,11 +1,12 @@
 """Probe rounds: what we asked, what came back, and how it was judged."""
 
 from dataclasses import asdict, dataclass, field
+from itertools import batched
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from servedby.core.words import Evidence, ProbeOutcome
+from servedby.core.words import PROBE_NAMES, Evidence, ProbeOutcome
 from servedby.store.baselines import BaselineKey
 from servedby.store.schema import probe_rounds, targets
 from servedby.store.upserts import matching
@@ -90,16 +91,35 @@ def during(db: Connection, target_id: int, start: float, end: float, limit: int)
     return _latest(db, (probe_rounds.c.target_id == target_id) & within & _JUDGED, limit)
 
 
-def latest_of_each(db: Connection, *, valid_only: bool) -> list[Round]:
-    """The last round of every probe of every target."""
-    ids = (
-        select(func.max(probe_rounds.c.id))
-        .where(~probe_rounds.c.probe.startswith(AUDIT_PREFIX))
-        .group_by(probe_rounds.c.target_id, probe_rounds.c.probe)
-    )
-    if valid_only:
-        ids = ids.where(probe_rounds.c.outcome != ProbeOutcome.INVALID)
+def of_target(db: Connection, target_id: int, limit: int) -> list[Round]:
+    own = probe_rounds.c.target_id == target_id
+    ids = select(probe_rounds.c.id).where(own).order_by(probe_rounds.c.id.desc()).limit(limit)
     return _latest(db, probe_rounds.c.id.in_(ids), None)
+
+
+def forks(db: Connection, target_id: int, conversation: str, limit: int) -> list[Round]:
+    names = {"target_id": target_id, "probe": "fork", "conversation": conversation}
+    return _latest(db, matching(probe_rounds, names), limit)
+
+
+def latest_of_each(db: Connection, *, valid_only: bool, target_id: int | None) -> list[Round]:
+    """The last round of every probe, of one target or of all. An audit's are left out."""
+    own = probe_rounds.alias()
+    conditions = [own.c.target_id == targets.c.id]
+    conditions += [own.c.outcome != ProbeOutcome.INVALID] * valid_only
+    # One look at the index for each, however many rounds a year has left.
+    newest = (
+        select(own.c.id).where(own.c.probe == probe, *conditions).order_by(own.c.id.desc()).limit(1)
+        for probe in (*PROBE_NAMES, "fork")
+    )
+    query = select(targets.c.id, *(each.scalar_subquery() for each in newest))
+    query = query if target_id is None else query.where(targets.c.id == target_id)
+    ids = [each for _, *row in db.execute(query) for each in row if each]
+    return [
+        round_
+        for some in batched(sorted(ids), 5000)
+        for round_ in _latest(db, probe_rounds.c.id.in_(some), None)
+    ]
 
 
 def _like(round_: Round) -> ColumnElement[bool]:

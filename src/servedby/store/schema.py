@@ -113,6 +113,7 @@ incidents = Table(
     _required("opened_at", Double),
     Column("resolved_at", Double),
     _required("is_live", Boolean),
+    Column("acknowledged_at", Double),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 
@@ -189,6 +190,7 @@ probe_rounds = Table(
     _required("figures", JSON),
     _required("transcript", JSON),
     Index("probe_rounds_by_target", "target_id", "probe", "time"),
+    Index("probe_rounds_in_order", "target_id", "probe", "id"),
 )
 
 spend = Table(

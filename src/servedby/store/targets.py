@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
-from servedby.core.exchange import Exchange, Target
+from servedby.core.exchange import EVERY, Exchange, Target
 from servedby.core.words import Identity
 from servedby.store.schema import targets
 from servedby.store.upserts import matching
@@ -93,10 +93,15 @@ def models_used(db: Connection, host: str, account: str) -> set[str]:
 
 
 def get(db: Connection, target: Target) -> TargetRecord | None:
-    return next(iter(listed(db, matching(targets, asdict(target)))), None)
+    return next(iter(_records(db, matching(targets, asdict(target)))), None)
 
 
-def listed(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:
+def listed(db: Connection, only_id: int | None = None) -> list[TargetRecord]:
+    of_id = [] if only_id is None else [targets.c.id == only_id]
+    return _records(db, targets.c.account != EVERY, *of_id)
+
+
+def _records(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:
     return [
         TargetRecord(
             row.id,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from servedby.config.schema import Budget
+from servedby.config.probes import Budget
 from servedby.core.times import DAY_S, utc_day
 from servedby.store import Store, spend
 from servedby.store.spend import Spend

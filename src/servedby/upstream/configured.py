@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 
 from servedby.config.actions import Fallback
-from servedby.config.schema import ConfiguredTarget, Endpoint
+from servedby.config.probes import Endpoint
+from servedby.config.schema import ConfiguredTarget
 from servedby.config.secrets import Secret
 from servedby.core.capture import Capture
 from servedby.core.errors import SetupError

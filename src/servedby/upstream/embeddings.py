@@ -9,7 +9,7 @@ from typing import Protocol
 
 import orjson
 
-from servedby.config.schema import Embeddings, Endpoint
+from servedby.config.probes import Embeddings, Endpoint
 from servedby.core.exchange import Usage
 from servedby.core.hashing import Hasher
 from servedby.dialects.fields import as_count, as_list, as_objects, dig

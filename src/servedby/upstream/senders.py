@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import signal
 import tempfile
 import time
 import uuid
@@ -17,6 +16,7 @@ import orjson
 from servedby.core.capture import Capture
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Usage
+from servedby.core.portable import kill_with_children
 from servedby.core.words import Outcome
 from servedby.dialects.fields import Json, as_object, as_text, dig, parse_json
 from servedby.dialects.probing import Question, Quirks
@@ -33,6 +33,9 @@ def checked_command(command: Sequence[str]) -> tuple[str, ...]:
     if (program := shutil.which(command[0])) is None:
         raise SetupError(f"targets: command: there is no program {command[0]}. Give its full path.")
     return (os.path.abspath(program), *command[1:])  # noqa: PTH100 - a link must keep its name
+
+
+_KILLED = -9
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +61,7 @@ class CommandRoute(Route):
         status, output = await _run(self.arguments(), prompt, self.target.model)
         if status:
             capture.cut_short = Outcome.FAILED
-            capture.failure = "timeout" if status == -signal.SIGKILL else f"exit status {status}"
+            capture.failure = "timeout" if status == _KILLED else f"exit status {status}"
         else:
             capture.status, capture.chunks = 200, [(0.0, orjson.dumps(self.completion(output)))]
         return capture
@@ -138,8 +141,7 @@ async def _run(arguments: list[str], prompt: str, model: str) -> tuple[int, str]
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.communicate(prompt.encode()), TIMEOUT_S)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_with_children(process.pid)
         status = await process.wait()
         output.seek(0)
         return status, output.read(MAX_ANSWER_BYTES).decode(errors="replace")

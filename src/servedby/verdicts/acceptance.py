@@ -39,3 +39,11 @@ def accept(db: Connection, host: str, model: str, time: float) -> list[News]:
         if each.target_id in target_ids
     ]
     return [each for each in news if each]
+
+
+def acknowledge(db: Connection, incident_id: int, time: float) -> None:
+    """It was the user's own doing. The baselines stay as they are."""
+    incidents.acknowledge(db, incident_id, time)
+    for each in incidents.standing(db):
+        if each.incident_id == incident_id:
+            record(db, each.target_id, Recovery(each.finding.detector), time)

@@ -17,6 +17,7 @@ def incident_record(incident: Incident, findings: list[FindingRecord]) -> dict[s
         "cause": incident.cause,
         "severity": incident.severity,
         "state": incident.state,
+        "acknowledged": incident.is_acknowledged,
         "summary": incident.summary,
         "opened_at": iso(incident.opened_at),
         "resolved_at": None if incident.resolved_at is None else iso(incident.resolved_at),

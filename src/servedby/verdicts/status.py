@@ -5,9 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from servedby.core.findings import Finding
-from servedby.core.times import utc_day
+from servedby.core.times import DAY_S, utc_day
 from servedby.core.words import Cause, Evidence, Identity, Kind, ProbeOutcome, Severity, Verdict
-from servedby.store import Connection, actions, baselines, drift, incidents, rounds, spend, targets
+from servedby.store import (
+    Connection,
+    actions,
+    baselines,
+    drift,
+    gaps,
+    incidents,
+    rounds,
+    spend,
+    targets,
+)
 from servedby.store.actions import ActionRecord
 from servedby.store.drift import Standing
 from servedby.store.rounds import Round
@@ -38,13 +48,18 @@ class Status:
     """The halts and reroutes in force."""
     is_superseded: bool
     """Another account has taken over this host and model since this one was last seen."""
+    is_covered: bool
+    """No traffic to its host is known to have gone unobserved in the last day."""
 
 
-def statuses(db: Connection, now: float) -> list[Status]:
+def statuses(db: Connection, now: float, target_id: int | None = None) -> list[Status]:
     standing: dict[int, list[Finding]] = defaultdict(list)
-    for each in incidents.standing(db):
+    for each in incidents.standing(db, target_id):
         standing[each.target_id].append(each.finding)
-    valid, last = (_by_target(rounds.latest_of_each(db, valid_only=v)) for v in (True, False))
+    valid, last = (
+        _by_target(rounds.latest_of_each(db, valid_only=v, target_id=target_id))
+        for v in (True, False)
+    )
     pinned = {
         (key.host, key.model, key.version)
         for key, baseline in baselines.listed(db).items()
@@ -52,6 +67,7 @@ def statuses(db: Connection, now: float) -> list[Status]:
     }
     spent, records = spend.by_target(db, utc_day(now)), targets.listed(db)
     drifts, steering = drift.standings(db), actions.in_state(db, actions.State.ACTIVE)
+    with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since = {
         (each.target.host, each.target.model): each.first_seen_at
         for each in sorted(records, key=lambda each: each.first_seen_at)
@@ -76,15 +92,16 @@ def statuses(db: Connection, now: float) -> list[Status]:
             drifts.get(target),
             [each for each in steering if each.target_id == record.id],
             is_superseded=record.last_seen_at < newest_since[target.host, target.model],
+            is_covered=target.host not in with_gaps,
         )
 
-    return [status(record) for record in records]
+    return [status(record) for record in records if target_id in (None, record.id)]
 
 
 def rule(findings: Sequence[Finding], identity: Identity | None, latest: Sequence[Round]) -> Ruling:
     """The upstream's own word can worsen a verdict, and never clear one."""
     faults = [f for f in findings if f.cause is Cause.UPSTREAM and f.severity is not Severity.INFO]
-    return _by_faults(faults) or _by_probes(latest) or _by_names(identity)
+    return _by_faults(faults) or _by_probes(latest) or by_names(identity)
 
 
 def _by_faults(faults: Sequence[Finding]) -> Ruling | None:
@@ -116,7 +133,7 @@ def _by_probes(latest: Sequence[Round]) -> Ruling | None:
     return None
 
 
-def _by_names(identity: Identity | None) -> Ruling:
+def by_names(identity: Identity | None) -> Ruling:
     if identity is Identity.SAME:
         return Ruling(Verdict.MATCH, Evidence.NAMES, "as claimed")
     if identity is Identity.ALLOWED:

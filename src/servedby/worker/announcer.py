@@ -35,7 +35,7 @@ class Announcer:
     def gap(self, gap: Gap) -> None:
         if (gap.reason, gap.host) not in self._known_gaps:
             self._known_gaps.add((gap.reason, gap.host))
-            log.warning("Traffic to %s went unobserved: %s", gap.host, gap.reason.explanation)
+            log.warning("Traffic to %s went unobserved: %s", gap.host, gap.explanation)
 
     def news(self, news: News) -> None:
         is_calm = news.event == "resolved" or news.incident.severity is Severity.INFO

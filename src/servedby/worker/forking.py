@@ -6,7 +6,8 @@ and without the conversation's ids, has come back normal.
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery
@@ -35,6 +36,7 @@ class _Look:
     outcome: ProbeOutcome
     detail: str
     finding: Finding | None = None
+    figures: dict[str, Any] = field(default_factory=dict)
 
 
 async def probe_fork(prober: Prober, conversation: Conversation) -> Probed:
@@ -98,7 +100,10 @@ def _look(battery: Battery, baseline: Baseline, model: str, asked: Asked) -> _Lo
     if isinstance(battery, BankProbe):
         naming = battery.naming(model, asked.answers)
         return _Look(
-            naming.outcome, naming.summary, finding_of_naming(FORK, naming, Severity.WARNING)
+            naming.outcome,
+            naming.summary,
+            finding_of_naming(FORK, naming, Severity.WARNING),
+            {"probabilities": naming.probabilities},
         )
     if baseline.pinned_at is None:
         return _Look(ProbeOutcome.LEARNING, "It joins the baseline of forks like it")
@@ -122,7 +127,9 @@ def _controlled(
 
 def _judge(db: Connection, round_: Round, look: _Look, subject: Subject, battery: Battery) -> Filed:
     evidence = Evidence.REFERENCE if isinstance(battery, BankProbe) else Evidence.PROBES
-    round_ = replace(round_, outcome=look.outcome, detail=look.detail, evidence=evidence)
+    round_ = replace(
+        round_, outcome=look.outcome, detail=look.detail, evidence=evidence, figures=look.figures
+    )
     if look.outcome is ProbeOutcome.LEARNING:
         key = replace(subject.key(battery), probe=FORK)
         baselines.put(

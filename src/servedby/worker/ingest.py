@@ -13,9 +13,10 @@ from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.dialects.catalogue import Catalogue
 from servedby.gate import capture
-from servedby.store import Connection, Store, exchanges, gaps, targets
+from servedby.store import Connection, Store, exchanges, targets
 from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
+from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
 from servedby.worker.inspection import Inspection, failure
 from servedby.worker.sightings import Spotter
@@ -77,8 +78,9 @@ class Ingest:
             result.skimmed = inspection.skimmed
             if (is_full := memory.is_full) or saves_memory:
                 memory.save()
-            for gap in result.gaps:
-                gaps.add(db, gap)
+                result.news += blindness.note_calm(db, time.time()) if self._is_live else []
+            blinded = [blindness.note_gap(db, gap, is_live=self._is_live) for gap in result.gaps]
+            result.news += filter(None, blinded)
         self._memory = None if is_full else memory
         return result
 

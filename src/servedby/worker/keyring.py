@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.exchange import Exchange, Target
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from servedby.checks.memory import Memory
 from servedby.checks.names import mismatch_signals, snapshot_signals
 from servedby.config import Config
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.exchange import Target
 from servedby.core.findings import Signal
 from servedby.core.hashing import Hasher

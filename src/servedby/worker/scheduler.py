@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from servedby.config.schema import Probes
+from servedby.config.probes import Probes
 from servedby.core.exchange import Target
 from servedby.core.words import PROBE_NAMES, Cause, ProbeOutcome, Severity
 from servedby.metrics.live import Metrics

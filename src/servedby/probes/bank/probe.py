@@ -34,6 +34,10 @@ class BankProbe(Battery):
 
     namer: Namer
 
+    def content(self) -> object:
+        """Not its cells, which are drawn anew for each round: one round must confirm another."""
+        return [self.namer.bank.name, self.namer.bank.kind]
+
     def categorise(self, cell: str, reading: Reading) -> str:
         answer = plain_answer(reading)
         if self.namer.bank.kind == "words":
@@ -123,6 +127,10 @@ def file_naming(db: Connection, round_: Round, naming: Naming) -> Filed:
     elif naming.outcome in (ProbeOutcome.MATCH, ProbeOutcome.UNLISTED):
         signals.append(Recovery(round_.probe))
     judged = replace(
-        round_, outcome=naming.outcome, detail=naming.summary, evidence=Evidence.REFERENCE
+        round_,
+        outcome=naming.outcome,
+        detail=naming.summary,
+        evidence=Evidence.REFERENCE,
+        figures={"probabilities": naming.probabilities},
     )
     return Filed(judged, signals, unchanged)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from servedby.config.schema import CanaryProbe, Rules
+from servedby.config.probes import CanaryProbe, Rules
 from servedby.core.errors import SetupError
 from servedby.core.hashing import Hasher
 from servedby.dialects.reading import Reading

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from servedby.config.schema import Rule, Rules
+from servedby.config.probes import Rule, Rules
 from servedby.core.findings import Finding
 from servedby.core.times import DAY_S
 from servedby.core.words import Kind, Severity

@@ -1,4 +1,4 @@
-"""Stamps on states, so that a process can keep them in memory; an index of conversations."""
+"""What the panel looks up; and stamps on states, so that a process can keep them in memory."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,3 +12,5 @@ def upgrade() -> None:
     op.create_index("states_by_stamp", "states", ["stamp"])
     op.create_index("states_by_name", "states", ["name"])
     op.create_index("exchanges_by_conversation", "exchanges", ["conversation"])
+    op.create_index("probe_rounds_in_order", "probe_rounds", ["target_id", "probe", "id"])
+    op.add_column("incidents", sa.Column("acknowledged_at", sa.Double()))

@@ -1,0 +1,70 @@
+"""Who may use the admin port. On loopback it has no login, so other sites must be kept out."""
+
+import hmac
+import ipaddress
+from collections.abc import Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from servedby.admin.context import Context, refusal
+from servedby.config import Config
+from servedby.config.hosts import ModelHosts
+from servedby.core.urls import Address
+
+_HEALTH_PATHS = ("/healthz", "/readyz")
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def guard(context: Callable[[], Context]) -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        config, token = context().config, context().admin_token
+        is_scrape = request.path == "/metrics"
+        # Beyond loopback, Prometheus knows us by whatever name its network gives us.
+        is_exempt = request.path in _HEALTH_PATHS or (is_scrape and not config.admin.is_loopback)
+        if not is_exempt and not _is_own_name(request.host, config):
+            raise refusal(403, "foreign_host", "Add this host to admin_hosts in the config.")
+        if token and (is_scrape or request.path.startswith("/api/")):
+            given = request.headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(given, f"Bearer {token}".encode()):
+                raise refusal(401, "needs_token", "Send admin_token as a Bearer token.")
+        if request.method not in ("GET", "HEAD") and not _is_own_write(request):
+            raise refusal(403, "cross_site", "Send application/json, and from no other site.")
+        return await handler(request)
+
+    return check
+
+
+def _is_own_name(host: str, config: Config) -> bool:
+    """A foreign name that resolves to us would make its site's scripts our own."""
+    try:
+        address = Address.of_url(f"http://{host}")
+    except ValueError:
+        return False
+    if address.is_loopback or address.host == config.admin.host:
+        return True
+    try:
+        ipaddress.ip_address(address.host)
+    except ValueError:
+        return address in ModelHosts(config.admin_hosts)
+    return not config.admin.is_loopback or address in ModelHosts(config.admin_hosts)
+
+
+def _is_own_write(request: web.Request) -> bool:
+    origin = request.headers.get("Origin")
+    return (
+        request.content_type == "application/json"
+        and request.headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none")
+        and (origin is None or origin.partition("://")[2] == request.host)
+    )

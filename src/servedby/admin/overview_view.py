@@ -1,0 +1,75 @@
+"""The panel's first screen, and its comparison of models."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from servedby.admin.context import Context
+from servedby.core.times import DAY_S, iso
+from servedby.core.words import Verdict
+from servedby.reports.records import canary_record, status_record
+from servedby.store import Connection, gaps, incidents, summaries
+from servedby.store.summaries import RECENT_EXCHANGES
+from servedby.verdicts.records import incident_record
+from servedby.verdicts.status import Status, statuses
+
+RECENT_S = 2 * DAY_S
+_MAX_LISTED = 100
+_OVERALL = {
+    Verdict.DOWNGRADED: "downgraded",
+    Verdict.REROUTED: "downgraded",
+    Verdict.CHANGED: "suspicious",
+    Verdict.SUSPICIOUS: "suspicious",
+    Verdict.UPGRADED: "suspicious",
+    Verdict.MATCH: "fine",
+    Verdict.LEARNING: "learning",
+}
+"""Worst first."""
+
+
+def overview(db: Connection, context: Context, now: float) -> dict[str, Any]:
+    ranked = _ranked(statuses(db, now))
+    config = context.config
+    open_incidents = incidents.listed(db, only_open=True)[-_MAX_LISTED:]
+    return {
+        "status": _OVERALL[ranked[0].ruling.verdict] if ranked else "learning",
+        "target_count": len(ranked),
+        "targets": [status_record(each) for each in ranked[:_MAX_LISTED]],
+        "incidents": [incident_record(each, []) for each in reversed(open_incidents)],
+        "unobserved": [
+            asdict(gap) | {"time": iso(gap.time), "explanation": gap.explanation}
+            for gap in gaps.listed(db, since=now - DAY_S)[:_MAX_LISTED]
+        ],
+        "probing": config.probes.enabled,
+        "budget_usd": config.probes.budget.total_usd,
+        "spent_usd_today": sum(each.spent_today.usd for each in ranked),
+        "proxy_url": context.proxy_url,
+        "upstream": config.upstream,
+    }
+
+
+def _ranked(everything: Sequence[Status]) -> list[Status]:
+    """Worst first. A retired key's trouble cannot clear, so it no longer speaks for the whole."""
+    latest = max((each.record.last_seen_at for each in everything), default=0)
+
+    def rank(status: Status) -> tuple[bool, int, float]:
+        last_seen_at = status.record.last_seen_at
+        is_idle = last_seen_at < latest - RECENT_S and not status.steering
+        return is_idle, list(_OVERALL).index(status.ruling.verdict), status.record.id
+
+    return sorted(everything, key=rank)
+
+
+def comparison(db: Connection, now: float) -> dict[str, Any]:
+    paces = summaries.paces(db)
+    busiest = sorted(statuses(db, now), key=lambda each: -each.record.exchanges)[:_MAX_LISTED]
+
+    def row(status: Status) -> dict[str, Any]:
+        scored = [each for each in status.valid_rounds if each.score is not None]
+        pace = paces.get(status.record.id)
+        return status_record(status) | {
+            "traffic": pace and asdict(pace),
+            "canary": canary_record(status.record.target, scored[-1]) if scored else None,
+        }
+
+    return {"of_latest_exchanges": RECENT_EXCHANGES, "targets": list(map(row, busiest))}

@@ -1,0 +1,98 @@
+// The pieces that several pages share.
+
+import { mineButton, probeButton } from "./buttons.js";
+import { h } from "./dom.js";
+import { has, masked, moment, t } from "./words.js";
+
+const TONES = {
+  good: ["fine", "match", "same", "resolved"],
+  warn: ["suspicious", "upgraded", "warning", "invalid", "aborted", "reroute", "error", "failed"],
+  bad: ["downgraded", "rerouted", "changed", "critical", "halt", "halted"],
+};
+
+export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "calm";
+export const badge = (word) => h(`span.badge.${toneOf(word)}`, t(`word.${word}`));
+export const time = (when) => h("time", { datetime: when }, moment(when));
+export const modelName = ({ model }) => model ?? t("unnamed");
+export const place = ({ host, account }) => `${host} · ${t("account", { account: masked(account) })}`;
+export const section = (title, ...content) => h("section", h("h2", t(title)), content);
+export const isInTrouble = ({ verdict }) => toneOf(verdict) === "warn" || toneOf(verdict) === "bad";
+// No baseline can make a wrong name right: that takes `models.allow` in the config.
+export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
+// Detectors word their findings in English.
+export const finding = (text) => h("p", { lang: "en" }, masked(text));
+
+export function badges({ verdict, steering }) {
+  const inForce = steering.map((kind) => h(`span.badge.solid.${toneOf(kind)}`, t(`word.${kind}`)));
+  return h("span.row", badge(verdict), inForce);
+}
+
+export function basis({ verdict, evidence }) {
+  return t([`basis.${verdict}.${evidence}`, `basis.${evidence}`].find(has));
+}
+
+export function facts(pairs) {
+  return h("dl.facts", pairs.map(([label, value]) => h("div", h("dt", t(label)), h("dd", value ?? "–"))));
+}
+
+// Each column is a label, and a function from a row to its cell.
+export function table(columns, rows) {
+  if (!rows.length) return h("p.card.soft", t("none"));
+  const cells = (row) =>
+    columns.map(([label, cell]) => h("td", { "data-label": t(label) }, h("div", cell(row) ?? "–")));
+  return h(
+    "div.card.table",
+    h(
+      "table",
+      h("thead", h("tr", columns.map(([label]) => h("th", { scope: "col" }, t(label))))),
+      h("tbody", rows.map((row) => h("tr", cells(row)))),
+    ),
+  );
+}
+
+export function incidentCard(incident, { withTarget = false } = {}) {
+  const isOpen = incident.state === "open";
+  const isEvent = incident.opened_at === incident.resolved_at;
+  const state = isOpen || isEvent ? incident.severity : "resolved";
+  const [start, end] = [incident.opened_at, incident.resolved_at].map(moment);
+  const when = isOpen ? t("incident.since", { time: start }) : t("incident.span", { start, end });
+  const mayBeYours = ["client", "input"].includes(incident.cause) && !incident.acknowledged;
+  const requestId = incident.findings.map(({ evidence }) => evidence.request_id).find(Boolean);
+  const notes = [
+    withTarget && (incident.kind === "blind" ? incident.host : `${modelName(incident)} · ${incident.host}`),
+    t(`cause.${incident.cause}`),
+    isEvent ? start : when,
+    requestId && t("incident.request", { id: requestId }),
+    incident.acknowledged && t("incident.yours"),
+  ];
+  return h(
+    `article.card.edged.stack.${toneOf(state)}`,
+    { "data-key": incident.id },
+    h("div.row.apart", h("h3", t(`kind.${incident.kind}`)), badge(state)),
+    incident.findings.length > 1
+      ? incident.findings.map(({ kind, summary }) => h("div", h("p.soft", t(`kind.${kind}`)), finding(summary)))
+      : finding(incident.summary),
+    h("p.soft", notes.filter(Boolean).join(" · ")),
+    mayBeYours && h("div.row", mineButton(incident.id)),
+  );
+}
+
+export function incidentList(incidents, title = "incidents") {
+  return incidents.length > 0 && section(title, incidents.map((each) => incidentCard(each)));
+}
+
+export function retryButton(targetId, { outcome, probe, conversation }) {
+  const again = conversation ? { conversation } : { only: probe };
+  return outcome === "invalid" && probeButton(targetId, again, "do.retry");
+}
+
+export function roundList(targetId, rounds) {
+  const isLatest = (round) => rounds.find(({ probe }) => probe === round.probe) === round;
+  const columns = [
+    ["time", (round) => time(round.time)],
+    ["probe", (round) => h("a", { href: `#/rounds/${round.id}` }, t(`probe.${round.probe}`))],
+    ["outcome", (round) => h("span.row", badge(round.outcome), isLatest(round) && retryButton(targetId, round))],
+    ["detail", (round) => h("span", { lang: "en" }, masked(round.detail || round.problem || ""))],
+  ];
+  return section("rounds", table(columns, rounds));
+}

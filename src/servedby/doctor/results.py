@@ -1,0 +1,11 @@
+"""What one of the doctor's checks has found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    check: str
+    state: Literal["pass", "fail", "skipped"]
+    detail: str

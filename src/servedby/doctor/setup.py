@@ -1,0 +1,89 @@
+"""The doctor's checks of the store, the ports and the environment."""
+
+import http.client
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import closing
+from time import time
+
+from servedby.addons.access import basic
+from servedby.config import Config
+from servedby.config.hosts import decrypted_hosts
+from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
+from servedby.core.times import DAY_S
+from servedby.core.urls import Address
+from servedby.doctor.results import Result
+from servedby.proxy import presence
+from servedby.proxy.clients import bypasses
+from servedby.proxy.ports import listen_on
+from servedby.store import Store, StoreUnavailableError, gaps
+
+
+def check_store(config: Config, data_dir: DataDir) -> Iterator[Result]:
+    try:
+        with closing(Store.of(config, data_dir)) as store, store.write() as db:
+            missed = gaps.listed(db, since=time() - DAY_S / 24)
+    except (StoreUnavailableError, SetupError) as error:
+        yield Result("store", "fail", f"{error} Free disk space, or end what holds its lock.")
+        return
+    yield Result("store", "pass", "It can be written.")
+    for gap in missed:
+        yield Result("coverage", "fail", f"Within the last hour, at {gap.host}: {gap.explanation}")
+
+
+def check_ports(config: Config, data_dir: DataDir) -> Iterator[Result]:
+    if serving := presence.find(data_dir):
+        yield _check_running(config, data_dir, serving)
+        return
+    for setting in ("listen", "admin"):
+        try:
+            listen_on(config, setting).close()
+            yield Result(f"{setting} port", "pass", f"{getattr(config, setting)} is free.")
+        except SetupError as error:
+            yield Result(f"{setting} port", "fail", f"{error} `servedby run` needs neither port.")
+
+
+def _check_running(config: Config, data_dir: DataDir, serving: presence.Presence) -> Result:
+    """The proxy connects onward only for a request, so a handshake stays on this machine."""
+    host = next((h for h in [*serving.hosts, *decrypted_hosts(config)] if "*" not in h), "invalid")
+    login = config.proxy_login and basic(config.proxy_login.reveal("proxy_login"))
+    context = ssl.create_default_context(cafile=data_dir.ca_certificate)
+    address = Address.of_url(serving.url)
+    try:
+        with closing(http.client.HTTPSConnection(*address, timeout=10, context=context)) as tunnel:
+            headers = {"Proxy-Authorization": login} if login else {}
+            tunnel.set_tunnel(*Address.of_url(f"https://{host}"), headers=headers)
+            tunnel.connect()
+    except (OSError, http.client.HTTPException) as error:
+        return Result("proxy", "fail", f"{serving.url}: {error}. Restart `servedby serve`.")
+    return Result("proxy", "pass", f"It runs at {serving.url}; the panel is at {serving.panel_url}")
+
+
+def check_environment(config: Config, data_dir: DataDir) -> Iterator[Result]:
+    serving = presence.find(data_dir)
+    if serving:
+        config = config.model_copy(update={"watch": (*config.watch, *serving.hosts)})
+    problems = list(bypasses(config, os.environ))
+    if shell_proxy() and not is_ours(config, serving) and not config.via:
+        problems.append("HTTPS_PROXY names another proxy. If you need it, set it as `via`.")
+    elif is_ours(config, serving) and not serving:
+        problems.append("HTTPS_PROXY names our proxy, which is not running. Run `servedby serve`.")
+    yield from (Result("environment", "fail", problem) for problem in problems)
+    if not problems:
+        yield Result("environment", "pass", "No variable takes model traffic past the proxy.")
+
+
+def shell_proxy() -> Address | None:
+    url = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
+    try:
+        return Address.of_url(url if "//" in url else f"//{url}") if url else None
+    except ValueError:
+        return Address("", 0)
+
+
+def is_ours(config: Config, serving: presence.Presence | None) -> bool:
+    """Whether this shell's own variables name our proxy."""
+    given, own = shell_proxy(), Address.of_url(serving.url if serving else config.listen.local_url)
+    return given is not None and given.port == own.port and (given.is_loopback or given == own)

@@ -1,0 +1,59 @@
+"""The environment that sends a program through the proxy, and what in it would defeat that."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import quote
+
+from servedby.config import Config
+from servedby.config.hosts import ModelHosts, decrypted_hosts
+from servedby.core.bundled import bundled
+from servedby.core.datadir import DataDir
+from servedby.core.urls import Address
+from servedby.proxy.trust import CA_VARIABLES, client_bundle, kept_by_content
+
+PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
+_BASE_URL_VARIABLE = re.compile(
+    r"(OPENAI|ANTHROPIC|GEMINI|DEEPSEEK|MISTRAL|GROQ|XAI|LITELLM|LLM)\w*_(BASE_URL|API_BASE|ENDPOINT)"
+)
+
+
+def client_environment(
+    data_dir: DataDir, config: Config, proxy_url: str, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """The program keeps what it trusted before."""
+    if config.proxy_login:
+        login = quote(config.proxy_login.reveal("proxy_login"), safe=":")
+        proxy_url = proxy_url.replace("//", f"//{login}@")
+    script = kept_by_content(data_dir, bundled("addons/node_proxy.cjs").read_bytes(), ".cjs")
+    preload = '--require "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(script)))
+    others = environment.get("NODE_OPTIONS", "").replace(preload, "").strip()
+    return (
+        dict.fromkeys(PROXY_VARIABLES, proxy_url)
+        | dict.fromkeys(CA_VARIABLES, str(client_bundle(data_dir, environment)))
+        | {"NODE_USE_ENV_PROXY": "1", "NODE_OPTIONS": f"{others} {preload}".lstrip()}
+    )
+
+
+def bypasses(config: Config, environment: Mapping[str, str]) -> Iterator[str]:
+    """Each setting that would take model traffic past us, with its remedy."""
+    patterns = decrypted_hosts(config)
+    for name in ("NO_PROXY", "no_proxy"):
+        entries = re.split(r"[\s,]+", environment.get(name, "").lower())
+        if covering := [e for e in entries if e and any(_exempts(e, host) for host in patterns)]:
+            yield f"{name} lets model traffic bypass us. Remove {', '.join(covering)} from it."
+    watched = ModelHosts(patterns)
+    for name, value in environment.items():
+        with suppress(ValueError):
+            address = Address.of_url(value) if _BASE_URL_VARIABLE.search(name) else None
+            if address and address.host and address not in watched and address != config.listen:
+                yield f"{name} names a host that is not watched. Add --watch {address.label}"
+
+
+def _exempts(entry: str, pattern: str) -> bool:
+    suffix, _, port = re.sub(r"^\*?\.", "", entry).partition(":")
+    host, _, own_port = pattern.partition(":")
+    is_within = f".{host}".endswith(f".{suffix}") or (suffix, 443) in ModelHosts([host])
+    return entry == "*" or (
+        bool(suffix) and is_within and (port == own_port or "" in (port, own_port))
+    )

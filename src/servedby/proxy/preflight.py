@@ -1,0 +1,67 @@
+"""Follows what the config names, so that a missing file or key stops the start and not a probe."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from servedby.actions import delivery
+from servedby.config import Config
+from servedby.config.secrets import Secret
+from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
+from servedby.core.hashing import Hasher
+from servedby.proxy.ports import check_exposure
+from servedby.proxy.trust import upstream_roots
+from servedby.upstream.configured import configured_route, key_of
+from servedby.upstream.routes import Route
+from servedby.worker.prober import all_batteries
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Resolved:
+    """Secrets as they were when the config was accepted: their files may change afterwards."""
+
+    trusted_roots: Path
+    routes: tuple[Route, ...]
+    fallback_keys: dict[str, str | None]
+    admin_token: str | None
+    proxy_login: str | None
+    via: str | None
+
+
+def resolve(
+    config: Config, data_dir: DataDir, hasher: Hasher, environment: Mapping[str, str]
+) -> Resolved:
+    """Raises SetupError."""
+    check_exposure(config)
+    for channel in config.all_channels:
+        delivery.check(channel)
+    for action in config.actions:
+        delivery.check(action)
+    login = _revealed(config.proxy_login, "proxy_login")
+    if login and ":" not in login:
+        raise SetupError("proxy_login: write USER:PASSWORD.")
+    return Resolved(
+        upstream_roots(data_dir, config.upstream_ca, environment),
+        _routes(config, hasher, environment),
+        {a.name: key_of(a.fallback, a.name, environment) for a in config.actions if a.fallback},
+        _revealed(config.admin_token, "admin_token"),
+        login,
+        _revealed(config.via, "via"),
+    )
+
+
+def _revealed(secret: Secret | None, setting: str) -> str | None:
+    return secret.reveal(setting) if secret else None
+
+
+def _routes(config: Config, hasher: Hasher, environment: Mapping[str, str]) -> tuple[Route, ...]:
+    if not config.probes.enabled:
+        if config.targets:
+            log.warning("The config lists targets, but probing is off. Add --probe.")
+        return ()
+    all_batteries(config.probes, hasher)
+    return tuple(configured_route(entry, environment, hasher) for entry in config.targets)

@@ -1,0 +1,51 @@
+"""Reads the config again: on SIGHUP, and after `config set` or the panel has changed it."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from servedby.config import Config
+from servedby.core.errors import SetupError
+from servedby.proxy.assembly import Assembly
+
+log = logging.getLogger(__name__)
+
+_NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json")
+_POLL_S = 0.25
+
+
+class Reloader:
+    def __init__(
+        self, assembly: Assembly, read: Callable[[], Config], on_reloaded: Callable[[], None]
+    ) -> None:
+        self._assembly, self._read, self._on_reloaded = assembly, read, on_reloaded
+        self._data_dir = assembly.supervisor.setup.data_dir
+        self._seen_request = self._data_dir.last_reload_request()
+        self._is_asked = False
+
+    def ask(self) -> None:
+        self._is_asked = True
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_S)
+            request = self._data_dir.last_reload_request()
+            if self._is_asked or request != self._seen_request:
+                self._is_asked, self._seen_request = False, request
+                await self._reload()
+
+    async def _reload(self) -> None:
+        try:
+            await asyncio.to_thread(self._adopt)  # It may wait for the database; traffic must not.
+        except SetupError as error:
+            self._assembly.supervisor.is_config_current = False
+            log.error("The config was not reloaded, and the old one stays. %s", error)
+        else:
+            self._on_reloaded()
+            log.info("The config is reloaded.")
+
+    def _adopt(self) -> None:
+        old, config = self._assembly.supervisor.setup.config, self._read()
+        if fixed := [key for key in _NEED_A_RESTART if getattr(config, key) != getattr(old, key)]:
+            raise SetupError(f"A change of {', '.join(fixed)} needs a restart.")
+        self._assembly.reconfigure(config)

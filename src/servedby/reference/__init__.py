@@ -1,0 +1,1 @@
+"""Generates `docs/reference/` from the commands, the config's schema and the metrics."""

@@ -1,0 +1,70 @@
+"""Gathers what is known against one target, for a report."""
+
+from dataclasses import dataclass
+
+from servedby.core.findings import Incident
+from servedby.core.words import Kind
+from servedby.reports.overcharge import Estimator, Overcharge
+from servedby.store import Connection, incidents, rounds, summaries
+from servedby.store.incidents import FindingRecord
+from servedby.store.rounds import Round
+from servedby.store.summaries import Served
+from servedby.upstream.prices import Prices
+from servedby.verdicts.status import Status
+
+_ROUNDS_SHOWN = 10
+_IDS_AT_EACH_END = 5
+_MAX_INCIDENTS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    incident: Incident
+    findings: list[FindingRecord]
+    request_ids: list[tuple[float, str, str | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    status: Status
+    served: list[Served]
+    episodes: list[Episode]
+    earlier_incidents: int
+    """How many were left out."""
+    overcharges: list[Overcharge]
+    canary_trends: list[list[Round]]
+
+
+def gather(db: Connection, status: Status, prices: Prices, since: float, now: float) -> Case:
+    target_id = status.record.id
+    listed = [i for i in incidents.of_target(db, target_id) if (i.resolved_at or now) >= since]
+    findings = {each.id: incidents.findings_of(db, each.id) for each in listed}
+
+    def episode(incident: Incident) -> Episode:
+        ids = summaries.request_ids(
+            db,
+            target_id,
+            max(incident.opened_at, since),
+            incident.resolved_at or now,
+            only_mismatched=incident.kind is Kind.MODEL_MISMATCH,
+            each_end=_IDS_AT_EACH_END,
+        )
+        return Episode(incident, findings[incident.id], ids)
+
+    def served(start: float, end: float | None) -> list[Served]:
+        return summaries.served(db, target_id, max(start, since), end or now)
+
+    everything = served(since, None)
+    all_findings = [each for own in findings.values() for each in own]
+    return Case(
+        status,
+        everything,
+        [episode(each) for each in listed[-_MAX_INCIDENTS:]],
+        max(len(listed) - _MAX_INCIDENTS, 0),
+        Estimator(status.record.target, prices, served).overcharges(everything, all_findings),
+        [
+            trend
+            for probe in ("canary", "tasks")
+            for trend in rounds.trends(db, target_id, probe, _ROUNDS_SHOWN)
+        ],
+    )

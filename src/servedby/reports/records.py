@@ -1,0 +1,118 @@
+"""Targets, exchanges and rounds as JSON, the same for commands and for the API."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from servedby.core.exchange import Exchange, Target, Usage
+from servedby.core.times import iso
+
+if TYPE_CHECKING:  # `--help` must not wait for the store to load.
+    from servedby.store.drift import Standing
+    from servedby.store.rounds import Round
+    from servedby.verdicts.status import Status
+
+DRIFT_LIMIT = (
+    "Detection limit: a change in under about 15% of conversations would not show in traffic."
+)
+_FIGURES = """
+    suite errors interval dimensions latency_s length_mean length_sd refusal_rate similarity
+    centroid_cosine similarity_method similarity_problem direction worse better
+    smallest_visible_drop rules
+    """.split()
+
+
+_OWN_KEYS = [
+    each.name for each in fields(Exchange) if each.name not in ("uid", "time", "target", "usage")
+]
+_USAGE_KEYS = [each.name for each in fields(Usage)]
+EXCHANGE_KEYS = (
+    *("time", "host", "account", "requested_model"),
+    *(*_OWN_KEYS, *_USAGE_KEYS, "tokens_per_s"),
+)
+
+
+def exchange_record(exchange: Exchange) -> dict[str, Any]:
+    target = exchange.target
+    values = (
+        *(iso(exchange.time), target.host, target.account, target.model or None),
+        *(getattr(exchange, key) for key in _OWN_KEYS),
+        *(getattr(exchange.usage, key) for key in _USAGE_KEYS),
+        exchange.tokens_per_s,
+    )
+    return dict(zip(EXCHANGE_KEYS, values, strict=True))
+
+
+def status_record(target: "Status") -> dict[str, Any]:
+    record = target.record
+    return {
+        "id": record.id,
+        "host": record.target.host,
+        "model": record.target.model or None,
+        "account": record.target.account,
+        "verdict": target.ruling.verdict,
+        "evidence": target.ruling.evidence,
+        "detail": target.ruling.detail,
+        "coverage": "complete" if target.is_covered else "incomplete",
+        "superseded": target.is_superseded,
+        "served_model": record.served_model,
+        "exchanges": record.exchanges,
+        "last_seen_at": iso(record.last_seen_at),
+        "steering": sorted({each.kind for each in target.steering}),
+        "drift": target.drift and _drift_record(target.drift),
+        "probes": {each.probe: round_record(each) for each in target.last_rounds},
+        "probe_tokens_today": target.spent_today.tokens,
+        "probe_cost_usd_today": round(target.spent_today.usd, 6),
+    }
+
+
+def _drift_record(drift: "Standing") -> dict[str, Any]:
+    return {
+        "answers": drift.answers,
+        "needed": drift.needed,
+        "comparable": drift.is_comparable,
+        "output_score": drift.output.score,
+        "output_moved": drift.output.moved,
+        "input_score": drift.input.score,
+        "input_moved": drift.input.moved,
+        "limit": DRIFT_LIMIT,
+    }
+
+
+def round_record(round_: "Round") -> dict[str, Any]:
+    return {
+        "id": f"p{round_.id}",
+        "probe": round_.probe.rpartition(":")[2],
+        "time": iso(round_.time),
+        "outcome": round_.outcome,
+        "evidence": round_.evidence,
+        "detail": round_.detail,
+        "problem": round_.problem,
+        "conversation": round_.conversation,
+        "answers": len(round_.transcript),
+    }
+
+
+def canary_record(target: Target, round_: "Round") -> dict[str, Any]:
+    return {
+        "host": target.host,
+        "model": target.model,
+        "id": f"p{round_.id}",
+        "time": iso(round_.time),
+        "score": round_.score,
+        "verdict": round_.outcome,
+        "detail": round_.detail,
+        "problem": round_.problem,
+        "answers": len(round_.transcript),
+    } | {name: round_.figures.get(name) for name in _FIGURES}
+
+
+def turn_records(round_: "Round", baseline: dict[str, dict[str, int]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "prompt": turn.prompt,
+            "answer": turn.answer,
+            "category": turn.category,
+            "baseline": baseline.get(turn.cell),
+        }
+        for turn in sorted(round_.transcript, key=lambda turn: turn.cell)
+    ]

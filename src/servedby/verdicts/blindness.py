@@ -1,0 +1,35 @@
+"""The `blind` incident: a host's traffic has passed unanalysed, by a fault of ours."""
+
+from servedby.core.capture import Gap
+from servedby.core.exchange import EVERY, Target
+from servedby.core.findings import Finding, Recovery
+from servedby.core.words import Cause, GapReason, Kind, Severity
+from servedby.store import Connection, gaps, incidents, targets
+from servedby.verdicts.ledger import News, record
+
+CALM_S = 60.0
+_OUR_FAULTS = (GapReason.QUEUE_FULL, GapReason.ANALYSIS_FAILED, GapReason.PROXY_DIED)
+
+
+def note_gap(db: Connection, gap: Gap, *, is_live: bool) -> News | None:
+    gaps.add(db, gap)
+    if gap.reason not in _OUR_FAULTS:
+        return None
+    finding = Finding(
+        detector=Kind.BLIND,
+        kind=Kind.BLIND,
+        cause=Cause.UNKNOWN,
+        severity=Severity.WARNING,
+        summary=f"Some traffic went unobserved: {gap.explanation}",
+        evidence={"reason": gap.reason},
+    )
+    target_id = targets.ensure(db, Target(gap.host, EVERY, EVERY), gap.time)
+    return record(db, target_id, finding, gap.time, is_live=is_live)
+
+
+def note_calm(db: Connection, now: float) -> list[News]:
+    over = [
+        each for each in incidents.standing(db, kind=Kind.BLIND) if abs(now - each.last_at) > CALM_S
+    ]
+    news = [record(db, each.target_id, Recovery(Kind.BLIND), now) for each in over]
+    return [each for each in news if each]

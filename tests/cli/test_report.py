@@ -1,0 +1,100 @@
+"""The evidence report, and the log's other formats."""
+
+import csv
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from servedby.config import Config
+from servedby.worker.ingest import Ingest
+from tests.support import wire
+from tests.support.product import BIN
+
+PRICES = {"gpt-4o": {"input": 10, "output": 30}, "gpt-4o-mini": {"input": 1, "output": 3}}
+USAGE = {"prompt_tokens": 100, "completion_tokens": 1000}
+HOSTILE = "<script>alert(1)</script>|[x](https://evil.example)"
+
+
+@pytest.fixture
+def feed(installation, store):
+    installation.configure({"prices": PRICES})
+    ingest = Ingest(store, wire.HASHER, Config())
+
+    def feed(served, count=1, asked="gpt-4o", prefix="req", usage=USAGE, **more):
+        request = wire.chat_request(asked, "a private prompt")
+        answers = (wire.chat_answer(served, id=f"{prefix}_{n}", usage=usage) for n in range(count))
+        ingest([wire.capture(request, each, time=time.time(), **more) for each in answers])
+
+    return feed
+
+
+def test_a_report_has_what_a_ticket_needs_and_no_more(installation, feed, tmp_path):
+    feed("gpt-4o", 3, prefix="honest")
+    feed("gpt-4o-mini", 100)
+    feed("gpt-4o", url="https://other.example/v1/chat/completions")
+
+    for name in ("report.html", "report.md"):
+        flags = ["--host", "api.openai.com", "--output", tmp_path / name]
+        assert installation.invoke("report", *flags).exit_code == 0
+        text = (tmp_path / name).read_text().replace("\\", "")
+
+        for needed in ("req_0", "req_99", "in 100 of 100 answers", "2.79", "does not prove"):
+            assert needed in text
+        for private in (wire.KEY, "private prompt", "honest_", "other.example"):
+            assert private not in text
+        assert not re.search(r"src=|href=|https?://", text)
+
+
+def test_surplus_tokens_are_priced_and_an_unknown_price_stays_unknown(installation, feed):
+    feed("gpt-4o", 10, usage={"prompt_tokens": 10_020, "completion_tokens": 1})
+    feed("glm-9000", key="sk-another-0123456789")
+
+    found = [each for row in installation.rows("report") for each in row["overcharges"]]
+
+    assert sorted((each["exchanges"], each["usd"]) for each in found) == [
+        (1, None),
+        (10, pytest.approx(1.0, rel=0.01)),
+    ]
+
+
+def test_upstream_text_stays_text_in_reports(installation, feed):
+    feed(f"gpt-4o-mini {HOSTILE}", asked=f"gpt-4o {HOSTILE}", prefix=HOSTILE)
+
+    html, markdown = (
+        installation.invoke("report", "--format", f).stdout for f in ("html", "markdown")
+    )
+
+    assert "&lt;script&gt;" in html
+    assert "<script>" not in html + markdown
+    assert "\\|\\[x\\]" in markdown
+    assert HOSTILE in installation.invoke("report").stdout
+
+
+def test_csv_cells_stay_text_in_a_spreadsheet(installation, feed):
+    names = ['=HYPERLINK("x")', "+1", "@SUM(A1)", "-2", "123e4567", "3.5", "a,b", "模型"]
+    for name in names:
+        feed(name)
+
+    rows = list(csv.DictReader(installation.invoke("log", "--csv").stdout.splitlines()))
+
+    assert [row["served_model"] for row in rows] == [f"'{n}" for n in names[:6]] + names[6:]
+    assert rows[0]["output_tokens"] == "1000"
+    assert list(rows[0]) == list(installation.rows("log")[0])
+
+
+def test_log_filters_and_follows(installation, feed):
+    feed("gpt-4o-mini", prefix="old")
+    feed("gpt-5", asked="gpt-5")
+    assert len(installation.rows("log", "--model", "gpt-5", "--outcome", "ok")) == 1
+    assert installation.rows("log", "--host", "other.example") == []
+
+    command = [BIN / "servedby", "log", "--follow", "--json", "--identity", "downgraded"]
+    following = installation.spawn(command, stdout=subprocess.PIPE)
+    assert json.loads(following.stdout.readline())["request_id"] == "old_0"
+    feed("gpt-4o")
+    feed("gpt-4o-mini", prefix="new")
+
+    assert json.loads(following.stdout.readline())["request_id"] == "new_0"
