@@ -3,9 +3,10 @@
 UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive fingerprints drift canaries years)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
-.PHONY: test-slow bench-passive bench-fingerprints bench-drift bench-canaries bench-years
+.PHONY: test-slow bench $(BENCHMARKS)
 
 install: $(INSTALLED)
 
@@ -32,8 +33,17 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench-passive bench-fingerprints bench-drift bench-canaries bench-years: $(INSTALLED)
+bench: bench-overhead bench-memory bench-scale
+
+# It also needs nginx on PATH.
+bench-overhead: .tools/litellm/bin/litellm
+
+$(BENCHMARKS): $(INSTALLED)
 	$(BIN)/python -m benchmarks.$(@:bench-%=%)
+
+.tools/litellm/bin/litellm: | $(UV)
+	$(UV) venv --quiet --allow-existing .tools/litellm
+	$(UV) pip install --quiet --python .tools/litellm 'litellm[proxy]==1.108.22'
 
 # Rewrites the committed files that are generated from source.
 generated: $(INSTALLED)

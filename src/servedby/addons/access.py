@@ -33,7 +33,8 @@ class Access:
             flow.response, flow.request.stream = refusal, False
 
     def _refusal(self, flow: http.HTTPFlow) -> http.Response | None:
-        given = flow.request.headers.pop(_HEADER, "").encode(errors="replace")
+        headers = flow.request.headers
+        given = headers.pop(_HEADER).encode(errors="replace") if _HEADER in headers else b""
         needs_login = self.login and flow.client_conn not in self._admitted
         if needs_login and not hmac.compare_digest(given, basic(self.login or "").encode()):
             challenge = {"proxy-authenticate": 'Basic realm="servedby"'}

@@ -1,4 +1,8 @@
-"""While the proxy drains, each answer ends its connection, so that busy clients move on."""
+"""Ends each exchange in our own proxy. It comes last among the addons.
+
+While the proxy drains, each answer ends its connection, so that busy clients move on. A finished
+flow gives up its bodies, which would otherwise wait for the cycle collector.
+"""
 
 from mitmproxy import http
 
@@ -10,3 +14,10 @@ class Closing:
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if self.is_draining and flow.response and flow.response.status_code != 101:
             flow.response.headers["connection"] = "close"
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        flow.request.raw_content = None
+        if flow.response and callable(flow.response.stream):
+            flow.response.stream = True
+
+    error = response

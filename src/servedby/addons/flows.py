@@ -48,7 +48,8 @@ def address_of(flow: http.HTTPFlow) -> Address:
 def begin_capture(flow: http.HTTPFlow) -> Capture:
     request = flow.request
     return Capture(
-        uid=flow.id,
+        # In order of time, so that a batch touches one page of the store's index and not hundreds.
+        uid=f"{int(request.timestamp_start):x}-{flow.id}",
         time=request.timestamp_start,
         url=f"{request.scheme}://{address_of(flow)}{request.path}",
         method=request.method,

@@ -5,7 +5,7 @@ This memory is the process's own. After a restart, a conversation that no header
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from zlib import crc32
 
 from servedby.checks.threads import Change, Settings, Thread
 from servedby.core.hashing import Hasher
@@ -48,7 +48,7 @@ class Genealogist:
     def trace(self, reading: Reading) -> Lineage:
         exchange, request, client = reading.exchange, reading.request, reading.client
         owner = (exchange.target.host, exchange.target.account, client.conversation_id)
-        scope = (*owner, client.side_task_id)
+        scope = hash((*owner, client.side_task_id))
         parent, has_grown = self._parent(scope, reading)
 
         conversation = conversation_name(client, exchange.target.host, self.hasher) or (
@@ -101,13 +101,13 @@ class Genealogist:
     def _prefix_age_s(self, reading: Reading, text: str) -> float | None:
         """Prefixes end at powers of two, so that hashes can match them."""
         target, now = reading.exchange.target, reading.exchange.time
-        data = text.encode(errors="replace")
+        data = memoryview(text.encode(errors="replace"))
         # Tools come before all text in a provider's cache, however the JSON orders them.
-        digest = blake2b(repr(reading.request.tools).encode(errors="replace"), digest_size=8)
+        digest = crc32(repr(reading.request.tools).encode(errors="replace"))
         start, end, prefixes = 0, _SMALLEST_PREFIX_BYTES, []
         while end <= len(data):
-            digest.update(data[start:end])
-            prefixes.append((end, (target, digest.digest())))
+            digest = crc32(data[start:end], digest)
+            prefixes.append((end, hash((target, digest))))
             start, end = end, 2 * end
         wanted = [key for end, key in prefixes if end <= 0.75 * len(data)][-1:]
         times = self._prefixes.get(wanted[0]) if wanted else None

@@ -5,7 +5,7 @@ prompt. So a change counts only once the thread has gone on with it, or if error
 and the prompt is the same.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 from servedby.core.exchange import Exchange
@@ -70,14 +70,13 @@ class Thread:
         if "system prompt" in moves.keys() & self.tried.keys() - confirmed.keys() and has_grown:
             settled["system prompt"] = _VARIES  # It carries retrieved text, or the like.
         failed = exchange.outcome in (Outcome.ERROR, Outcome.FAILED)
-        thread = replace(
-            self,
+        thread = Thread(
+            self.conversation,
             settled=settled,
             tried=Settings({name: m[1] for name, m in moves.items() if name not in confirmed}),
             errors=(*self.errors, exchange)[-_MAX_ERRORS:] if failed else (),
             errors_before_trying=self.errors if moves else (),
             time=exchange.time,
         )
-        return thread, Change(
-            confirmed, self.errors or self.errors_before_trying
-        ) if confirmed else None
+        change = Change(confirmed, self.errors or self.errors_before_trying) if confirmed else None
+        return thread, change

@@ -52,8 +52,11 @@ log = logging.getLogger(__name__)
 @location_options
 def serve(log_exchanges: bool | None, **flags: Any) -> None:
     """Run the proxy."""
+    from servedby.proxy.speed import quick_loop
+
     each_exchange = sys.stderr.isatty() if log_exchanges is None else log_exchanges
-    asyncio.run(_serve(config_reader(**flags), each_exchange=each_exchange))
+    serving = _serve(config_reader(**flags), each_exchange=each_exchange)
+    asyncio.run(serving, loop_factory=quick_loop)
 
 
 async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
@@ -61,6 +64,7 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
     from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.presence import Presence, announced
     from servedby.proxy.server import running_proxy
+    from servedby.proxy.speed import calm_the_collector
 
     config = read_config()
     logs = LogSettings(each_exchange=each_exchange, as_json=config.log_json)
@@ -74,6 +78,7 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
             on_signal(hangup, proxy.reload)
         presence = Presence.of(proxy.listen.local_url, proxy.admin.local_url, config)
         with nullcontext() if config.upstream else announced(data_dir(), presence):
+            calm_the_collector()
             _greet(config, proxy)
             await stop.wait()
         _on_stop_signal(proxy.hurry)

@@ -1,11 +1,13 @@
 """Raw traffic, as it is handed over for analysis. It holds secrets and is never stored."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 from servedby.core.words import GapReason, Outcome
 
 MAX_BODY_BYTES = 64 * 2**20
+CHUNK_OVERHEAD_BYTES = 120
 
 type Headers = dict[str, str]
 """Names are in lower case."""
@@ -14,8 +16,8 @@ type Chunk = tuple[float, bytes]
 """Seconds since the request was complete, and the bytes that arrived then."""
 
 
-def plain_headers(fields: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in fields}
+def plain_headers(pairs: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in pairs}
 
 
 @dataclass(slots=True, repr=False)
@@ -42,7 +44,15 @@ class Capture:
 
     @property
     def size_bytes(self) -> int:
-        return len(self.request_body) + sum(len(data) for _, data in self.chunks)
+        """In memory, where a tiny chunk takes many times its length."""
+        return len(self.request_body) + sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # Several times quicker than the default, and the proxy pickles one for every request.
+        return Capture, _CAPTURE_FIELDS(self)
+
+
+_CAPTURE_FIELDS = attrgetter(*(each.name for each in fields(Capture)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,6 +73,12 @@ class OpenAIChat(ProbeDialect):
         request.allow_fallbacks(dig(body, "providerOptions", "gateway", "models"))
 
     def read_event(self, event: Json, reply: Reply) -> None:
+        # Nearly every chunk of a stream differs from the one before only in its text.
+        text, rest = _text_and_rest(event)
+        if text and rest == reply.scratch.get("rest"):
+            reply.text_parts.append(text)
+            return
+        reply.scratch["rest"] = rest
         reply.id = as_label(event.get("id"), reply.id)
         reply.model = as_label(event.get("model"), reply.model)
         reply.system_fingerprint = as_label(
@@ -115,6 +121,19 @@ class OpenAIChat(ProbeDialect):
         if body.get("tools") and (bar_tools or body.get("tool_choice", "auto") != "auto"):
             fork["tool_choice"] = "none"
         return fork
+
+
+def _text_and_rest(event: Json) -> tuple[str, object]:
+    """Of a chunk with only text in its delta. Any other has no text, and equals nothing."""
+    try:
+        [choice] = event["choices"]
+        [(name, text)] = choice["delta"].items()
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return "", object()
+    if name != "content" or type(text) is not str or choice.get("index"):
+        return "", object()
+    # OpenAI pads each chunk with random letters.
+    return text, (event | {"choices": None, "obfuscation": None}, choice | {"delta": None})
 
 
 def read_choices(choices: object, reply: Reply) -> None:

@@ -22,6 +22,7 @@ from servedby.dialects.request import Request
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _EVENTS_TO_RECOGNISE = 5
+_SIGNS_OF_AN_ERROR = frozenset(("base_resp", "type", "success", "code", "error"))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -157,6 +158,12 @@ def _read_reply(dialect: Dialect, body: Body) -> tuple[Reply, float | None]:
 
 def _error_in(event: Json) -> Any:
     """An error inside an HTTP 200, in any of the envelopes that providers put it in."""
+    if (
+        "choices" in event
+        and _SIGNS_OF_AN_ERROR.isdisjoint(event)
+        and event.get("object") != "error"
+    ):
+        return None
     if dig(event, "base_resp", "status_code"):
         return event["base_resp"]
     is_bare_error = (

@@ -97,6 +97,12 @@ class Request:
     def add_messages(self, messages: Any) -> None:
         """Takes a list of messages in any dialect, or a bare prompt."""
         for message in messages if isinstance(messages, list) else [messages]:
+            match message:  # An agent's request holds thousands of the plainest kind.
+                case {"role": "user" | "assistant" as role, "content": str(text)} if (
+                    len(message) == 2
+                ):
+                    self.turns.append(Turn(role == "assistant", text))
+                    continue
             role = as_text(message.get("role")).lower() if isinstance(message, dict) else ""
             # Agents put their surroundings and reminders in later system messages.
             if role in _SYSTEM_ROLES and not self.turns:

@@ -37,7 +37,7 @@ def names_a_deployment(host: str, path: str) -> bool:
 
 def model_in_headers(headers: Json | Headers) -> str | None:
     by_name = {name.lower(): value for name, value in headers.items()}
-    values = (by_name.get(name) for name in _SERVED_MODEL_HEADERS)
+    values = [by_name[name] for name in _SERVED_MODEL_HEADERS if name in by_name]
     return as_label(*(value[0] if value and isinstance(value, list) else value for value in values))
 
 

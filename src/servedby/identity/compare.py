@@ -1,5 +1,7 @@
 """Compares the served name with the requested one. It accuses only when both are understood."""
 
+from functools import lru_cache
+
 from servedby.core.words import Identity
 from servedby.identity import lexicon
 from servedby.identity.names import ModelName, parse_name, spelling
@@ -9,6 +11,7 @@ _SAME_SIZE_RATIO = 1.02
 _LEAST_FLAGSHIP_BILLIONS = 40
 
 
+@lru_cache(maxsize=4096)
 def compare_names(requested: str, served: str) -> Identity:
     asked, got = parse_name(requested), parse_name(served)
     if asked == got and (asked.family or spelling(requested) == spelling(served)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from servedby.config.schema import Models
 from servedby.core.words import Identity
@@ -55,6 +56,7 @@ def is_one_of(name: str, patterns: Iterable[str]) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _is_same_model(pattern: str, name: str) -> bool:
     # A pattern `gpt-5-secret` must not match plain `gpt-5`, as the two names otherwise would.
     has_its_codenames = parse_name(pattern).codenames <= parse_name(name).codenames

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from servedby.actions import steering
 from servedby.addons.access import Access
 from servedby.addons.http1 import mend_http1
 from servedby.addons.observer import Observer
@@ -31,7 +30,6 @@ from servedby.proxy.ports import address_of
 from servedby.proxy.preflight import Resolved, resolve
 from servedby.proxy.replicas import shared_hasher
 from servedby.proxy.supervisor import Supervisor
-from servedby.store import Store, StoreUnavailableError
 
 _OPTIONS: dict[str, Any] = {
     # A stalled HTTP/2 client would have its whole answer buffered.
@@ -75,6 +73,9 @@ class Assembly:
         )
         self.supervisor = Supervisor(start, admin, self.outbox, self._steer)
         if self._steering.destinations:  # Halts stand from the first request on.
+            from servedby.actions import steering
+            from servedby.store import Store, StoreUnavailableError
+
             with (
                 suppress(StoreUnavailableError),
                 closing(Store.of(config, launch.data_dir)) as store,

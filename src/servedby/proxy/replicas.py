@@ -10,7 +10,6 @@ from servedby.config import Config
 from servedby.core.datadir import DataDir, read_or_create
 from servedby.core.errors import SetupError
 from servedby.core.hashing import Hasher
-from servedby.store import Store, StoreUnavailableError, shared
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +22,8 @@ def shared_file(config: Config, data_dir: DataDir, path: Path, make: Callable[[]
     data_dir.create()
     if not config.database:
         return read_or_create(path, make)
+    from servedby.store import Store, StoreUnavailableError, shared
+
     try:
         with closing(Store.of(config, data_dir)) as store, store.write() as db:
             agreed = shared.agree_on(

@@ -19,6 +19,7 @@ from mitmproxy.master import Master
 from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
 from servedby.addons.closing import Closing
+from servedby.addons.shortcuts import DirectHooks, take_shortcuts
 from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
@@ -80,7 +81,9 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
 
 
 def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
+    take_shortcuts()
     master = Master(None)
+    master.addons = DirectHooks(master)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
     master.options.update(confdir=assembly.mitmproxy_options["confdir"])
     chain = [Chain(config.via.reveal("via"))] if config.via else []
@@ -90,7 +93,7 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
         addons.insert(0, BasePath(config.upstream))
-    master.addons.add(*addons)
+    master.addons.add(*addons)  # type: ignore[no-untyped-call]
     master.options.update(
         mode=[mode],
         listen_host=config.listen.host,

@@ -17,10 +17,13 @@ from dataclasses import replace
 from servedby.core.steering import Directive
 from servedby.proxy.messages import Done, Lender, Start, Steer, Vitals, receive, send
 from servedby.proxy.outbox import Outbox
+from servedby.proxy.speed import release_memory
 
 log = logging.getLogger(__name__)
 
-_BATCH_S = 0.05
+# A batch costs the worker as much as five exchanges do.
+_BATCH_S = 0.2
+_POLL_S = 0.05
 _SILENCE_LIMIT_S = 60.0
 _FLUSH_LIMIT_S = 15.0
 _EXIT_LIMIT_S = 5.0
@@ -57,7 +60,7 @@ class Supervisor:
         """Block until the outbox is stored and the worker is gone."""
         deadline = time.monotonic() + _FLUSH_LIMIT_S
         while len(self._outbox) and time.monotonic() < deadline:
-            time.sleep(_BATCH_S)
+            time.sleep(_POLL_S)
         self._stopping.set()
         self._thread.join()
         if left := len(self._outbox):
@@ -87,9 +90,13 @@ class Supervisor:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # Our matrices are small, and idle BLAS threads would spin on the proxy's cores.
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            # One heap for all threads keeps the worker small.
+            env={"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1", **os.environ},
             pass_fds=[self._admin.fileno()] if self._admin and os.name == "posix" else [],
-            start_new_session=True,  # Ctrl-C is for the proxy, which then drains the worker.
+            # Ctrl-C is for the proxy, which then drains the worker. In a session of its own,
+            # Linux would ignore its niceness.
+            process_group=0 if os.name == "posix" else None,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         start = replace(self.setup, restarts=restarts, lenders=dict(self._lenders))
         if self._admin:
@@ -104,7 +111,7 @@ class Supervisor:
         ]
         for pump in pumps:
             pump.start()
-        while process.poll() is None and not self._stopping.wait(2 * _BATCH_S):
+        while process.poll() is None and not self._stopping.wait(_BATCH_S):
             if time.monotonic() - self._heard_at > _SILENCE_LIMIT_S:
                 process.kill()
         with suppress(subprocess.TimeoutExpired):
@@ -128,6 +135,7 @@ class Supervisor:
                     send(process.stdin, told_vitals := vitals)
                 if ready.is_set() and (items := self._outbox.take()):
                     send(process.stdin, items)
+                    items.clear()
 
     def _listen(self, process: _Process, ready: threading.Event) -> None:
         assert process.stdout is not None
@@ -136,6 +144,8 @@ class Supervisor:
                 self._heard_at = time.monotonic()
                 ready.set()
                 match message:
+                    case Done(0):  # Its heartbeat is as good a clock as any.
+                        release_memory()
                     case Done(items):
                         self._outbox.acknowledge(items)
                     case Steer(directives):

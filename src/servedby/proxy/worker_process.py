@@ -7,6 +7,7 @@ import asyncio
 import logging
 import os
 import random
+import signal
 import socket
 import sys
 import threading
@@ -23,6 +24,7 @@ from servedby.admin.context import Context
 from servedby.core.capture import Capture, Gap
 from servedby.core.errors import locate
 from servedby.core.hashing import Hasher
+from servedby.core.portable import signals_named
 from servedby.core.steering import Directive
 from servedby.metrics.live import Metrics
 from servedby.metrics.stored import StoredState
@@ -37,6 +39,7 @@ from servedby.proxy.messages import (
     receive,
     send,
 )
+from servedby.proxy.speed import calm_the_collector, release_memory
 from servedby.store import Store
 from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
@@ -54,6 +57,8 @@ log = logging.getLogger("servedby.worker")
 
 _LAST_STORES_S = 3.0
 _LAST_SENDS_S = 3.0
+# When cores are scarce, traffic comes first.
+_NICENESS = 10
 
 type _Message = list[Capture | Gap] | Start | Vitals
 
@@ -138,6 +143,7 @@ class _Worker:
     async def _beat(self) -> None:
         while True:
             self._reply(Done(0))
+            release_memory()
             await asyncio.sleep(HEARTBEAT_S)
 
     def _publish(self, ingested: Ingested, items: int) -> None:
@@ -213,6 +219,11 @@ def main() -> None:
     if not isinstance(start := next(messages, None), Start):
         return
     set_up_logging(start.logs)
+    for number in signals_named("SIGTTOU"):  # We log to a terminal from the background.
+        signal.signal(number, signal.SIG_IGN)
+    calm_the_collector()
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     loop = asyncio.new_event_loop()
     try:
         loop.run_until_complete(_Worker(start, replies).run(messages))

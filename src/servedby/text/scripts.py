@@ -23,7 +23,7 @@ _SCRIPTS = {
         "Korean": "\uac00-\ud7a3",
     }.items()
 }
-_ANY_SCRIPT = re.compile("|".join(pattern.pattern for pattern in _SCRIPTS.values()))
+_ANY_SCRIPT = re.compile(f"[{''.join(each.pattern[1:-2] for each in _SCRIPTS.values())}]")
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|`[^`\n]{1,200}`|\([^()\n]{1,200}\)|\"[^\"\n]{1,200}\"|“[^”\n]{1,200}”"
     r"|'[^'\n]{1,60}'|\*\*[^*\n]{1,200}\*\*|\[[^\]\n]{1,200}\]|https?://\S+",

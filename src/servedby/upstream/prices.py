@@ -1,5 +1,6 @@
 """What a call cost: the user's own prices first, then the list prices bundled in genai-prices."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +13,10 @@ from servedby.core.words import Identity
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
+
+_MILLION = 10**6
+_RATES: dict[int, tuple[float, ...] | None] = {}
+"""By the identity of a price in the library's table, which lives as long as we do."""
 
 
 class Prices:
@@ -40,7 +45,7 @@ class Prices:
                 return _at_own_price(price, usage)
         for model in filter(None, models):
             if listed := _look_up(host, model):
-                return _at_list_price(*listed, usage, time)
+                return at_list_price(*listed, usage, time)
         return None
 
 
@@ -66,8 +71,43 @@ def _look_up(host: str, model: str) -> "tuple[Provider, ModelInfo] | None":
     return None
 
 
-def _at_list_price(
+def at_list_price(
     provider: "Provider", model: "ModelInfo", usage: Usage, time: float
+) -> float | None:
+    """The library takes longer than the rest of an exchange's analysis, so its rates are kept."""
+    moment = datetime.fromtimestamp(time, UTC)
+    if (key := id(model.get_prices(moment))) not in _RATES:
+        _RATES[key] = _flat_rates(provider, model, moment)
+    counts = (
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cached_tokens,
+        usage.cache_write_tokens,
+    )
+    input_, output, cached, written = (count or 0 for count in counts)
+    if (rates := _RATES[key]) is None or cached + written > input_:
+        return _calculated(provider, model, usage, moment)
+    return math.sumprod(rates, (1, input_ - cached - written, output, cached, written))
+
+
+def _flat_rates(
+    provider: "Provider", model: "ModelInfo", moment: datetime
+) -> tuple[float, ...] | None:
+    """For a request, and for a token of each kind. None if the price has tiers."""
+    from genai_prices.types import TieredPrices
+
+    if any(isinstance(each, TieredPrices) for each in vars(model.get_prices(moment)).values()):
+        return None
+    n = _MILLION
+    samples = (Usage(0, 0), Usage(n, 0), Usage(0, n), Usage(n, 0, n), Usage(n, 0, 0, n))
+    prices = [_calculated(provider, model, each, moment) for each in samples]
+    if len(known := [each for each in prices if each is not None]) < len(samples):
+        return None
+    return known[0], *((each - known[0]) / n for each in known[1:])
+
+
+def _calculated(
+    provider: "Provider", model: "ModelInfo", usage: Usage, moment: datetime
 ) -> float | None:
     import genai_prices
 
@@ -78,7 +118,6 @@ def _at_list_price(
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
         )
-        moment = datetime.fromtimestamp(time, UTC)
         price = model.calc_price(counted, provider, genai_request_timestamp=moment)
     except ValueError:  # The counts contradict each other.
         return None

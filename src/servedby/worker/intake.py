@@ -14,7 +14,7 @@ from servedby.worker.ingest import Ingest, Ingested
 log = logging.getLogger(__name__)
 
 _MAX_BATCH = 500
-_MAX_BATCH_BYTES = 16 * 2**20
+_MAX_BATCH_BYTES = 4 * 2**20
 _STORE_RETRY_S = 1.0
 _SAVE_MEMORY_S = 10.0
 # After `kill -9`, at most the last second may be missing.

@@ -30,7 +30,8 @@ class Spotter:
             return read_catalogue(capture, setting.hasher)
         system = reading.request.system
         exchange = replace(
-            identified(reading, setting.models),
+            reading.exchange,
+            identity=_identity(reading, setting.models),
             prompt_hash=setting.hasher(template_of(system), digits=8) if system else None,
         )
         lineage = self._genealogist.trace(replace(reading, exchange=exchange))
@@ -45,6 +46,10 @@ class Spotter:
 
 
 def identified(reading: Reading, models: Models) -> Exchange:
+    return replace(reading.exchange, identity=_identity(reading, models))
+
+
+def _identity(reading: Reading, models: Models) -> Identity:
     exchange, capture = reading.exchange, reading.capture
     names = Names(
         exchange.target.model,
@@ -54,5 +59,5 @@ def identified(reading: Reading, models: Models) -> Exchange:
     )
     identity = identify(names, models)
     if identity is Identity.SAME and served.hides_a_fallback(capture.response_headers):
-        identity = Identity.OPAQUE
-    return replace(exchange, identity=identity)
+        return Identity.OPAQUE
+    return identity

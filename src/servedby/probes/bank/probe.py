@@ -34,7 +34,7 @@ class BankProbe(Battery):
 
     namer: Namer
 
-    def content(self) -> object:
+    def content(self) -> list[object]:
         """Not its cells, which are drawn anew for each round: one round must confirm another."""
         return [self.namer.bank.name, self.namer.bank.kind]
 

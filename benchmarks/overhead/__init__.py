@@ -1,0 +1,1 @@
+"""What a proxy costs: ours, beside a direct connection, nginx, mitmdump and LiteLLM."""

@@ -1,0 +1,143 @@
+"""The loads. Each is given a client, and returns how many units it did, or the times it saw."""
+
+import asyncio
+import itertools
+import re
+import time
+
+import aiohttp
+import orjson
+
+from benchmarks.overhead.provider import ANSWERS, DOWNLOAD_MB
+from tests.support.chats import recorded
+
+PROMPTS = [row["prompt"] for row in recorded("chat_en")]
+STAMP = re.compile(rb"@(\d+\.\d{6})@")
+CHUNKS_A_SECOND = 20
+# As an official SDK sends them.
+HEADERS = {
+    "Authorization": "Bearer sk-benchmark-" + "0123456789" * 4,
+    "Content-Type": "application/json",
+    "Accept": "application/json",
+    "User-Agent": "OpenAI/Python 2.8.1",
+    **{f"X-Stainless-{name}": "1" for name in ("Lang", "OS", "Arch", "Runtime", "Retry-Count")},
+}
+next_prompt = itertools.cycle(PROMPTS).__next__
+
+
+def request(**settings):
+    messages = [{"role": "user", "content": next_prompt()}]
+    return orjson.dumps({"model": "gpt-4o", **settings, "messages": messages})
+
+
+def agent_request():
+    messages, size = [{"role": "system", "content": ANSWERS[0]}], 0
+    for prompt, answer in itertools.cycle(zip(PROMPTS, ANSWERS, strict=True)):
+        messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+        if (size := size + len(prompt) + len(answer)) > 2**20:
+            break
+    return orjson.dumps({"model": "gpt-4o", "messages": messages[:-1]})
+
+
+MEGABYTE = agent_request()
+
+
+class Client:
+    def __init__(self, contender, **options):
+        self.contender = contender
+        connector = aiohttp.TCPConnector(limit=0, ssl=contender.tls, **options)
+        self.session = aiohttp.ClientSession(
+            connector=connector, headers=HEADERS, proxy=contender.proxy, raise_for_status=True
+        )
+
+    def post(self, body):
+        self.contender.sent += 1
+        return self.session.post(f"{self.contender.url}/v1/chat/completions", data=body)
+
+    async def ask(self, body):
+        started = time.monotonic()
+        async with self.post(body) as response:
+            await response.read()
+        return time.monotonic() - started
+
+    async def stream(self, chunks, pause_s, after_s=0):
+        """Return the time to the first token, and each token's delay."""
+        await asyncio.sleep(after_s)
+        started, first_s, delays = time.monotonic(), None, []
+        async with self.post(request(stream=True, user=f"{chunks} {pause_s}")) as response:
+            async for data in response.content.iter_any():
+                now = time.monotonic()
+                delays += [now - float(stamp) for stamp in STAMP.findall(data)]
+                first_s = first_s or (delays and now - started)
+        return first_s, delays
+
+
+async def open_connections(client, count):
+    await asyncio.gather(*(client.stream(2, 0.5) for _ in range(count)))
+
+
+async def short_requests(client, count, connections=32):
+    async def lane():
+        for _ in range(count // connections):
+            await client.ask(request())
+
+    await asyncio.gather(*(lane() for _ in range(connections)))
+    return count // connections * connections
+
+
+async def latencies(client, count):
+    return [await client.ask(request()) for _ in range(count)]
+
+
+async def first_tokens(client, count):
+    return [(await client.stream(2, 0.005))[0] for _ in range(count)]
+
+
+async def token_delays(client, streams, seconds):
+    chunks, pause_s = seconds * CHUNKS_A_SECOND, 1 / CHUNKS_A_SECOND
+    lanes = (client.stream(chunks, pause_s, after_s=n / streams * 1.013) for n in range(streams))
+    return [delay for _, delays in await asyncio.gather(*lanes) for delay in delays]
+
+
+async def agent_requests(client, count):
+    for _ in range(count):
+        await client.ask(MEGABYTE)
+    return count
+
+
+async def new_connections(client, count):
+    once = Client(client.contender, force_close=True)
+    async with once.session:
+        return await short_requests(once, count, connections=1)
+
+
+async def socket_turns(client, count):
+    async with client.session.ws_connect(f"{client.contender.url}/v1/responses") as socket:
+        for _ in range(count):
+            client.contender.sent += 1
+            await socket.send_json(
+                {"type": "response.create", "model": "gpt-4o", "input": next_prompt()}
+            )
+            while "response.completed" not in (await socket.receive_str())[:40]:
+                pass
+    return count
+
+
+async def download(client, url):
+    async with client.session.get(f"{url}/download") as response:
+        async for _ in response.content.iter_any():
+            pass
+    return DOWNLOAD_MB
+
+
+async def disturb(client):
+    """Each second: a 1 MB request, a scrape, and a round of 20 probes."""
+    admin = client.contender.served.admin_url
+    async with aiohttp.ClientSession(raise_for_status=True) as direct:
+        while True:
+            await asyncio.gather(
+                asyncio.sleep(1),
+                asyncio.shield(client.ask(MEGABYTE)),
+                direct.get(f"{admin}/metrics"),
+                direct.post(f"{admin}/api/targets/1/probe", json={"only": "words"}),
+            )

@@ -1,0 +1,48 @@
+"""How a long-running proxy sets up its interpreter."""
+
+import asyncio
+import ctypes
+import gc
+import sys
+from collections.abc import Callable, Coroutine
+from functools import cache
+from typing import Any
+
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
+
+
+def quick_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    class Loop(uvloop.Loop):
+        def set_task_factory(self, factory: Any) -> None:
+            chosen: Any = _eagerly if factory is asyncio.eager_task_factory else factory
+            super().set_task_factory(chosen)
+
+    return Loop()
+
+
+def _eagerly(loop: Any, coroutine: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
+    """On early releases of Python 3.13, uvloop passes an option that asyncio's factory lacks."""
+    options["eager_start"] = True
+    return asyncio.Task(coroutine, loop=loop, **options)
+
+
+def calm_the_collector() -> None:
+    """A full collection walks every module that is loaded, and stalls all streams meanwhile."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def release_memory() -> None:
+    """glibc keeps what a burst of large requests has left free, unless it is asked."""
+    if trim := _malloc_trim():
+        trim(0)
+
+
+@cache
+def _malloc_trim() -> Callable[[int], int] | None:
+    return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None

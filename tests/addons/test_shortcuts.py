@@ -1,0 +1,85 @@
+"""Each shortcut gives what the part of mitmproxy that it stands in for gives."""
+
+import asyncio
+import inspect
+import random
+from collections.abc import Mapping
+from unittest.mock import Mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mitmproxy import exceptions, http
+from mitmproxy.addonmanager import AddonManager
+from mitmproxy.coretypes.multidict import MultiDict
+from mitmproxy.master import Master
+from mitmproxy.proxy.layers.http import HttpRequestHook
+from mitmproxy.proxy.layers.tls import TLSLayer
+from mitmproxy.test import tflow
+
+from servedby.addons.shortcuts import DirectHooks, take_shortcuts
+
+NAMES = st.sampled_from([b"a", b"A", b"Bb", b"bB", b"\xff", b""])
+VALUES = st.sampled_from([b"", b"x", b"\xe6\x95\xb0", b"\xff"])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(["add", "set", "pop"]), NAMES, VALUES)))
+def test_indexed_headers_follow_every_change(changes):
+    take_shortcuts()
+    headers = http.Headers()
+
+    for change, name, value in changes:
+        {"add": headers.add, "set": headers.__setitem__, "pop": headers.pop}[change](name, value)
+        for key in (b"a", b"BB", b"\xff", b"absent"):
+            text = key.decode(errors="surrogateescape")
+            expected = [
+                each.decode(errors="surrogateescape") for each in MultiDict.get_all(headers, key)
+            ]
+            assert headers.get_all(text) == headers.get_all(key) == expected
+            assert headers.get(text, 0) == Mapping.get(headers, text, 0)
+            assert (text in headers) == bool(expected)
+
+
+@pytest.mark.parametrize("manager", [AddonManager, DirectHooks])
+def test_hooks_run_in_order_past_a_fault_and_up_to_a_halt(manager):
+    calls = []
+
+    def addon(name, error=None, children=()):
+        async def request(self, flow):
+            await asyncio.sleep(0)
+            calls.append(name)
+            if error:
+                raise error
+
+        return type(name, (), {"request": request, "addons": list(children)})()
+
+    async def trigger():
+        master = Master(None)
+        master.addons = manager(master)
+        master.addons.add(addon("parent", children=[addon("child")]), addon("faulty", KeyError))
+        master.addons.add(addon("halting", exceptions.AddonHalt), addon("late"))
+        for _ in range(2):
+            await master.addons.handle_lifecycle(HttpRequestHook(tflow.tflow()))
+        await master.done()
+
+    asyncio.run(trigger())
+
+    assert calls == ["parent", "child", "faulty", "halting"] * 2
+
+
+def test_the_check_that_is_skipped_did_nothing_but_check():
+    source = inspect.getsource(http.MessageData)
+
+    assert source.partition("def __post_init__(self):")[2].split("\n\n")[0].split() == [
+        *("for", "field", "in", "fields(self):", "val", "=", "getattr(self,", "field.name)"),
+        *("typecheck.check_option_type(field.name,", "val,", "field.type)"),
+    ]
+
+
+def test_a_large_message_is_encrypted_in_slices():
+    take_shortcuts()
+    layer, message = Mock(tls_interact=lambda: iter(["flushed"])), random.randbytes(150_000)
+
+    assert list(TLSLayer.send_data(layer, message)) == ["flushed"] * 3
+    assert b"".join(call.args[0] for call in layer.tls.sendall.call_args_list) == message
