@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive fingerprints drift canaries years)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
-.PHONY: test-slow bench $(BENCHMARKS)
+.PHONY: test-slow fuzz bench $(BENCHMARKS)
 
 install: $(INSTALLED)
 
@@ -17,11 +17,18 @@ demo: $(INSTALLED)
 export OPENBLAS_NUM_THREADS = 1
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 -m "not real_model"
+	$(BIN)/pytest -n 2 -m "not real_model and not slow"
 	$(BIN)/pytest -m "real_model and not slow"
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -s -m slow
+
+# What it finds is left in .tools/, to be made a test. Needs Linux.
+fuzz: $(INSTALLED)
+	$(UV) pip install --quiet --python .venv atheris
+	for target in response request socket har table names; do \
+		$(BIN)/python -m tests.support.fuzzing $$target $(or $(SECONDS_EACH),60) || exit; \
+	done
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ FROM_CONDA = {
     "node20/bin/node": "nodejs=20",
     "node24/bin/node": "nodejs=24",
     "powershell/bin/pwsh": "powershell",
+    "python313/bin/python3.13": "python=3.13",
 }
 FROM_NPM = {
     "codex/node_modules/.bin/codex": ["@openai/codex@0.177.3"],

@@ -14,7 +14,7 @@ from servedby.actions.channels import SERVICES
 from servedby.actions.delivery import TIMEOUT_S, DeliveryError, deliver
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
-from servedby.core.times import DAY_S
+from servedby.core.times import DAY_S, is_in_the_future
 from servedby.store import Connection, Store, actions
 from servedby.store.actions import ActionRecord, State
 
@@ -85,11 +85,13 @@ class Courier:
             **{(each.do, each.name): each for each in self.config.actions},
         }
         now = self.clock()
+
+        def is_due(key: tuple[str, str], record: ActionRecord) -> bool:
+            rested_at = actions.last_attempt_at(db, *key, now) + _pause_s(triggers.get(key))
+            return now >= max(record.due_at, rested_at) or is_in_the_future(record.updated_at, now)
+
         return [
-            (record, triggers.get(key))
-            for key, record in oldest.items()
-            if now
-            >= max(record.due_at, actions.last_attempt_at(db, *key) + _pause_s(triggers.get(key)))
+            (record, triggers.get(key)) for key, record in oldest.items() if is_due(key, record)
         ]
 
     def _settle(self, record: ActionRecord, state: State, detail: str, wait_s: float) -> None:

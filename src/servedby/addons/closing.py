@@ -6,6 +6,8 @@ flow gives up its bodies, which would otherwise wait for the cycle collector.
 
 from mitmproxy import http
 
+_HUNG_UP = "server closed connection"
+
 
 class Closing:
     def __init__(self) -> None:
@@ -20,4 +22,8 @@ class Closing:
         if flow.response and callable(flow.response.stream):
             flow.response.stream = True
 
-    error = response
+    def error(self, flow: http.HTTPFlow) -> None:
+        self.response(flow)
+        # An upstream that hangs up is passed on as it is, and not as mitmproxy's 502.
+        if flow.error and flow.error.msg == _HUNG_UP:
+            flow.error.msg = flow.error.KILLED_MESSAGE

@@ -1,6 +1,6 @@
-"""Mends two places where mitmproxy's HTTP/1.1 would leave a client waiting for ever.
+"""Mends where mitmproxy's HTTP/1.1 would leave a client waiting for ever, or show a key.
 
-Both reach into its internals. Tests through the real proxy guard them.
+Each reaches into its internals. Tests through the real proxy guard them.
 """
 
 import re
@@ -10,6 +10,7 @@ from typing import Any
 import h11
 from mitmproxy.proxy.layers.http import _http1
 
+_QUOTATION = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 # 101 is final: it switches protocols.
 _INTERIM_HEAD = re.compile(rb"HTTP/1\.\d 1(?!01)\d\d.*?\r?\n\r?\n", re.DOTALL)
 
@@ -29,6 +30,12 @@ def mend_http1() -> None:
         reader = make_body_reader(expected_size)
         return _WithoutTrailers(reader) if expected_size is None else reader
 
+    def without_quotes(status_code: int, message: str = "") -> bytes:
+        """mitmproxy's error pages quote what was on the wire, and apps log them."""
+        return make_error_response(status_code, _QUOTATION.sub("", message))
+
+    make_error_response = _http1.make_error_response
+    _http1.make_error_response = without_quotes
     _http1.Http1Client.read_headers = skipping_interim_responses  # type: ignore[assignment,method-assign]
     _http1.make_body_reader = dropping_trailers
 

@@ -8,7 +8,8 @@ from mitmproxy import http
 from servedby.addons.flows import HALTED, REROUTED_FROM, address_of, begin_capture, fails_open
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
-from servedby.core.capture import MAX_BODY_BYTES, Capture, plain_headers
+from servedby.core.capture import Capture, plain_headers
+from servedby.core.limits import MAX_BODY_BYTES, MAX_CHUNKS
 from servedby.core.words import GapReason, Outcome
 from servedby.dialects.catalogue import is_catalogue_request
 
@@ -33,13 +34,15 @@ class _Tap:
         self._started = time.monotonic()
         if request_body is not None and len(request_body) <= MAX_BODY_BYTES:
             self.capture.request_body = request_body
+        else:  # The answer is still read, for its model and tokens.
+            self.capture.cut_short, self.capture.failure = Outcome.UNREADABLE, "too_large"
 
     def __call__(self, data: bytes) -> bytes:
         # Nothing here may raise: mitmproxy does not guard stream callbacks.
         self._room_bytes -= len(data)
-        if self._room_bytes < 0:
-            self.capture.chunks.clear()
-            self.capture.cut_short, self.capture.failure = Outcome.UNREADABLE, "too_large"
+        if self._room_bytes < 0 or len(self.capture.chunks) >= MAX_CHUNKS:
+            self._room_bytes = -1
+            self.capture.give_up()
         elif data:
             self.capture.chunks.append((self.elapsed_s, data))
         return data

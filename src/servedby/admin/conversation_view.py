@@ -25,7 +25,8 @@ _WITHOUT_A_VERDICT = (ProbeOutcome.INVALID, ProbeOutcome.LEARNING, ProbeOutcome.
 def conversations(db: Connection, before: float | None, now: float) -> dict[str, Any]:
     names, reached = summaries.recent_conversations(db, now - RECENT_S, before or now + 1e6, _PAGE)
     latest = [each for name in names for each in exchanges.of_conversation(db, name, 1)]
-    by_target = {each.record.target: each for each in statuses(db, now)}
+    ids = [targets.ensure(db, target, now) for target in {each.target for each in latest}]
+    by_target = {each.record.target: each for each in statuses(db, now, ids)}
     return {
         "conversations": [
             _record(db, each, by_target[each.target])
@@ -40,7 +41,7 @@ def conversation_page(db: Connection, name: str, now: float) -> dict[str, Any]:
     own = exchanges.of_conversation(db, name, _EXCHANGES_SHOWN)
     if not own or not (record := targets.get(db, own[-1].target)):
         raise not_found("conversation")
-    [status] = statuses(db, now, record.id)
+    [status] = statuses(db, now, [record.id])
     related = [
         incident_record(each, incidents.findings_of(db, each.id))
         for each in reversed(incidents.of_target(db, record.id)[-_MAX_INCIDENTS:])
@@ -58,7 +59,9 @@ def conversation_page(db: Connection, name: str, now: float) -> dict[str, Any]:
 
 def _record(db: Connection, latest: Exchange, status: Status) -> dict[str, Any]:
     name = latest.conversation or ""
-    verdict, evidence = _ruling(latest, status, rounds.forks(db, status.record.id, name, 3))
+    has_forks = any(each.probe == "fork" for each in status.last_rounds)
+    forks = rounds.forks(db, status.record.id, name, _MAX_ROUNDS) if has_forks else []
+    verdict, evidence = _ruling(latest, status, forks)
     return {
         "id": name,
         "target_id": status.record.id,

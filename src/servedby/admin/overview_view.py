@@ -8,7 +8,7 @@ from servedby.admin.context import Context
 from servedby.core.times import DAY_S, iso
 from servedby.core.words import Verdict
 from servedby.reports.records import canary_record, status_record
-from servedby.store import Connection, gaps, incidents, summaries
+from servedby.store import Connection, gaps, incidents, summaries, targets
 from servedby.store.summaries import RECENT_EXCHANGES
 from servedby.verdicts.records import incident_record
 from servedby.verdicts.status import Status, statuses
@@ -62,7 +62,9 @@ def _ranked(everything: Sequence[Status]) -> list[Status]:
 
 def comparison(db: Connection, now: float) -> dict[str, Any]:
     paces = summaries.paces(db)
-    busiest = sorted(statuses(db, now), key=lambda each: -each.record.exchanges)[:_MAX_LISTED]
+    records = sorted(targets.listed(db), key=lambda each: -each.exchanges)[:_MAX_LISTED]
+    busiest = statuses(db, now, [each.id for each in records])
+    busiest.sort(key=lambda each: -each.record.exchanges)
 
     def row(status: Status) -> dict[str, Any]:
         scored = [each for each in status.valid_rounds if each.score is not None]

@@ -23,7 +23,7 @@ _ANSWERS_SHOWN = 4
 
 
 def status_of(db: Connection, target_id: int, now: float) -> Status:
-    for status in statuses(db, now, target_id):
+    for status in statuses(db, now, [target_id]):
         return status
     raise not_found("target")
 
@@ -84,7 +84,7 @@ def _baseline(db: Connection, target: Target, round_: Round) -> dict[str, dict[s
 def round_page(db: Connection, round_id: int) -> dict[str, Any]:
     if (round_ := rounds.get(db, round_id)) is None:
         raise not_found("probe round")
-    [record] = targets.listed(db, round_.target_id)
+    [record] = targets.listed(db, [round_.target_id])
     return round_record(round_) | {
         "target_id": record.id,
         "host": record.target.host,

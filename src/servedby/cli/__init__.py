@@ -17,6 +17,7 @@ from servedby.cli import (
     doctor,
     env,
     explain,
+    files,
     gate,
     importing,
     incidents,
@@ -78,5 +79,6 @@ for _command in (
     actions.resume,
     actions.notify,
     config.config,
+    files.files,
 ):
     main.add_command(_command)

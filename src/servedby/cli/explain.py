@@ -69,7 +69,7 @@ def _explain_round(db: "Connection", round_id: int, as_json: bool) -> bool:
 
     if (round_ := rounds.get(db, round_id)) is None:
         return False
-    target = targets.listed(db, round_.target_id)[0].target
+    target = targets.listed(db, [round_.target_id])[0].target
     key = baselines.BaselineKey(target.host, target.model, round_.probe, round_.version)
     turns = turn_records(round_, baselines.get(db, key).counts)
     if as_json:

@@ -20,6 +20,10 @@ from servedby.core.errors import SetupError
 from servedby.core.textfiles import read_text
 
 _MAX_PROBLEMS = 10
+_MAX_DEPTH = 100
+_TOO_DEEP = f"it is nested more than {_MAX_DEPTH} levels deep"
+_MAX_YAML_CHARS = 2 * 2**20
+_ALIASED_VALUES = 1_000_000
 
 
 class Section(BaseModel):
@@ -64,6 +68,30 @@ def parse_document(
     json_cells: Collection[str] = (),
 ) -> Document:
     """The format goes by the file's name, unless `lines` says that it is JSON Lines."""
+    try:
+        document = _parse(path, lines, list_cells, json_cells)
+        _check_extent(document)
+    except RecursionError:
+        raise SetupError(f"{path}: {_TOO_DEEP}") from None
+    return document
+
+
+def _check_extent(document: Document) -> None:
+    """With aliases, a few lines of YAML can stand for billions of values, or for a circle."""
+    level, room = [document.data], _ALIASED_VALUES + len(document.text)
+    for _ in range(_MAX_DEPTH):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return
+        if (room := room - sum(map(len, holders))) < 0:
+            raise SetupError(f"{document.path}: its aliases expand to too much; write them out")
+        level = [v for each in holders for v in (each.values() if isinstance(each, dict) else each)]
+    raise SetupError(f"{document.path}: {_TOO_DEEP}")
+
+
+def _parse(
+    path: Path, lines: bool, list_cells: Collection[str], json_cells: Collection[str]
+) -> Document:
     text, suffixes = read_text(path), {suffix.lower() for suffix in path.suffixes}
     if lines or suffixes & {".jsonl", ".ndjson"}:
         items = _parse_lines(path, text)
@@ -73,7 +101,7 @@ def parse_document(
         try:
             # YAML reads most JSON, but slowly, and not its escapes of emoji.
             return Document(path, text, json.loads(text, object_pairs_hook=_without_repeats))
-        except (ValueError, RecursionError):
+        except ValueError:
             return Document(path, text, parse_yaml(path, text))
     return Document(path, text, [item for _, item in items], [number for number, _ in items])
 
@@ -120,6 +148,8 @@ def _parse_lines(path: Path, text: str) -> list[tuple[int, object]]:
 
 
 def parse_yaml(path: Path, text: str) -> Any:
+    if len(text) > _MAX_YAML_CHARS:
+        raise SetupError(f"{path}: not valid JSON, and too long for YAML (2 MB); save it as JSON")
     # The library's own messages quote the offending lines, which may hold a secret.
     try:
         return YAML().load(text)

@@ -135,6 +135,8 @@ class Config(Section):
     retention: Retention = Retention.model_validate({})
     drain_s: IntervalS = Field(default=30.0, alias="drain")
     """How long requests may take to finish after SIGTERM."""
+    max_queue_mb: float = Field(default=256, gt=0, le=2**20)
+    """How much may wait for analysis. Past it, exchanges pass and are counted as unobserved."""
     log_json: bool = False
     """Log one JSON object a line."""
     watch: Annotated[tuple[WatchedHost, ...], BeforeValidator(one_or_more)] = ()

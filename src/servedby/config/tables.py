@@ -10,6 +10,8 @@ from pathlib import Path
 from servedby.core.errors import SetupError
 
 _DELIMITERS = ",;\t"
+_HEADER = re.compile(r'(?im)^([\w "]*[,;\t])*[ "]*(id|cell|prompt)[ "]*([,;\t]|\r?$)')
+_MAX_TITLE_CHARS = 4000
 _MAX_CELL_CHARS = 2**26
 
 
@@ -17,10 +19,10 @@ def parse_table(
     path: Path, text: str, list_cells: Collection[str], json_cells: Collection[str]
 ) -> list[tuple[int, object]]:
     """Each row with its line number, keyed by the header. Empty cells are left out."""
-    first, _, rest = (body := text.lstrip()).partition("\n")
+    # Above it may stand a title, empty rows, or Excel's hint of the delimiter.
+    found = _HEADER.search(text[:_MAX_TITLE_CHARS])
+    body = text[found.start() :] if found else text.lstrip()
     skipped = text[: len(text) - len(body)].count("\n")
-    if first.startswith("sep="):  # Excel's hint.
-        body, skipped = rest, skipped + 1
     delimiter = max(_DELIMITERS, key=body.partition("\n")[0].count)
     csv.field_size_limit(_MAX_CELL_CHARS)
     reader = csv.reader(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+FOLDERS = ("addons", "grafana", "probes", "proxy")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 

@@ -6,8 +6,7 @@ from operator import attrgetter
 
 from servedby.core.words import GapReason, Outcome
 
-MAX_BODY_BYTES = 64 * 2**20
-CHUNK_OVERHEAD_BYTES = 120
+_CHUNK_OVERHEAD_BYTES = 120
 
 type Headers = dict[str, str]
 """Names are in lower case."""
@@ -45,7 +44,14 @@ class Capture:
     @property
     def size_bytes(self) -> int:
         """In memory, where a tiny chunk takes many times its length."""
-        return len(self.request_body) + sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
+        return len(self.request_body) + sum(
+            [_CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks]
+        )
+
+    def give_up(self) -> None:
+        """It is past a limit."""
+        self.chunks.clear()
+        self.cut_short, self.failure = Outcome.UNREADABLE, "too_large"
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # Several times quicker than the default, and the proxy pickles one for every request.
@@ -82,4 +88,8 @@ class Gap:
             GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
             GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
             GapReason.PROXY_DIED: "the proxy was killed, and its last exchanges may be missing.",
+            GapReason.TOO_MANY_TARGETS: (
+                "there are too many models and accounts, so new ones are logged as `other`. "
+                "Look for a client that invents names, or shorten retention.exchanges."
+            ),
         }[self.reason]

@@ -8,7 +8,7 @@ from pathlib import Path
 from servedby.core.errors import SetupError
 
 _GZIP_MARK = b"\x1f\x8b"
-_MAX_UNPACKED_BYTES = 256 * 2**20
+_MAX_BYTES = 256 * 2**20
 
 
 def encoding_of(head: bytes) -> str:
@@ -17,7 +17,10 @@ def encoding_of(head: bytes) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise SetupError(f"{path} is larger than 256 MB.")
         if data.startswith(_GZIP_MARK):
             data = _unpacked(path)
         return data.decode(encoding_of(data))
@@ -31,9 +34,9 @@ def read_text(path: Path) -> str:
 def _unpacked(path: Path) -> bytes:
     try:
         with gzip.open(path) as file:
-            data = file.read(_MAX_UNPACKED_BYTES + 1)
+            data = file.read(_MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error):
         raise SetupError(f"{path} is a damaged gzip file.") from None
-    if len(data) > _MAX_UNPACKED_BYTES:
+    if len(data) > _MAX_BYTES:
         raise SetupError(f"{path} unpacks to more than 256 MB.")
     return data

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 
 DAY_S = 86_400.0
+CLOCK_SKEW_S = 60.0
+"""More than replicas' clocks differ by."""
 
 _UNIT_S = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY_S, "w": 7 * DAY_S}
 _TERM = r"(\d+(?:\.\d+)?)\s*(ms|[smhdw])\s*"
@@ -16,6 +18,11 @@ def iso(time: float) -> str:
 
 def utc_day(time: float) -> str:
     return iso(time)[:10]
+
+
+def is_in_the_future(time: float, now: float) -> bool:
+    """The clock has been set back since."""
+    return time > now + CLOCK_SKEW_S
 
 
 def parse_duration_s(text: str) -> float:

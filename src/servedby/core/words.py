@@ -153,3 +153,4 @@ class GapReason(StrEnum):
     QUEUE_FULL = "queue_full"
     ANALYSIS_FAILED = "analysis_failed"
     PROXY_DIED = "proxy_died"
+    TOO_MANY_TARGETS = "too_many_targets"

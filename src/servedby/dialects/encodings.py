@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import brotli
 
-from servedby.core.capture import MAX_BODY_BYTES, Chunk
+from servedby.core.capture import Chunk
+from servedby.core.limits import MAX_BODY_BYTES
 
 if sys.version_info >= (3, 14):
     from compression import zstd

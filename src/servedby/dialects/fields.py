@@ -15,8 +15,9 @@ def parse_json(data: bytes | str) -> Any:
     """Return the parsed value, or None if it is not JSON."""
     try:
         return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        pass
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:  # Over 1,024 levels, which `repr` and the like could not take.
+            return None
     try:
         # Real clients send lone surrogates, NaN and byte order marks, which orjson refuses.
         return json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))

@@ -8,7 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from servedby.core.capture import Chunk
+from servedby.core.limits import is_too_large
 from servedby.dialects import event_stream
+from servedby.dialects.encodings import UndecodableError
 from servedby.dialects.fields import Json, as_object, parse_json
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
@@ -27,6 +29,8 @@ class Body:
         self._chunks = chunks
         self.has_end_mark = False
         content = b"".join(data for _, data in chunks)
+        if is_too_large(content):
+            raise UndecodableError("too_large")
         self.is_server_sent = _SSE_START.match(content) is not None
         self.streamed = True
         if self.is_server_sent:

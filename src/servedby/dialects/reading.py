@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from servedby.core.capture import Capture
 from servedby.core.exchange import Exchange, Target
 from servedby.core.hashing import Hasher
+from servedby.core.limits import is_too_large
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
 from servedby.dialects import served
@@ -43,8 +44,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
     if capture.method != "POST":
         return None
     path = urlsplit(capture.url).path.rstrip("/").replace("%3A", ":")
-    request_json = _request_json(capture)
-    fields = as_object(parse_json(request_json))
+    request_json, fields, request_problem = _request_body(capture)
     body, undecodable = response_body(capture)
     asked_in = next((dialect for dialect in DIALECTS if dialect.path.search(path)), None)
     answered_in = _dialect_by_shape(body)
@@ -64,6 +64,8 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         dialect.conclude(fields, capture.response_headers, [e.data for e in body.events], reply)
     has_text = (answered_in or dialect).generates_text
     outcome, error = _outcome(capture, reply, undecodable, understood=answered_in is not None)
+    if outcome is Outcome.OK and request_problem:
+        outcome, error = Outcome.UNREADABLE, request_problem
     client = read_client(capture.request_headers, fields)
     credential = find_credential(capture, client.account_id)
 
@@ -103,22 +105,26 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
 
 
 def response_body(capture: Capture) -> tuple[Body, str | None]:
-    """The body, and a code for why it is empty if it could not be decompressed."""
+    """The body, and a code for why it is empty if it could not be unpacked."""
     headers = capture.response_headers
     try:
         chunks = decode(capture.chunks, headers.get("content-encoding", ""))
+        return Body(chunks, headers.get("content-type", "")), None
     except UndecodableError as error:
         return Body([]), str(error)
-    return Body(chunks, headers.get("content-type", "")), None
 
 
-def _request_json(capture: Capture) -> bytes:
+def _request_body(capture: Capture) -> tuple[bytes, Json, str | None]:
+    """Its text, its fields, and a code for why there are none."""
     encoding = capture.request_headers.get("content-encoding", "")
     try:
         [(_, content)] = decode([(0.0, capture.request_body)], encoding)
-    except UndecodableError:
-        return b""
-    return content
+    except UndecodableError as error:
+        return b"", {}, str(error)
+    if is_too_large(content):
+        return b"", {}, "too_large"
+    parsed = parse_json(content)
+    return content, as_object(parsed), "unreadable_request" if content and parsed is None else None
 
 
 def _dialect_by_shape(body: Body) -> Dialect | None:

@@ -4,13 +4,15 @@ Requests with the same `stream_id` share a lane, and are answered in order. A tu
 written as server-sent events, so that it reads like any other stream.
 """
 
+import re
 from collections import deque
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 import orjson
 
-from servedby.core.capture import MAX_BODY_BYTES, Capture
+from servedby.core.capture import Capture
+from servedby.core.limits import MAX_BODY_BYTES, MAX_CHUNKS, is_too_large
 from servedby.core.words import Outcome
 from servedby.dialects.fields import Json, as_count, as_label, as_object, dig, parse_json
 
@@ -22,6 +24,7 @@ _LAST_EVENTS = (
     "response.cancelled",
     "error",
 )
+_HEAD_FIELD = re.compile(rb'"(type|stream_id|model)"\s*:\s*"([\w.:/-]{1,100})"')
 _MAX_LANES = 256
 _MAX_WAITING_TURNS = 16
 _MODEL_HEADERS = ("openai-model", "x-openai-model")
@@ -53,10 +56,18 @@ class TurnSplitter:
 
     def feed(self, data: bytes, time: float, *, from_client: bool) -> list[Capture]:
         """Return the turns that this message ends."""
-        message = as_object(parse_json(data))
+        is_huge = is_too_large(data)
+        message = _head_of(data) if is_huge else as_object(parse_json(data))
         lane_id, kind = as_label(message.get("stream_id")), message.get("type")
         if from_client:
-            return self._request(lane_id, message, data, time) if kind == "response.create" else []
+            if kind != "response.create":
+                return []
+            given_up = self._request(
+                lane_id, message, orjson.dumps(message) if is_huge else data, time
+            )
+            if is_huge:
+                self._lanes[lane_id].turns[-1].give_up()
+            return given_up
         if (lane := self._lanes.get(lane_id)) is None:
             return []
         if not lane.turns and kind == "response.created":
@@ -67,9 +78,8 @@ class TurnSplitter:
 
         turn = lane.turns[0]
         lane.received_bytes += len(data)
-        if lane.received_bytes > MAX_BODY_BYTES:
-            turn.chunks.clear()
-            turn.cut_short, turn.failure = Outcome.UNREADABLE, "too_large"
+        if is_huge or lane.received_bytes > MAX_BODY_BYTES or len(turn.chunks) >= MAX_CHUNKS:
+            turn.give_up()
         else:
             one_line = data.replace(b"\n", b" ").replace(b"\r", b" ")
             turn.chunks.append((max(time - turn.time, 0.0), b"data: %s\n\n" % one_line))
@@ -133,6 +143,12 @@ class TurnSplitter:
             response_headers=headers,
             chunks=[],
         )
+
+
+def _head_of(data: bytes) -> Json:
+    """Of a message that is too large to parse: enough to keep the turns after it in step."""
+    found = reversed(_HEAD_FIELD.findall(data[:4096]))
+    return {name.decode(): value.decode() for name, value in found}
 
 
 def _cut(turn: Capture, time: float, outcome: Outcome, failure: str) -> Capture:

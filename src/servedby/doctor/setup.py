@@ -14,6 +14,7 @@ from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.times import DAY_S
 from servedby.core.urls import Address
+from servedby.core.words import GapReason
 from servedby.doctor.results import Result
 from servedby.proxy import presence
 from servedby.proxy.clients import bypasses
@@ -29,7 +30,7 @@ def check_store(config: Config, data_dir: DataDir) -> Iterator[Result]:
         yield Result("store", "fail", f"{error} Free disk space, or end what holds its lock.")
         return
     yield Result("store", "pass", "It can be written.")
-    for gap in missed:
+    for gap in (each for each in missed if each.reason is not GapReason.PROXY_DIED):
         yield Result("coverage", "fail", f"Within the last hour, at {gap.host}: {gap.explanation}")
 
 

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,13 @@ from servedby.addons.steering import Steering
 from servedby.addons.tunnels import Tunnels
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts, decrypted_hosts
-from servedby.core.capture import MAX_BODY_BYTES
 from servedby.core.datadir import DataDir
+from servedby.core.limits import MAX_BODY_BYTES
 from servedby.core.steering import Directive
 from servedby.core.times import DAY_S
+from servedby.core.words import GapReason
 from servedby.proxy.authority import ensure_authority
+from servedby.proxy.deaths import marked_as_running
 from servedby.proxy.logs import LogSettings
 from servedby.proxy.messages import Start
 from servedby.proxy.outbox import Outbox
@@ -31,6 +33,7 @@ from servedby.proxy.preflight import Resolved, resolve
 from servedby.proxy.replicas import shared_hasher
 from servedby.proxy.supervisor import Supervisor
 
+_ALL_HOSTS = "any host"
 _OPTIONS: dict[str, Any] = {
     # A stalled HTTP/2 client would have its whole answer buffered.
     "http2": False,
@@ -67,7 +70,7 @@ class Assembly:
         self.addons += [OwnPorts(address_of(admin).port)] if admin else []
         self.mitmproxy_options = dict(_OPTIONS)
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
-        self._admin = admin
+        self._admin, self._while_running = admin, ExitStack()
         start = Start(
             config, self._configure(config), launch.data_dir, launch.logs, launch.config_file
         )
@@ -102,6 +105,7 @@ class Assembly:
             for each in config.all_actions
             if each.do != "rollback"
         }
+        self.outbox.max_bytes = round(config.max_queue_mb * 2**20)
         self.access.login = resolved.proxy_login
         is_open = config.tunnel is None
         self.access.reachable = None if is_open else ModelHosts([*patterns, *(config.tunnel or ())])
@@ -118,6 +122,12 @@ class Assembly:
 
     def start(self, proxy_url: str | None) -> None:
         self.supervisor.restate(replace(self.supervisor.setup, proxy_url=proxy_url))
+        self._while_running.enter_context(
+            marked_as_running(
+                self._launch.data_dir,
+                lambda: self.outbox.note_gap(GapReason.PROXY_DIED, _ALL_HOSTS),
+            )
+        )
         self.supervisor.start()
 
     def abort_requests(self) -> None:
@@ -128,5 +138,6 @@ class Assembly:
         """Blocks until all that was seen is stored."""
         self.abort_requests()
         self.supervisor.stop()
+        self._while_running.close()
         if self._admin:
             self._admin.close()

@@ -39,6 +39,7 @@ def set_up_logging(settings: LogSettings) -> None:
         if settings.file
         else logging.StreamHandler()
     )
+    logging.raiseExceptions = False  # On a full disk it would print to the user's terminal.
     handler.setFormatter(_Formatter(as_json=settings.as_json))
     # Below errors, libraries' messages quote request lines and headers.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)

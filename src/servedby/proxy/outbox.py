@@ -11,7 +11,6 @@ from servedby.core.words import GapReason
 
 type Item = Capture | Gap
 
-_MAX_BYTES = 256 * 2**20
 _OVERHEAD_BYTES = 4096
 _MAX_GAP_HOSTS = 200
 # An item that was in the hands of this many dying workers may be what kills them.
@@ -28,9 +27,9 @@ class _Entry:
 class Outbox:
     """The addons' sink. Bounded: what does not fit is dropped, and counted as a gap."""
 
-    def __init__(self, max_bytes: int = _MAX_BYTES) -> None:
+    def __init__(self, max_bytes: int = 0) -> None:
         self._lock = threading.Lock()
-        self._max_bytes = self._room_bytes = max_bytes
+        self.max_bytes, self.used_bytes = max_bytes, 0
         self._waiting: deque[_Entry] = deque()
         self._delivered: deque[_Entry] = deque()
         self._gaps: Counter[tuple[GapReason, str]] = Counter()
@@ -39,17 +38,13 @@ class Outbox:
         with self._lock:
             return len(self._waiting) + len(self._delivered) + len(self._gaps)
 
-    @property
-    def used_bytes(self) -> int:
-        return self._max_bytes - self._room_bytes
-
     def submit(self, capture: Capture) -> None:
         size_bytes = capture.size_bytes + _OVERHEAD_BYTES
         with self._lock:
-            if size_bytes > self._room_bytes:
+            if self.used_bytes + size_bytes > self.max_bytes:
                 self._count_gap(GapReason.QUEUE_FULL, Address.of_url(capture.url).label)
                 return
-            self._room_bytes -= size_bytes
+            self.used_bytes += size_bytes
             self._waiting.append(_Entry(capture, size_bytes))
 
     def note_gap(self, reason: GapReason, host: str) -> None:
@@ -73,7 +68,7 @@ class Outbox:
     def acknowledge(self, items: int) -> None:
         with self._lock:
             for _ in range(items):
-                self._room_bytes += self._delivered.popleft().size_bytes
+                self.used_bytes -= self._delivered.popleft().size_bytes
 
     def take_back(self) -> None:
         """The worker died: what it held goes to the next one."""
@@ -82,7 +77,7 @@ class Outbox:
                 entry = self._delivered.pop()
                 entry.deliveries += 1
                 if isinstance(entry.item, Capture) and entry.deliveries >= _MAX_DELIVERIES:
-                    self._room_bytes += entry.size_bytes
+                    self.used_bytes -= entry.size_bytes
                     self._count_gap(GapReason.ANALYSIS_FAILED, Address.of_url(entry.item.url).label)
                 else:
                     self._waiting.appendleft(entry)

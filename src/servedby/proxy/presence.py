@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 
 from servedby.config import Config
@@ -53,11 +53,12 @@ class Presence:
 @contextmanager
 def announced(data_dir: DataDir, presence: Presence) -> Iterator[None]:
     """The file counts only while it is locked, so one left by `kill -9` misleads nobody."""
-    with (data_dir.root / _FILE_NAME).open("a") as file:
-        if try_lock(file):  # Otherwise another proxy has announced itself, and one is enough.
-            file.truncate(0)
-            json.dump(asdict(presence), file)
-            file.flush()
+    with ExitStack() as cleanup:
+        with suppress(OSError):  # A full disk must not keep the proxy from starting.
+            file = cleanup.enter_context((data_dir.root / _FILE_NAME).open("ab", buffering=0))
+            if try_lock(file):  # Otherwise another proxy has announced itself, and one is enough.
+                file.truncate(0)
+                file.write(json.dumps(asdict(presence)).encode())
         yield
 
 

@@ -55,7 +55,7 @@ from servedby.worker.scheduler import Scheduler
 
 log = logging.getLogger("servedby.worker")
 
-_LAST_STORES_S = 3.0
+_LAST_STORES_S = 10.0
 _LAST_SENDS_S = 3.0
 # When cores are scarce, traffic comes first.
 _NICENESS = 10

@@ -46,7 +46,10 @@ def _entries(path: Path) -> Iterator[Entry | Damage]:
                 if is_flow_file(head):
                     yield from read_flows(file)
                     return
-            text = file.read().decode(encoding_of(head), errors="replace")
+            encoding = encoding_of(head)
+            text = file.read().decode(
+                encoding, "replace" if "16" in encoding else "surrogateescape"
+            )
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     if not is_har(text):

@@ -18,6 +18,8 @@ from servedby.recordings.entries import Damage, Entry, Message
 _ENTRIES = re.compile(r'"entries"\s*:\s*\[')
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 _FIRST_KEY = re.compile(r'\{\s*("\w+")')
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_UTF8 = object()
 _BINARY_OPCODE = 2
 _LATEST_TIME = 2**33
 
@@ -48,19 +50,24 @@ def _raw_entries(text: str) -> Iterator[Any]:
             return
         try:
             data, at = scanner.raw_decode(text, at)
+            if _UNDECODED.search(text, gap.end(), at):
+                data = _NOT_UTF8
         except (ValueError, RecursionError):
             # A tool starts all its entries with the same key.
             key = _FIRST_KEY.match(text, at)
             following = key and re.compile(rf"\{{\s*{key[1]}\s*:").search(text, at + 1)
-            data, at = None, following.start() if following else len(text)
+            at = following.start() if following else len(text)
+            data = _NOT_UTF8 if _UNDECODED.search(text, gap.end(), at) else None
         yield data
 
 
 def _entry(data: Any) -> Entry:
+    if data is _NOT_UTF8:
+        raise _DamagedError("it is not UTF-8 text; save the file as UTF-8")
     if not isinstance(data, dict):
         raise _DamagedError("it is cut off, or not a JSON object")
     request, response = as_object(data.get("request")), data.get("response")
-    method, url = as_text(request.get("method")).upper(), as_text(request.get("url"))
+    method, url = as_text(request.get("method")).strip().upper(), as_text(request.get("url"))
     if not method or not url:
         raise _DamagedError("it has no request method or URL")
     if not isinstance(response, dict):

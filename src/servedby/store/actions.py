@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from servedby.core.exchange import Target
+from servedby.core.times import CLOCK_SKEW_S
 from servedby.store.schema import actions, events, targets
 from servedby.store.targets import NAME_COLUMNS, target_of
 
@@ -98,8 +99,9 @@ def steering_of(db: Connection, incident_ids: list[int]) -> list[ActionRecord]:
     return listed(db, actions.c.incident_id.in_(incident_ids), actions.c.kind.in_(STEERING_KINDS))
 
 
-def last_attempt_at(db: Connection, kind: str, name: str) -> float:
+def last_attempt_at(db: Connection, kind: str, name: str, now: float) -> float:
     own = (actions.c.kind == kind) & (actions.c.name == name) & (actions.c.attempts > 0)
+    own &= actions.c.updated_at <= now + CLOCK_SKEW_S
     return db.scalar(select(func.max(actions.c.updated_at)).where(own)) or 0.0
 
 

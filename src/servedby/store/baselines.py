@@ -42,5 +42,12 @@ def listed(db: Connection) -> dict[BaselineKey, Baseline]:
     }
 
 
+def pinned_versions(db: Connection) -> set[tuple[str, str, str]]:
+    """Each with its host and model."""
+    query = select(baselines.c.host, baselines.c.model, baselines.c.version)
+    rows = db.execute(query.where(baselines.c.pinned_at.is_not(None)))
+    return {(host, model, version) for host, model, version in rows}
+
+
 def forget(db: Connection, host: str, model: str) -> None:
     db.execute(baselines.delete().where(matching(baselines, {"host": host, "model": model})))

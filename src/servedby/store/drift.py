@@ -1,5 +1,6 @@
 """Observations of traffic, kept until they form a baseline; and how each target's drift stands."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,8 +74,10 @@ class Trace:
         self.points[at : at + 2] = [(one[0], max(one[1], other[1]), max(one[2], other[2]))]
 
 
-def standings(db: Connection) -> dict[Target, Standing | None]:
-    return {owner: each.overall() for owner, each in states.of_all(db, SUMMARY, Summary).items()}
+def standings(db: Connection, only: Collection[Target] | None) -> dict[Target, Standing | None]:
+    if only is None:
+        return {each: own.overall() for each, own in states.of_all(db, SUMMARY, Summary).items()}
+    return {each: states.load(db, each, SUMMARY, Summary).overall() for each in only}
 
 
 def add(db: Connection, target: Target, cohort: str, settings: str, content: object) -> None:

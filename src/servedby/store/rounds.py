@@ -1,10 +1,11 @@
 """Probe rounds: what we asked, what came back, and how it was judged."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 
 from servedby.core.words import PROBE_NAMES, Evidence, ProbeOutcome
 from servedby.store.baselines import BaselineKey
@@ -102,8 +103,10 @@ def forks(db: Connection, target_id: int, conversation: str, limit: int) -> list
     return _latest(db, matching(probe_rounds, names), limit)
 
 
-def latest_of_each(db: Connection, *, valid_only: bool, target_id: int | None) -> list[Round]:
-    """The last round of every probe, of one target or of all. An audit's are left out."""
+def latest_of_each(
+    db: Connection, *, valid_only: bool, target_ids: Collection[int] | None
+) -> list[Round]:
+    """The last round of every probe, of these targets or of all. An audit's are left out."""
     own = probe_rounds.alias()
     conditions = [own.c.target_id == targets.c.id]
     conditions += [own.c.outcome != ProbeOutcome.INVALID] * valid_only
@@ -113,7 +116,8 @@ def latest_of_each(db: Connection, *, valid_only: bool, target_id: int | None) -
         for probe in (*PROBE_NAMES, "fork")
     )
     query = select(targets.c.id, *(each.scalar_subquery() for each in newest))
-    query = query if target_id is None else query.where(targets.c.id == target_id)
+    query = query.where(exists().where(probe_rounds.c.target_id == targets.c.id))
+    query = query if target_ids is None else query.where(targets.c.id.in_(target_ids))
     ids = [each for _, *row in db.execute(query) for each in row if each]
     return [
         round_

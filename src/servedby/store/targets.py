@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from servedby.core.exchange import EVERY, Exchange, Target
+from servedby.core.limits import MAX_TARGETS
 from servedby.core.words import Identity
 from servedby.store.schema import targets
 from servedby.store.upserts import matching
@@ -19,6 +20,8 @@ _ID = select(targets.c.id).where(*(each == bindparam(each.name) for each in NAME
 _AMONG = select(targets).where(
     *(each.in_(bindparam(each.name, expanding=True)) for each in NAME_COLUMNS)
 )
+_HIGHEST_ID = select(func.max(targets.c.id))
+_COUNT = select(func.count()).select_from(targets)
 _UPDATE = targets.update().where(targets.c.id == bindparam("its_id"))
 
 
@@ -62,14 +65,22 @@ def note_activity(
     return {target: rows[target].id for target in by_target}
 
 
+def beyond_the_limit(db: Connection, wanted: Collection[Target]) -> set[Target]:
+    """The new ones among them that there is no room for."""
+    if (db.scalar(_HIGHEST_ID) or 0) + len(wanted) <= MAX_TARGETS:
+        return set()
+    known, room = _rows(db, wanted), MAX_TARGETS - (db.scalar(_COUNT) or 0)
+    return set([each for each in wanted if each not in known][max(room, 0) :])
+
+
 def _new_row(target: Target, time: float) -> dict[str, object]:
     return asdict(target) | {"first_seen_at": time, "last_seen_at": time, "exchanges": 0}
 
 
 def _rows(db: Connection, wanted: Collection[Target]) -> dict[Target, Row[Any]]:
-    """Theirs, and perhaps a few more."""
     names = {each.name: list({getattr(t, each.name) for t in wanted}) for each in NAME_COLUMNS}
-    return {target_of(row): row for row in db.execute(_AMONG, names)}
+    rows = {row[1:4]: row for row in db.execute(_AMONG, names)}
+    return {t: row for t in wanted if (row := rows.get((t.host, t.model, t.account)))}
 
 
 def _after(row: Row[Any], batch: list[Exchange], are_counted: bool) -> dict[str, object]:
@@ -96,9 +107,16 @@ def get(db: Connection, target: Target) -> TargetRecord | None:
     return next(iter(_records(db, matching(targets, asdict(target)))), None)
 
 
-def listed(db: Connection, only_id: int | None = None) -> list[TargetRecord]:
-    of_id = [] if only_id is None else [targets.c.id == only_id]
-    return _records(db, targets.c.account != EVERY, *of_id)
+def newest_accounts_since(db: Connection) -> dict[tuple[str, str], float]:
+    """For each host and model, when its newest account was first seen."""
+    model = (targets.c.host, targets.c.model)
+    rows = db.execute(select(*model, func.max(targets.c.first_seen_at)).group_by(*model))
+    return {(host, name): since for host, name, since in rows}
+
+
+def listed(db: Connection, ids: Collection[int] | None = None) -> list[TargetRecord]:
+    of_ids = [] if ids is None else [targets.c.id.in_(ids)]
+    return _records(db, targets.c.account != EVERY, *of_ids)
 
 
 def _records(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:

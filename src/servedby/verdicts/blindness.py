@@ -8,7 +8,12 @@ from servedby.store import Connection, gaps, incidents, targets
 from servedby.verdicts.ledger import News, record
 
 CALM_S = 60.0
-_OUR_FAULTS = (GapReason.QUEUE_FULL, GapReason.ANALYSIS_FAILED, GapReason.PROXY_DIED)
+_OUR_FAULTS = (
+    GapReason.QUEUE_FULL,
+    GapReason.ANALYSIS_FAILED,
+    GapReason.PROXY_DIED,
+    GapReason.TOO_MANY_TARGETS,
+)
 
 
 def note_gap(db: Connection, gap: Gap, *, is_live: bool) -> News | None:

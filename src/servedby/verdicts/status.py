@@ -1,7 +1,7 @@
 """Each target's verdict. It is derived from what stands in the store, and never stored itself."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from servedby.core.findings import Finding
@@ -52,26 +52,22 @@ class Status:
     """No traffic to its host is known to have gone unobserved in the last day."""
 
 
-def statuses(db: Connection, now: float, target_id: int | None = None) -> list[Status]:
+def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> list[Status]:
+    """Of these targets, or of all."""
     standing: dict[int, list[Finding]] = defaultdict(list)
-    for each in incidents.standing(db, target_id):
+    for each in incidents.standing(db):
         standing[each.target_id].append(each.finding)
     valid, last = (
-        _by_target(rounds.latest_of_each(db, valid_only=v, target_id=target_id))
-        for v in (True, False)
+        _by_target(rounds.latest_of_each(db, valid_only=v, target_ids=ids)) for v in (True, False)
     )
-    pinned = {
-        (key.host, key.model, key.version)
-        for key, baseline in baselines.listed(db).items()
-        if baseline.pinned_at is not None
-    }
-    spent, records = spend.by_target(db, utc_day(now)), targets.listed(db)
-    drifts, steering = drift.standings(db), actions.in_state(db, actions.State.ACTIVE)
+    pinned = baselines.pinned_versions(db)
+    spent, records = spend.by_target(db, utc_day(now)), targets.listed(db, ids)
+    drifts, steering = (
+        drift.standings(db, None if ids is None else [r.target for r in records]),
+        actions.in_state(db, actions.State.ACTIVE),
+    )
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
-    newest_since = {
-        (each.target.host, each.target.model): each.first_seen_at
-        for each in sorted(records, key=lambda each: each.first_seen_at)
-    }
+    newest_since = targets.newest_accounts_since(db)
 
     def status(record: TargetRecord) -> Status:
         target = record.target
@@ -95,7 +91,7 @@ def statuses(db: Connection, now: float, target_id: int | None = None) -> list[S
             is_covered=target.host not in with_gaps,
         )
 
-    return [status(record) for record in records if target_id in (None, record.id)]
+    return [status(record) for record in records]
 
 
 def rule(findings: Sequence[Finding], identity: Identity | None, latest: Sequence[Round]) -> Ruling:

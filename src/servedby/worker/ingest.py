@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from servedby.checks.base import Setting, Sighting
 from servedby.checks.lineage import Genealogist
 from servedby.checks.memory import Memory
 from servedby.config import Config
 from servedby.core.capture import Capture, Gap
+from servedby.core.exchange import Target
 from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
+from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.gate import capture
 from servedby.store import Connection, Store, exchanges, targets
@@ -20,6 +22,8 @@ from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
 from servedby.worker.inspection import Inspection, failure
 from servedby.worker.sightings import Spotter
+
+_OTHER = Target("other", "other", "other")
 
 type Parsed = Sighting | Catalogue | Gap
 
@@ -65,7 +69,7 @@ class Ingest:
         with self._store.write() as db:
             memory = memory or Memory(db)
             memory.resume(db)
-            known = self._store_exchanges(db, batch, result)
+            skipped = self._store_exchanges(db, batch, result)
             self._keep_captures(db, result)
 
             inspection = Inspection(memory, self._is_live, is_hurried, result.news, result.gaps)
@@ -73,7 +77,7 @@ class Ingest:
                 item
                 for item in batch
                 if isinstance(item, Catalogue)
-                or (isinstance(item, Sighting) and item.exchange.uid not in known)
+                or (isinstance(item, Sighting) and item.exchange.uid not in skipped)
             )
             result.skimmed = inspection.skimmed
             if (is_full := memory.is_full) or saves_memory:
@@ -87,13 +91,21 @@ class Ingest:
     def _store_exchanges(
         self, db: Connection, batch: Sequence[Parsed], result: Ingested
     ) -> set[str]:
-        """Return the ids of those that an earlier delivery has stored."""
+        """Return the ids of those to leave unchecked: delivered before, or past the limit."""
         sightings = {item.exchange.uid: item for item in batch if isinstance(item, Sighting)}
         known = exchanges.known_uids(db, sightings) if sightings else set()
         result.sightings = [each for uid, each in sightings.items() if uid not in known]
         result.duplicates = len(known)
-        if fresh := [each.exchange for each in result.sightings]:
-            exchanges.add(db, fresh, targets.note_activity(db, fresh, are_counted=True))
+        if not (fresh := [each.exchange for each in result.sightings]):
+            return known
+        surplus = targets.beyond_the_limit(db, dict.fromkeys(each.target for each in fresh))
+        for index, each in enumerate(fresh if surplus else ()):
+            if each.target in surplus:
+                fresh[index] = replace(each, target=_OTHER)
+                known.add(each.uid)
+        if count := len(known) - result.duplicates:
+            result.gaps.append(Gap(GapReason.TOO_MANY_TARGETS, _OTHER.host, count, time.time()))
+        exchanges.add(db, fresh, targets.note_activity(db, fresh, are_counted=True))
         return known
 
     def _keep_captures(self, db: Connection, result: Ingested) -> None:

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from servedby.config.values import ActivityRule
-from servedby.core.times import DAY_S
+from servedby.core.times import DAY_S, is_in_the_future
 from servedby.core.words import ProbeOutcome
 from servedby.probes.history import Filed
 from servedby.stats.alarms import SHARES
@@ -37,6 +37,8 @@ class Schedule:
     def is_due(
         self, now: float, exchanges: int, activity: ActivityRule | None, suspicion_at: float
     ) -> bool:
+        if is_in_the_future(self.last_at, now) and not self.claimed_by:
+            return True
         if now < self.allowed_at:
             return False
         if now >= self.due_at or suspicion_at > self.last_at:

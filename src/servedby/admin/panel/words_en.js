@@ -37,6 +37,7 @@ export default {
   "gap.not_watched": "It looks like a model API, and passed unread. If it is one, add --watch {host}",
   "gap.queue_full": "Analysis fell behind. Check the log, the disk and the CPU.",
   "gap.analysis_failed": "Analysis failed. Please report the error in the log.",
+  "gap.too_many_targets": "There are too many models and accounts, so new ones are not analysed.",
   "gap.proxy_died": "The proxy was killed, and its last exchanges may be missing.",
 
   targets: "Targets",

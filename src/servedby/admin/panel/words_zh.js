@@ -37,6 +37,7 @@ export default {
   "gap.not_watched": "它看起来是模型 API，但流量未被读取。如果确实是，请加上 --watch {host}",
   "gap.queue_full": "分析跟不上流量。请检查日志、磁盘和 CPU。",
   "gap.analysis_failed": "分析出错。请反馈日志中的错误。",
+  "gap.too_many_targets": "模型和账号过多，新出现的不再分析。",
   "gap.proxy_died": "代理曾被强制终止，最后几次请求可能没有记录。",
 
   targets: "监测目标",
