@@ -25,7 +25,7 @@ def load(tmp_path):
             "line 3: probes.words.every: write a number and a unit",
         ),
         ("\nlisten: everywhere", "line 2: listen: write HOST:PORT"),
-        ("watch: relay.example.com", "line 1: watch: expected a list"),
+        ("tunnel: pypi.example.com", "line 1: tunnel: expected a list"),
         ("probes: true", "line 1: probes: expected keys and values"),
         ("targets:\n- model: m", "line 2: targets[0]: give a base_url, or else a sender"),
         ("targets:\n- sender: codex", "line 2: targets[0].model: this key is required"),
