@@ -47,6 +47,19 @@ def test_accepting_a_change_reaches_states_that_were_never_saved(store, memory):
     assert faults(store, memory) == [0, 0]
 
 
+def test_two_proxies_on_one_store_add_to_each_others_states(store):
+    both = [Ingest(store, wire.HASHER, Config()) for _ in range(2)]
+    for ingest in both * 2:
+        ingest([wire.capture()])
+
+    for ingest in both * 5:
+        ingest.file(ingest.parse([wire.capture()]), saves_memory=False)
+
+    with store.read() as db:
+        tally = states.load(db, TARGET, "stray_script", dict)
+    assert len(tally["recent"]) == 14
+
+
 def test_a_finding_is_saved_with_the_state_that_can_end_it(store):
     ingest = Ingest(store, wire.HASHER, Config())
     swapped = wire.capture(response=wire.chat_answer("gpt-4o-mini"))
@@ -78,13 +91,13 @@ def test_a_batch_that_is_given_again_counts_once(store, monkeypatch):
 
 def test_in_a_hurry_names_and_counts_are_still_kept_for_every_exchange(store):
     ingest = Ingest(store, wire.HASHER, Config())
-    captures = [wire.capture() for _ in range(39)]
+    captures = [wire.capture(uid=str(number)) for number in range(399)]
     captures.append(wire.capture(response=wire.chat_answer("gpt-4o-mini")))
 
     result = ingest.file(ingest.parse(captures), is_hurried=True)
 
-    assert result.skimmed == 38
-    assert [seen.exchange.usage.input_tokens for seen in result.sightings] == [11] * 40
+    assert 360 < result.skimmed < 395
+    assert [seen.exchange.usage.input_tokens for seen in result.sightings] == [11] * 400
     assert [news.incident.kind for news in result.news] == ["model_mismatch"]
 
 

@@ -83,9 +83,7 @@ def test_the_proxy_is_no_way_into_the_admin_port(proxy, host):
     request = f"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1:{proxy.admin_port}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as plain:
         plain.sendall(request.replace("/healthz", f"http://{place}/healthz").encode())
-        assert plain.recv(4096).startswith(b"HTTP/1.1 502")
+        assert plain.recv(4096).startswith(b"HTTP/1.1 403")
     with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as tunnel:
         tunnel.sendall(f"CONNECT {place} HTTP/1.1\r\n\r\n".encode())
-        tunnel.recv(4096)
-        tunnel.sendall(request.encode())
-        assert b"200 OK" not in tunnel.recv(4096)
+        assert tunnel.recv(4096).startswith(b"HTTP/1.1 403")

@@ -104,6 +104,17 @@ def test_a_detector_that_raises_costs_neither_requests_nor_the_others(
     eventually(lambda: blind(installation) == ["resolved"])
 
 
+def test_a_detector_that_hangs_gets_its_worker_replaced(installation, watching, upstream):
+    Saboteur(installation).hang_a_detector_once()
+    proxy = installation.serve(*watching)
+
+    with Steady(proxy, upstream) as traffic:
+        installation.logged(1)
+
+    assert len(installation.logged(len(traffic))) == len(traffic)
+    assert proxy.metric("servedby_worker_restarts_total") == 1
+
+
 def test_a_hung_webhook_holds_up_nothing_else(installation, watching, upstream, plain_upstream):
     async def hang(_):
         await asyncio.Event().wait()

@@ -21,7 +21,7 @@ def test_what_does_not_fit_is_dropped_and_counted():
 
 
 def test_a_dead_workers_items_are_delivered_again_in_order():
-    outbox, captures = Outbox(), [wire.capture() for _ in range(3)]
+    outbox, captures = Outbox(2**30), [wire.capture() for _ in range(3)]
     outbox.submit(captures[0])
     outbox.submit(captures[1])
     outbox.take()
@@ -32,11 +32,19 @@ def test_a_dead_workers_items_are_delivered_again_in_order():
     assert outbox.take() == captures
 
 
-def test_a_capture_that_keeps_killing_workers_is_given_up():
-    outbox = Outbox()
-    outbox.submit(wire.capture())
-    for _ in range(3):
-        assert gaps_in(outbox.take()) == []
-        outbox.take_back()
+def test_only_the_capture_that_keeps_killing_workers_is_given_up():
+    outbox, captures, stored = Outbox(2**30), [wire.capture() for _ in range(2000)], []
+    for capture in captures:
+        outbox.submit(capture)
+    poison, deaths = captures.pop(300), 0
 
-    assert gaps_in(outbox.take()) == [("analysis_failed", "api.openai.com", 1)]
+    while items := outbox.take():
+        if poison in items:
+            deaths += 1
+            outbox.take_back()
+        else:
+            stored += items
+            outbox.acknowledge(len(items))
+
+    assert stored[:-1] == captures
+    assert (deaths, gaps_in(stored)) == (4, [("analysis_failed", "api.openai.com", 1)])

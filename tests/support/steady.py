@@ -22,9 +22,20 @@ if "servedby.proxy.worker_process" in sys.orig_argv:
     def faulty(seen, memory):
         if (here / "raise").exists():
             raise ValueError(seen.reading.request_json, seen.reading.capture.request_headers)
+        if (here / "hang").exists():
+            (here / "hang").unlink()
+            time.sleep(10**6)
         return iter(())
 
     registry.CHECKS = (faulty, *registry.CHECKS)
+    if (here / "impatient").exists():
+        from servedby.worker import intake
+
+        intake._STUCK_AFTER_S = 1
+elif (here / "impatient").exists():
+    from servedby.proxy import supervisor
+
+    supervisor._SILENCE_LIMIT_S = 15
 """
 
 
@@ -39,6 +50,10 @@ class Saboteur:
     def set_clock(self, ahead_s):
         (self._folder / "draft").write_text(str(ahead_s))
         (self._folder / "draft").replace(self._folder / "step")
+
+    def hang_a_detector_once(self):
+        (self._folder / "hang").touch()
+        (self._folder / "impatient").touch()
 
     @contextmanager
     def detector_raising(self):

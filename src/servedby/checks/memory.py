@@ -13,6 +13,7 @@ from servedby.store import Connection, states
 _MAX_MODELS = 2000
 _MAX_STATES_OF_A_MODEL = 20_000
 _ALL_MODELS = "*"
+_TRANSACTIONS_OF_CAUTION = 100
 
 type _Model = tuple[str, str]
 type _Name = tuple[str, str]
@@ -32,6 +33,8 @@ class Memory:
         self._by_model: dict[_Model, dict[_Name, _Loaded]] = {}
         self._touched: set[_Model] = set()
         self._seen_stamp = states.latest_stamp(db)
+        self._contested: dict[_Model, int] = {}
+        """For how many more transactions."""
 
     @property
     def is_full(self) -> bool:
@@ -42,12 +45,19 @@ class Memory:
     def resume(self, db: Connection) -> None:
         """Go on in a new transaction. What others have written since takes the place of ours."""
         self.db = db
+        self._contested = {model: left - 1 for model, left in self._contested.items() if left}
         for owner, name, stamp in states.changed_since(db, self._seen_stamp):
+            if (model := (owner.host, owner.model)) in self._by_model:
+                self._contested[model] = _TRANSACTIONS_OF_CAUTION
             self._seen_stamp = max(self._seen_stamp, stamp)
             if name == states.FORGOTTEN:
                 self._drop(owner, "")
             else:
-                self._by_model.get((owner.host, owner.model), {}).pop((owner.account, name), None)
+                self._by_model.get(model, {}).pop((owner.account, name), None)
+
+    def contested(self) -> set[Target]:
+        """Another process writes their states too, and would overwrite what we hold back."""
+        return {Target(*model, "") for model in self._contested}
 
     def own[T](self, target: Target, name: str, shape: type[T]) -> T:
         return self._get((target.host, target.model), (target.account, name), shape)

@@ -13,7 +13,14 @@ from servedby.checks.reasoning_length import check_reasoning_length
 from servedby.checks.reasoning_spike import check_reasoning_spike
 from servedby.checks.settings import check_effort, check_tier
 
-ESSENTIAL_CHECKS: tuple[Check, ...] = (check_names, check_snapshot, check_effort, check_tier)
+ESSENTIAL_CHECKS: tuple[Check, ...] = (
+    check_names,
+    check_snapshot,
+    check_effort,
+    check_tier,
+    check_client_changes,
+    check_expected_model,
+)
 """They see every exchange, even while analysis cannot keep up."""
 
 CHECKS: tuple[Check, ...] = (
@@ -26,6 +33,4 @@ CHECKS: tuple[Check, ...] = (
     check_inflated_usage,
     check_protocol,
     check_drift,
-    check_client_changes,
-    check_expected_model,
 )

@@ -87,7 +87,7 @@ class Gap:
             ),
             GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
             GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
-            GapReason.PROXY_DIED: "the proxy was killed, and its last exchanges may be missing.",
+            GapReason.PROXY_DIED: "the proxy was cut off, and its last exchanges may be missing.",
             GapReason.TOO_MANY_TARGETS: (
                 "there are too many models and accounts, so new ones are logged as `other`. "
                 "Look for a client that invents names, or shorten retention.exchanges."

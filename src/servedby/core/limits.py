@@ -6,6 +6,7 @@
 MAX_BODY_BYTES = 64 * 2**20
 MAX_CHUNKS = 1_000_000
 MAX_PIECES = 1_000_000
+MAX_STRINGS = 4_000_000
 MAX_TARGETS = 20_000
 
 
@@ -15,4 +16,5 @@ def is_too_large(content: bytes) -> bool:
         return False
     lines = max(content.count(b"\n"), content.count(b"\r"))
     pieces = content.count(b"{") + content.count(b"[") + lines
-    return len(content) > MAX_BODY_BYTES or pieces > MAX_PIECES
+    strings = content.count(b'"') // 2
+    return len(content) > MAX_BODY_BYTES or pieces > MAX_PIECES or strings > MAX_STRINGS

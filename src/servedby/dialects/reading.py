@@ -38,6 +38,13 @@ class Reading:
     client: Client
     credential: Credential
 
+    @property
+    def size_bytes(self) -> int:
+        """Roughly, and unpacked."""
+        calls = self.reply.tool_calls.values()
+        texts = (*self.reply.text_parts, *(part for call in calls for part in call.arguments))
+        return len(self.request_json) + sum(map(len, texts)) + len(self.reply.error_message)
+
 
 def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
     """Parse a capture, however damaged. None means that it is not an inference request."""

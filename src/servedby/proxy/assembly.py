@@ -28,7 +28,7 @@ from servedby.proxy.deaths import marked_as_running
 from servedby.proxy.logs import LogSettings
 from servedby.proxy.messages import Start
 from servedby.proxy.outbox import Outbox
-from servedby.proxy.ports import address_of
+from servedby.proxy.ports import bound_address
 from servedby.proxy.preflight import Resolved, resolve
 from servedby.proxy.replicas import shared_hasher
 from servedby.proxy.supervisor import Supervisor
@@ -62,12 +62,11 @@ class Assembly:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
         mend_http1()
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
-        self._hosts, self.outbox = ModelHosts([]), Outbox()
+        self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)
         self._observers = (Observer(self._hosts, self.outbox), Sockets(self._hosts, self.outbox))
-        self.addons: list[object] = [self._steering, *self._observers]
-        self.addons += [Tunnels(self._hosts, self.outbox)]
-        self.addons += [OwnPorts(address_of(admin).port)] if admin else []
+        self.addons: list[object] = [OwnPorts(bound_address(admin).port)] if admin else []
+        self.addons += [self._steering, *self._observers, Tunnels(self._hosts, self.outbox)]
         self.mitmproxy_options = dict(_OPTIONS)
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin, self._while_running = admin, ExitStack()
@@ -138,6 +137,7 @@ class Assembly:
         """Blocks until all that was seen is stored."""
         self.abort_requests()
         self.supervisor.stop()
-        self._while_running.close()
+        if not self.outbox:  # Otherwise the mark stays, and the next start reports the gap.
+            self._while_running.close()
         if self._admin:
             self._admin.close()

@@ -13,15 +13,16 @@ def marked_as_running(data_dir: DataDir, on_death: Callable[[], None]) -> Iterat
     """A folder that cannot be written must not keep traffic from flowing."""
     folder = data_dir.root / "running"
     with ExitStack() as cleanup:
-        with suppress(OSError):
-            folder.mkdir(exist_ok=True)
-            for mark in folder.iterdir():
+        for mark in folder.glob("*"):
+            with suppress(OSError):
                 with mark.open("rb") as file:
                     # One that is still empty belongs to a proxy that is about to lock it.
                     is_left_over = file.read() and try_lock(file)
                 if is_left_over:
                     mark.unlink()
                     on_death()
+        with suppress(OSError):
+            folder.mkdir(exist_ok=True)
             own = folder / uuid.uuid4().hex
             cleanup.callback(own.unlink, missing_ok=True)
             held = cleanup.enter_context(own.open("wb", buffering=0))

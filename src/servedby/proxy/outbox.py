@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter, deque
 from dataclasses import dataclass
+from itertools import chain
 
 from servedby.core.capture import Capture, Gap
 from servedby.core.urls import Address
@@ -13,21 +14,22 @@ type Item = Capture | Gap
 
 _OVERHEAD_BYTES = 4096
 _MAX_GAP_HOSTS = 200
-# An item that was in the hands of this many dying workers may be what kills them.
-_MAX_DELIVERIES = 3
+# What a dying worker held may be what kills workers. So it goes to the next in smaller groups, by
+# the number of deaths that it has seen, until the one item to blame is alone and is dropped.
+_GROUP_SIZES = (512, 64, 8, 1)
 
 
 @dataclass(slots=True)
 class _Entry:
     item: Item
     size_bytes: int = 0
-    deliveries: int = 0
+    deaths: int = 0
 
 
 class Outbox:
     """The addons' sink. Bounded: what does not fit is dropped, and counted as a gap."""
 
-    def __init__(self, max_bytes: int = 0) -> None:
+    def __init__(self, max_bytes: int) -> None:
         self._lock = threading.Lock()
         self.max_bytes, self.used_bytes = max_bytes, 0
         self._waiting: deque[_Entry] = deque()
@@ -61,7 +63,10 @@ class Outbox:
                     for (reason, host), count in self._gaps.items()
                 )
                 self._gaps.clear()
-            taken, self._waiting = self._waiting, deque()
+            count = len(self._waiting)
+            if (oldest := next(chain(self._delivered, self._waiting), None)) and oldest.deaths:
+                count = 0 if self._delivered else min(count, _GROUP_SIZES[oldest.deaths])
+            taken = [self._waiting.popleft() for _ in range(count)]
             self._delivered.extend(taken)
             return [entry.item for entry in taken]
 
@@ -75,12 +80,13 @@ class Outbox:
         with self._lock:
             while self._delivered:
                 entry = self._delivered.pop()
-                entry.deliveries += 1
-                if isinstance(entry.item, Capture) and entry.deliveries >= _MAX_DELIVERIES:
+                # It works in order, so it had not begun on those further back.
+                entry.deaths += len(self._delivered) < _GROUP_SIZES[0]
+                if entry.deaths < len(_GROUP_SIZES):
+                    self._waiting.appendleft(entry)
+                elif isinstance(entry.item, Capture):
                     self.used_bytes -= entry.size_bytes
                     self._count_gap(GapReason.ANALYSIS_FAILED, Address.of_url(entry.item.url).label)
-                else:
-                    self._waiting.appendleft(entry)
 
     def _count_gap(self, reason: GapReason, host: str) -> None:
         has_room = (reason, host) in self._gaps or len(self._gaps) < _MAX_GAP_HOSTS

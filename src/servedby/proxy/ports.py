@@ -34,5 +34,5 @@ def listen_on(config: Config, setting: str) -> socket.socket:
         raise SetupError(f"{problem}. Choose another with --{setting} HOST:PORT.") from None
 
 
-def address_of(listener: socket.socket) -> Address:
+def bound_address(listener: socket.socket) -> Address:
     return Address(*listener.getsockname()[:2])

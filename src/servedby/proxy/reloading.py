@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 
 from servedby.config import Config
-from servedby.core.errors import SetupError
+from servedby.core.errors import SetupError, locate
 from servedby.proxy.assembly import Assembly
 
 log = logging.getLogger(__name__)
@@ -37,11 +37,12 @@ class Reloader:
     async def _reload(self) -> None:
         try:
             await asyncio.to_thread(self._adopt)  # It may wait for the database; traffic must not.
-        except SetupError as error:
-            self._assembly.supervisor.is_config_current = False
-            log.error("The config was not reloaded, and the old one stays. %s", error)
-        else:
             self._on_reloaded()
+        except Exception as error:  # noqa: BLE001 - the next reload must still be tried
+            cause = error if isinstance(error, SetupError) else locate(error)
+            self._assembly.supervisor.is_config_current = False
+            log.error("The config was not reloaded, and the old one stays. %s", cause)
+        else:
             log.info("The config is reloaded.")
 
     def _adopt(self) -> None:

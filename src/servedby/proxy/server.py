@@ -24,7 +24,7 @@ from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
 from servedby.proxy.assembly import Assembly, Launch
-from servedby.proxy.ports import address_of, listen_on
+from servedby.proxy.ports import bound_address, listen_on
 from servedby.proxy.reloading import Reloader
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
                 raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
             listening = Address(*server.listen_addrs()[0][:2])
             reloader = Reloader(assembly, launch.read_config, partial(_retune, master, assembly))
-            proxy = RunningProxy(listening, address_of(admin), reloader.ask)
+            proxy = RunningProxy(listening, bound_address(admin), reloader.ask)
             assembly.start(listening.local_url)
             cleanup.callback(asyncio.create_task(reloader.run()).cancel)
             cleanup.callback(assembly.stop)

@@ -142,7 +142,8 @@ class _Worker:
 
     async def _beat(self) -> None:
         while True:
-            self._reply(Done(0))
+            if not self._intake.is_stuck:  # Or the proxy hears nothing, and replaces us.
+                self._reply(Done(0))
             release_memory()
             await asyncio.sleep(HEARTBEAT_S)
 
@@ -221,6 +222,8 @@ def main() -> None:
     set_up_logging(start.logs)
     for number in signals_named("SIGTTOU"):  # We log to a terminal from the background.
         signal.signal(number, signal.SIG_IGN)
+    # A service manager signals all our processes. We go when the proxy has finished with us.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     calm_the_collector()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)

@@ -69,10 +69,12 @@ def changed_since(db: Connection, stamp: int) -> list[tuple[Target, str, int]]:
     return [(target_of(row), row.name, row.stamp) for row in db.execute(_CHANGED, {"seen": stamp})]
 
 
-def save_stamped(db: Connection, changed: Iterable[tuple[Target, str, object]]) -> int:
+def save_stamped(
+    db: Connection, changed: Iterable[tuple[Target, str, object]], after: int = 0
+) -> int:
     """Save states that other processes may hold copies of. Return their stamp."""
-    # The clock keeps stamps rising when the row with the highest has been deleted.
-    stamp = max(latest_stamp(db) + 1, time.time_ns() // 1000)
+    # The clock keeps stamps rising when retention has dropped the row with the highest.
+    stamp = max(after + 1, latest_stamp(db) + 1, time.time_ns() // 1000)
     rows = [_key(owner, name) | {"value": state, "stamp": stamp} for owner, name, state in changed]
     db.execute(_DELETE, rows)
     db.execute(_INSERT, rows)
@@ -81,9 +83,9 @@ def save_stamped(db: Connection, changed: Iterable[tuple[Target, str, object]]) 
 
 def forget(db: Connection, host: str, model: str, prefix: str = "") -> int:
     """Return the stamp of this change."""
-    of_model = matching(states, {"host": host, "model": model})
+    of_model, latest = matching(states, {"host": host, "model": model}), latest_stamp(db)
     db.execute(states.delete().where(of_model, states.c.name.startswith(prefix, autoescape=True)))
-    return save_stamped(db, [(Target(host, model, ""), FORGOTTEN, {})])
+    return save_stamped(db, [(Target(host, model, ""), FORGOTTEN, {})], latest)
 
 
 @cache

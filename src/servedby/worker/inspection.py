@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from sqlalchemy.exc import DatabaseError
 
@@ -37,12 +38,14 @@ class Inspection:
 
     def run(self, items: Iterable[Sighting | Catalogue]) -> None:
         db, concerned = self.memory.db, set[Target]()
-        for position, item in enumerate(items):
+        for item in items:
             if isinstance(item, Catalogue):
                 used_models = targets.models_used(db, item.host, item.account)
                 signals, at = check_catalogue(item, used_models, self.memory), item.time
             else:
-                is_skimmed = self.is_hurried and position % _SAMPLE_IN_A_HURRY > 0
+                is_skimmed = (
+                    self.is_hurried and crc32(item.exchange.uid.encode()) % _SAMPLE_IN_A_HURRY > 0
+                )
                 self.skimmed += is_skimmed
                 signals = self._signals(item, ESSENTIAL_CHECKS if is_skimmed else CHECKS)
                 at = item.exchange.time
@@ -51,7 +54,7 @@ class Inspection:
                 target_id = targets.ensure(db, target, at)
                 if news := record(db, target_id, signal, at, is_live=self.is_live):
                     self.news.append(news)
-        if concerned:
+        if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
 
     def _signals(self, seen: Sighting, checks: Sequence[Check]) -> Iterator[tuple[Target, Signal]]:

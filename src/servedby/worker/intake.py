@@ -5,11 +5,13 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
+from servedby.checks.base import Sighting
 from servedby.core.capture import Capture, Gap
 from servedby.metrics.live import Metrics
 from servedby.store import StoreUnavailableError
-from servedby.worker.ingest import Ingest, Ingested
+from servedby.worker.ingest import Ingest, Ingested, Parsed
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +21,7 @@ _STORE_RETRY_S = 1.0
 _SAVE_MEMORY_S = 10.0
 # After `kill -9`, at most the last second may be missing.
 _BEHIND_AFTER_S = 0.5
+_STUCK_AFTER_S = 30.0
 
 
 class Intake:
@@ -37,6 +40,11 @@ class Intake:
         self._has_work = asyncio.Event()
         self._saved_at = time.monotonic()
         self._is_closing = False
+        self._busy_since: float | None = None
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._busy_since is not None and time.monotonic() - self._busy_since > _STUCK_AFTER_S
 
     def put(self, items: list[Capture | Gap]) -> None:
         now = time.monotonic()
@@ -63,13 +71,11 @@ class Intake:
         now = time.monotonic()
         is_hurried = bool(self._waiting) and now - self._waiting[0][0] > _BEHIND_AFTER_S
         saves_memory = must_save or now - self._saved_at >= self._save_every_s
-        batch = self._next_batch()
-        parsed, is_reported = await asyncio.to_thread(self._ingest.parse, batch), False
+        (parsed, items), is_reported = await self._in_thread(self._parse_some), False
+        file = partial(self._ingest.file, parsed, is_hurried=is_hurried, saves_memory=saves_memory)
         while True:
             try:
-                ingested = await asyncio.to_thread(
-                    self._ingest.file, parsed, is_hurried=is_hurried, saves_memory=saves_memory
-                )
+                ingested = await self._in_thread(file)
                 break
             except StoreUnavailableError as error:
                 self._metrics.store_failures.inc()
@@ -78,12 +84,22 @@ class Intake:
                 is_reported = True
                 await asyncio.sleep(_STORE_RETRY_S)
         self._saved_at = now if saves_memory else self._saved_at
-        self._on_stored(ingested, len(batch))
+        self._on_stored(ingested, items)
 
-    def _next_batch(self) -> list[Capture | Gap]:
-        batch: list[Capture | Gap] = []
-        room_bytes = _MAX_BATCH_BYTES
-        while self._waiting and len(batch) < _MAX_BATCH and room_bytes > 0:
-            batch.append(item := self._waiting.popleft()[1])
-            room_bytes -= item.size_bytes if isinstance(item, Capture) else 0
-        return batch
+    async def _in_thread[T](self, work: Callable[[], T]) -> T:
+        self._busy_since = time.monotonic()
+        try:
+            return await asyncio.to_thread(work)
+        finally:
+            self._busy_since = None
+
+    def _parse_some(self) -> tuple[list[Parsed], int]:
+        """A batch, and the number of items that it took. Its size is known only once unpacked."""
+        parsed: list[Parsed] = []
+        items, room_bytes = 0, _MAX_BATCH_BYTES
+        while self._waiting and items < _MAX_BATCH and room_bytes > 0:
+            items += 1
+            for each in self._ingest.parse([self._waiting.popleft()[1]]):
+                parsed.append(each)
+                room_bytes -= each.reading.size_bytes if isinstance(each, Sighting) else 0
+        return parsed, items

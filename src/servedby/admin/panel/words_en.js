@@ -38,7 +38,7 @@ export default {
   "gap.queue_full": "Analysis fell behind. Check the log, the disk and the CPU.",
   "gap.analysis_failed": "Analysis failed. Please report the error in the log.",
   "gap.too_many_targets": "There are too many models and accounts, so new ones are not analysed.",
-  "gap.proxy_died": "The proxy was killed, and its last exchanges may be missing.",
+  "gap.proxy_died": "The proxy was cut off, and its last exchanges may be missing.",
 
   targets: "Targets",
   "targets.more": "These are {shown} of {total}, worst first. servedby status lists them all.",
