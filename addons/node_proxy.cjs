@@ -30,9 +30,9 @@ function open(proxy, host, port, callback) {
     const login = decodeURIComponent(`${proxy.username}:${proxy.password}`);
     headers["proxy-authorization"] = `Basic ${Buffer.from(login).toString("base64")}`;
   }
-  const options = { host: bare(proxy.hostname), port: proxy.port, headers, agent: false };
+  const createConnection = () => net.connect(proxy.port, bare(proxy.hostname));
   http
-    .request({ ...options, method: "CONNECT", path: authority })
+    .request({ method: "CONNECT", path: authority, headers, createConnection })
     .once("error", callback)
     .once("connect", ({ statusCode }, socket) => {
       if (statusCode === 200) return callback(null, socket.setNoDelay());
@@ -67,25 +67,27 @@ function routeFetch(proxy) {
   });
 }
 
-function routeAgents(proxy) {
-  const { createConnection } = https.Agent.prototype;
-  https.Agent.prototype.createConnection = function (options, callback, ...rest) {
-    const hasOwnWay = options?.socket || options?.socketPath || this.options.proxyEnv;
+function routeAgents(proxy, { Agent }) {
+  const { createConnection } = Agent.prototype;
+  Agent.prototype.createConnection = function (options, callback, ...rest) {
+    const knowsTheProxy = this.options.proxyEnv || `${options?.host}:${options?.port}` === proxy.host;
+    const hasOwnWay = knowsTheProxy || options?.socket || options?.socketPath;
     if (hasOwnWay || typeof options !== "object" || typeof callback !== "function") {
       return createConnection.call(this, options, callback, ...rest);
     }
     open(proxy, options.host, options.port, (error, socket) => {
-      callback(error, socket && createConnection.call(this, { ...options, socket }));
+      if (error || Agent === http.Agent) return callback(error, socket);
+      callback(null, createConnection.call(this, { ...options, socket }));
     });
   };
 }
 
 // `ws` connects without an agent, unless it is given one.
-function routeWebSockets() {
-  const { request } = https;
-  https.request = function (options, ...rest) {
+function routeWebSockets(protocol) {
+  const { request, Agent } = protocol;
+  protocol.request = function (options, ...rest) {
     if (options?.headers?.Upgrade === "websocket" && options.createConnection && !options.agent) {
-      options = { ...options, createConnection: undefined, agent: new https.Agent() };
+      options = { ...options, createConnection: undefined, agent: new Agent() };
     }
     return request.call(this, options, ...rest);
   };
@@ -95,6 +97,8 @@ const address = process.env.https_proxy || process.env.HTTPS_PROXY || "";
 if (address.startsWith("http://")) {
   const proxy = new URL(address);
   routeFetch(proxy);
-  routeAgents(proxy);
-  routeWebSockets();
+  for (const protocol of [http, https]) {
+    routeAgents(proxy, protocol);
+    routeWebSockets(protocol);
+  }
 }

@@ -5,7 +5,7 @@ name: servedby
 
 services:
   servedby:
-    build: ..
+    build: .. # Needs a checkout. Elsewhere, name your image instead.
     restart: unless-stopped
     stop_grace_period: 1m
     environment:

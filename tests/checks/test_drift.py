@@ -169,7 +169,7 @@ def test_state_is_bounded_however_many_settings_come(store, pipeline, users):
     with store.read() as db:
         assert db.exec_driver_sql("SELECT count(*) FROM observations").scalar() <= 6 * 6
         assert db.exec_driver_sql("SELECT count(*) FROM states").scalar() < 30
-        [standing] = drift.standings(db).values()
+        [standing] = drift.standings(db, None).values()
     assert standing.output.is_alarmed
 
 

@@ -31,6 +31,8 @@ def test_set_keeps_comments_and_get_keeps_secrets(installation):
     [
         ("probes.mod", "auto", "did you mean mode?"),
         ("probes.budget.total_usd", "-1", "greater than or equal to 0"),
+        ("probes.mod", "null", "Did you mean mode?"),
+        ("listen", "", "write HOST:PORT"),
         ("listen.port", "1", "write HOST:PORT"),
     ],
 )
@@ -41,6 +43,12 @@ def test_a_bad_value_leaves_the_file_as_it_was(installation, key, value, message
 
     assert (result.exit_code, path.read_text()) == (2, WRITTEN)
     assert message in result.stderr
+
+
+def test_a_list_that_is_replaced_is_shown(installation):
+    installation.configure({"watch": ["a.example"]})
+
+    assert '["a.example"]' in installation.invoke("config", "set", "watch", "b.example").stdout
 
 
 def test_json_stays_json_and_a_file_of_comments_keeps_them(installation):

@@ -23,10 +23,10 @@ def feed(installation, store):
     installation.configure({"prices": PRICES})
     ingest = Ingest(store, wire.HASHER, Config())
 
-    def feed(served, count=1, asked="gpt-4o", prefix="req", usage=USAGE, **more):
+    def feed(served, count=1, asked="gpt-4o", prefix="req", usage=USAGE, ago_s=0, **more):
         request = wire.chat_request(asked, "a private prompt")
         answers = (wire.chat_answer(served, id=f"{prefix}_{n}", usage=usage) for n in range(count))
-        ingest([wire.capture(request, each, time=time.time(), **more) for each in answers])
+        ingest([wire.capture(request, each, time=time.time() - ago_s, **more) for each in answers])
 
     return feed
 
@@ -58,6 +58,17 @@ def test_surplus_tokens_are_priced_and_an_unknown_price_stays_unknown(installati
         (1, None),
         (10, pytest.approx(1.0, rel=0.01)),
     ]
+
+
+def test_only_the_period_asked_for_is_priced(installation, feed):
+    inflated = {"prompt_tokens": 10_020, "completion_tokens": 1}
+    feed("gpt-4o", 10, usage=inflated, ago_s=7200)
+    feed("gpt-4o", 3, usage=inflated)
+
+    [row] = installation.rows("report", "--since", "1h", "--host", "https://API.openai.com/v1/")
+
+    assert [each["exchanges"] for each in row["overcharges"]] == [3]
+    assert "before this period" in installation.invoke("report", "--since", "1h").stdout
 
 
 def test_upstream_text_stays_text_in_reports(installation, feed):

@@ -43,5 +43,6 @@ def test_prometheus_fed_by_the_demo_answers_every_dashboard_query(installation):
     rules = (needs.ROOT / "grafana/alerts/servedby.rules.yml").read_text()
     used = re.findall(r"servedby_\w+", rules + json.dumps(queries))
     assert {name.removesuffix("_bucket") for name in used} <= exported
-    documented = re.findall(r"`(servedby_\w+)`", (needs.ROOT / "docs/monitoring.md").read_text())
+    reference = (needs.ROOT / "docs/reference/metrics.md").read_text()
+    documented = re.findall(r"`(servedby_\w+)`", reference)
     assert set(documented) == exported

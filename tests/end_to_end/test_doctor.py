@@ -63,7 +63,25 @@ def test_it_names_a_bad_config_a_busy_port_a_damaged_store_and_an_unwatched_rela
         failed, _ = examined(installation)
 
     assert list(failed) == ["store", "listen port", "environment"]
-    assert failed["environment"].endswith("Add --watch relay.example.com")
+    assert failed["environment"].endswith("the flag --watch relay.example.com")
+
+
+def test_base_url_mode_is_no_fault(installation, plain_upstream):
+    proxy = installation.serve("--upstream", plain_upstream.url)
+    installation.configure({"listen": proxy.port})
+    installation.env["OPENAI_BASE_URL"] = f"http://localhost:{proxy.port}/v1"
+
+    assert examined(installation)[0] == {}
+    assert f"{proxy.url} as its base URL" in installation.invoke("env").stderr
+
+
+def test_a_client_that_is_itself_broken_is_not_said_to_bypass_us(installation, proxy):
+    installation.env["PATH"] = f"{needs.real_part('node20/bin')}:{installation.env['PATH']}"
+    installation.env["NODE_OPTIONS"] = "--require no-such-module"
+
+    failed, _ = examined(installation)
+
+    assert "Cannot find module 'no-such-module'" in failed["Node over HTTP"]
 
 
 def test_a_websocket_client_that_rejects_our_ca_is_named(installation, proxy, upstream):

@@ -137,6 +137,9 @@ def test_it_asks_for_the_token_and_downloads_a_report(browser, installation, wat
     proxy.chat(upstream)
 
     with opened(browser, proxy.admin_url) as page:
+        page.get_by_label("admin_token").fill("open-barley")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_have_text("That is not the token.")
         page.get_by_label("admin_token").fill("open-sesame")
         page.keyboard.press("Enter")
         page.get_by_role("link", name="gpt-4o").click()

@@ -43,6 +43,24 @@ def test_the_official_node_sdks_are_captured(installation, upstream, watching, n
     assert result.stderr.startswith("servedby: exchanges: 4; new incidents: 0.\n  1 × gpt-4o -> ")
 
 
+@pytest.mark.parametrize("node", ["node20", "node24"])
+def test_node_is_captured_over_plain_http_too(installation, plain_upstream, node):
+    plain_upstream.answer = as_each_provider
+    installation.env["NODE_PATH"] = str(needs.real_part("node/node_modules"))
+    program, watching = needs.real_part(f"{node}/bin/node"), ["--watch", plain_upstream.host]
+    own_agent = f"""
+        const options = {{ method: "POST", agent: new http.Agent() }};
+        http.request(`${{process.argv[1]}}/v1/messages`, options, (answer) => answer.resume())
+            .end('{json.dumps(wire.chat_request("claude-sonnet-5"))}');
+    """
+
+    for app in ([Path(__file__).with_name("sdk_app.cjs")], ["-e", own_agent]):
+        result = installation.run("run", *watching, "--", program, *app, plain_upstream.url)
+        assert result.returncode == 0, result.stderr
+
+    assert [row["identity"] for row in installation.rows("log")] == ["same"] * 5
+
+
 def test_node_honours_no_proxy_and_the_proxys_login(installation, upstream, watching, upstream_ca):
     installation.configure({"proxy_login": "app:p@ss/word"})
     installation.env["NODE_EXTRA_CA_CERTS"] = str(upstream_ca)

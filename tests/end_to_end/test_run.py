@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support.product import BIN
+from tests.support.waiting import eventually
 
 PRINT_ENV = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 COUNT_SIGNALS = """
@@ -83,6 +84,16 @@ def test_a_running_proxy_is_reused_if_it_does_what_is_asked(installation, proxy)
     proxy.process.kill()
     proxy.process.wait()
     assert proxy_given() != proxy.url
+
+
+def test_a_reloaded_proxy_is_judged_by_its_new_config(installation, proxy):
+    result = installation.run("run", "--watch", "relay.example.com", "true")
+    assert "does not watch relay.example.com" in result.stderr
+
+    installation.invoke("config", "set", "watch", "relay.example.com")
+    eventually(lambda: "The config is reloaded" in proxy.output)
+
+    assert json.loads(installation.run("run", *PRINT_ENV).stdout)["HTTPS_PROXY"] == proxy.url
 
 
 def test_a_probing_proxy_is_not_reused_under_other_probe_settings(installation):

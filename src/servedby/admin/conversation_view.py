@@ -75,6 +75,7 @@ def _record(db: Connection, latest: Exchange, status: Status) -> dict[str, Any]:
         "verdict": verdict,
         "evidence": evidence,
         "steering": sorted({s.kind for s in status.steering if s.conversation in (None, name)}),
+        "steering_covers_target": any(s.conversation is None for s in status.steering),
     }
 
 

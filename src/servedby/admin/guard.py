@@ -7,7 +7,7 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from servedby.admin.context import Context, refusal
+from servedby.admin.context import Context, not_found, refusal
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts
 from servedby.core.urls import Address
@@ -41,6 +41,8 @@ def guard(context: Callable[[], Context]) -> Middleware:
                 raise refusal(401, "needs_token", "Send admin_token as a Bearer token.")
         if request.method not in ("GET", "HEAD") and not _is_own_write(request):
             raise refusal(403, "cross_site", "Send application/json, and from no other site.")
+        if request.match_info.http_exception and request.path.startswith("/api/"):
+            raise not_found("route")
         return await handler(request)
 
     return check

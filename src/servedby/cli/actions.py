@@ -11,6 +11,7 @@ import click
 from servedby.cli import endpoints
 from servedby.cli.context import (
     EXIT_NO_CONCLUSION,
+    host_option,
     json_option,
     load_config,
     location_options,
@@ -73,7 +74,7 @@ def actions(as_json: bool) -> None:
 
 @click.command()
 @click.argument("model", required=False)
-@click.option("--host", help="Only at this host.")
+@host_option("Only at this host.")
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
 @location_options
 def resume(model: str | None, host: str | None, conversation: str | None) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import json_option, location_options, opened_store, reading
+from servedby.cli.context import host_option, json_option, location_options, opened_store, reading
 from servedby.cli.output import Column, local_time, print_json, print_table
 from servedby.core.errors import SetupError
 from servedby.core.times import iso
@@ -13,7 +13,7 @@ from servedby.core.times import iso
 if TYPE_CHECKING:
     from servedby.store import Connection
 
-_host_option = click.option("--host", help="Needed if several hosts serve this model.")
+_host_option = host_option("Needed if several hosts serve this model.")
 _COLUMNS = (
     Column("host", wraps=True),
     Column("model", wraps=True),

@@ -16,6 +16,14 @@ _FROM_THE_KEYBOARD = signals_named("SIGINT", "SIGQUIT", "SIGBREAK")
 _FORWARDED = [*_FROM_THE_KEYBOARD, *signals_named("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")]
 
 
+class NotFoundError(click.ClickException):
+    exit_code = 127
+
+
+class NotExecutableError(click.ClickException):
+    exit_code = 126
+
+
 async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Return the exit code as a shell reports it."""
 
@@ -32,8 +40,8 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
     try:
         child = subprocess.Popen(command, executable=program, env=environment, close_fds=False)
     except OSError as error:
-        click.echo(f"servedby: cannot run {command[0]}: {error.strerror}", err=True)
-        return 127 if isinstance(error, FileNotFoundError) else 126
+        kind = NotFoundError if isinstance(error, FileNotFoundError) else NotExecutableError
+        raise kind(f"Cannot run {command[0]}: {error.strerror}.") from None
     code = await asyncio.to_thread(child.wait)
     return code if code >= 0 else 128 - code
 

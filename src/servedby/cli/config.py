@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +10,7 @@ import click
 from servedby.cli import endpoints
 from servedby.cli.context import config_file, data_dir, json_option, load_config, location_options
 from servedby.cli.output import print_json
+from servedby.core.errors import SetupError
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -52,12 +54,17 @@ def _lines(value: object, prefix: str) -> list[str]:
 def set_(key: str, value: str) -> None:
     """Set KEY to VALUE, which is YAML; `null` restores the default. A running proxy reloads."""
     from servedby.actions.delivery import check_desktop
-    from servedby.config.editing import parse_value, set_keys
+    from servedby.config.editing import get_key, parse_value, set_keys
 
     data_dir().create()
+    before = None
+    with suppress(SetupError):  # This may be the command that mends the file.
+        before = get_key(load_config(), key)
     set_keys(config_file(), {key: parse_value(value)}, check_desktop)
     data_dir().request_reload()
     click.echo(f"Saved {key} in {config_file()}.")
+    if before and isinstance(before, list):
+        click.echo(f"That replaced the whole list, which was {_lines(before, '')[0]}")
 
 
 @config.command()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from servedby.core.datadir import DataDir
+from servedby.core.urls import Address
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -89,3 +90,12 @@ def parsed_by(parse: Callable[[str], Any]) -> Callable[..., Any]:
             raise click.BadParameter(str(error)) from None
 
     return callback
+
+
+def host_option(meaning: str) -> Callable[..., Any]:
+    """It takes a pasted base URL too."""
+
+    def as_stored(text: str) -> str:
+        return Address.of_url(text if "//" in text else f"//{text}").label
+
+    return click.option("--host", callback=parsed_by(as_stored), help=meaning)

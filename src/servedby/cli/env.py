@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from servedby.cli.context import data_dir, load_config, location_options
+from servedby.core.errors import SetupError
 
 
 def _fish(name: str, value: str) -> str:
@@ -55,6 +56,11 @@ def env(shell: str | None) -> None:
     url = config.listen.local_url
     if serving := presence.find(data_dir()):
         url = serving.url
+    elif other := presence.find(data_dir(), base_url_mode=True):
+        raise SetupError(
+            f"The proxy runs in base-URL mode, which needs no variables: "
+            f"give your app {other.url} as its base URL."
+        )
     else:
         click.echo("servedby: no proxy is running yet. Start one: servedby serve", err=True)
     ensure_authority(config, data_dir())

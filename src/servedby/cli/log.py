@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import click
 
-from servedby.cli.context import json_option, location_options, opened_store, parsed_by
+from servedby.cli.context import host_option, json_option, location_options, opened_store, parsed_by
 from servedby.cli.output import (
     Column,
     console,
@@ -59,7 +59,7 @@ _STACKED = ((0, 1), (2, 3), (4, 5), (6, 7), (8, 11))
     metavar="N",
     help=f"Only the latest N. [default: {_SCREENFUL}; all under --json and --csv]",
 )
-@click.option("--host", help="Only this host.")
+@host_option("Only this host.")
 @click.option("--model", help="Only this requested model.")
 @click.option("--account", help="Only this account.")
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
@@ -95,7 +95,7 @@ def log(
             count = len(found := list(found)) if is_table else None
             show(found, is_first=True)
         if count == 0 and not follow:
-            click.echo("No such exchanges." if since_s or any(wanted.values()) else _HOW_TO_START)
+            click.echo("No such exchanges." if seen_id else _HOW_TO_START)
         elif count == _SCREENFUL and limit is None and not follow:
             click.echo(f"These are the latest {_SCREENFUL}; --limit N shows more.")
         while follow:

@@ -10,6 +10,7 @@ import click
 from servedby.cli import endpoints
 from servedby.cli.context import (
     EXIT_NO_CONCLUSION,
+    host_option,
     json_option,
     load_config,
     location_options,
@@ -40,7 +41,7 @@ def probe() -> None:
 
 @probe.command()
 @click.argument("model", required=False)
-@click.option("--host", help="Only the targets at this host.")
+@host_option("Only the targets at this host.")
 @click.option(
     "--conversation", metavar="ID", help="Fork this conversation, as `log --json` names it."
 )

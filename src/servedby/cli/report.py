@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from servedby.cli.context import json_option, load_config, location_options, parsed_by, reading
+from servedby.cli.context import (
+    host_option,
+    json_option,
+    load_config,
+    location_options,
+    parsed_by,
+    reading,
+)
 from servedby.cli.output import Column, console, print_json, print_table, writable_file
 from servedby.core.errors import SetupError
 from servedby.core.times import iso, parse_duration_s
@@ -23,7 +30,7 @@ _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "ma
 
 @click.command()
 @click.argument("model", required=False)
-@click.option("--host", help="Only at this host. A relay need not see your other providers.")
+@host_option("Only at this host. A relay need not see your other providers.")
 @click.option("--account", help="Only on this account.")
 @click.option(
     "--since", "since_s", metavar="7d", callback=parsed_by(parse_duration_s), help="[default: all]"

@@ -18,6 +18,7 @@ from servedby.core.urls import Address
 
 if TYPE_CHECKING:
     from servedby.config import Config
+    from servedby.proxy.presence import Presence
     from servedby.store import Connection
 
 _ANY_PORT = Address("127.0.0.1", 0)
@@ -35,6 +36,7 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
 
     Uses the running `servedby serve`, or else a proxy of its own for as long as COMMAND runs.
     """
+    from servedby.proxy.clients import bypasses
     from servedby.store import Store, StoreUnavailableError
 
     read_given = config_reader(**flags)
@@ -44,11 +46,13 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
         return read_given().model_copy(update=own_ports)
 
     config, started_at = read_config(), time.time()
-    code = asyncio.run(_run(command, config, read_config))
+    known_bypasses = list(bypasses(read_given(), data_dir(), os.environ))
+    shared = _reusable_proxy(config)
+    code = asyncio.run(_run(command, config, read_config, shared))
     time.sleep(_SETTLE_S)
     try:
         with closing(Store.of(config, data_dir())) as store, store.read() as db:
-            _say("\n  ".join(_summary(db, config, started_at)))
+            _say("\n  ".join(_summary(db, started_at, known_bypasses, is_shared=bool(shared))))
     except StoreUnavailableError as error:
         _say(str(error))
     sys.exit(code)
@@ -58,8 +62,9 @@ def _say(text: str) -> None:
     click.echo(f"servedby: {text}", err=True)
 
 
-def _summary(db: "Connection", config: "Config", started_at: float) -> list[str]:
-    from servedby.proxy.clients import bypasses
+def _summary(
+    db: "Connection", started_at: float, known_bypasses: list[str], *, is_shared: bool
+) -> list[str]:
     from servedby.store import exchanges, gaps, incidents
 
     pairs = Counter(
@@ -69,34 +74,47 @@ def _summary(db: "Connection", config: "Config", started_at: float) -> list[str]
     opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
     missed = [f"Unobserved: {gap.host}: {gap.explanation}" for gap in gaps.listed(db, started_at)]
     if not pairs:
-        causes = [*bypasses(config, os.environ), *missed[:_LINES_SHOWN]]
+        causes = [*known_bypasses, *missed[:_LINES_SHOWN]]
         return ["no model traffic was seen.", *(causes or ["`servedby doctor` can say why."])]
     return [
         f"exchanges: {pairs.total()}; new incidents: {len(opened)}.",
         *(f"{count} × {pair}" for pair, count in pairs.most_common(_LINES_SHOWN)),
         *(f"{each.kind}: {each.summary}" for each in opened[:_LINES_SHOWN]),
         *missed[:_LINES_SHOWN],
+        *["This counts every program that used the running proxy meanwhile."] * is_shared,
         *["The evidence: servedby report"] * bool(opened),
     ]
 
 
-async def _run(
-    command: tuple[str, ...], config: "Config", read_config: "Callable[[], Config]"
-) -> int:
+def _reusable_proxy(config: "Config") -> "Presence | None":
+    """The running `serve`, if it will do. Says whatever about the choice could surprise."""
     from servedby.proxy import presence
+
+    serving = presence.find(data_dir())
+    other = os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
+    if other and other != (serving and serving.url) and not config.via:
+        _say("HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.")
+    if serving and (shortfall := serving.shortfall(config)):
+        _say(f"starting a second proxy, since the one at {serving.url} {shortfall}.")
+        return None
+    if serving and serving.probing and not config.probes.enabled:
+        _say(f"using the proxy at {serving.url}, which sends probes.")
+    return serving
+
+
+async def _run(
+    command: tuple[str, ...],
+    config: "Config",
+    read_config: "Callable[[], Config]",
+    shared: "Presence | None",
+) -> int:
     from servedby.proxy.clients import client_environment
 
     async with AsyncExitStack() as cleanup:
-        serving = presence.find(data_dir())
-        if serving and serving.covers(config):
-            url, panel_url = serving.url, serving.panel_url
-            if serving.probing and not config.probes.enabled:
-                _say(f"using the proxy at {url}, which sends probes.")
+        if shared:
+            url, panel_url = shared.url, shared.panel_url
         else:
             url, panel_url = await _start(config, read_config, cleanup)
-        other = os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
-        if other and other not in (url, serving and serving.url) and not config.via:
-            _say("HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.")
         if sys.stderr.isatty():
             _say(f"the panel is at {panel_url}")
         environment = os.environ | client_environment(data_dir(), config, url, os.environ)

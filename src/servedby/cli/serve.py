@@ -5,7 +5,6 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -62,7 +61,7 @@ def serve(log_exchanges: bool | None, **flags: Any) -> None:
 async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
     from servedby.proxy.assembly import Launch
     from servedby.proxy.logs import LogSettings, set_up_logging
-    from servedby.proxy.presence import Presence, announced
+    from servedby.proxy.presence import Presence, announcing
     from servedby.proxy.server import running_proxy
     from servedby.proxy.speed import calm_the_collector
 
@@ -76,8 +75,10 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
     async with running_proxy(config, Launch(data_dir(), logs, read_config, config_file())) as proxy:
         for hangup in signals_named("SIGHUP"):
             on_signal(hangup, proxy.reload)
-        presence = Presence.of(proxy.listen.local_url, proxy.admin.local_url, config)
-        with nullcontext() if config.upstream else announced(data_dir(), presence):
+        urls = proxy.listen.local_url, proxy.admin.local_url
+        with announcing(data_dir(), base_url_mode=bool(config.upstream)) as announce:
+            announce(Presence.of(*urls, config))
+            proxy.after_reload.append(lambda new: announce(Presence.of(*urls, new)))
             calm_the_collector()
             _greet(config, proxy)
             await stop.wait()

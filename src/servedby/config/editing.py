@@ -58,7 +58,7 @@ def get_key(config: Config, key: str) -> Any:
 
 def parse_value(text: str) -> Any:
     try:
-        return YAML(typ="safe").load(text)
+        return YAML(typ="safe").load(text) if text.strip() else text
     except (YAMLError, ValueError):
         return text  # Such as *.example.com, which YAML takes for an alias.
 
@@ -73,7 +73,8 @@ def set_keys(path: Path, changes: Mapping[str, Any], check: Callable[[Config], N
     # A file of nothing but comments parses to nothing.
     preamble = f"{old.text.rstrip()}\n".lstrip() if old.data is None else ""
     for key, value in changes.items():
-        _put(data, _parts(key), value)
+        if not _put(data, _parts(key), value):
+            get_key(Config(), key)  # A misspelt key must not pass for restored.
     text = json.dumps(data, indent=2, default=str) + "\n" if is_json else preamble + _yaml(data)
     # Without its text, an error names no line of a file that was never written.
     check(check_document(replace(old, text="", data=data), Config, if_empty={}))
@@ -90,7 +91,8 @@ def _parts(key: str) -> list[str]:
     return key.split(".")
 
 
-def _put(node: dict[str, Any], parts: list[str], value: Any) -> None:
+def _put(node: dict[str, Any], parts: list[str], value: Any) -> bool:
+    """False if it was to be removed, and was not there."""
     *parents, last = parts
     for part in parents:
         if isinstance(node.get(part), list):
@@ -98,10 +100,13 @@ def _put(node: dict[str, Any], parts: list[str], value: Any) -> None:
         if not isinstance(node.get(part), dict):
             node[part] = {}
         node = node[part]
-    if value is None:
-        node.pop(last, None)
-    else:
+    if value is not None:
         node[last] = value
+    elif last in node:
+        del node[last]
+    else:
+        return False
+    return True
 
 
 def _yaml(data: object) -> str:

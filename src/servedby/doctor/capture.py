@@ -5,6 +5,7 @@ Every client gets a port of its own there, so the store tells whose request arri
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ from servedby.store import Store, exchanges, gaps
 
 _LIMIT_S = 30.0
 _SILENCE_S = 1.0
+# What a client says that goes straight to the fake provider, whose CA it does not know.
+_UNTRUSTED = re.compile("certificate|_CERT|LEAF_SIGNATURE", re.IGNORECASE)
 _ANSWER = {"id": "resp_1", "object": "response", "model": "doctor", "status": "completed"}
 
 
@@ -56,12 +59,12 @@ async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> li
         scratch = DataDir(Path(folder))
         shutil.copytree(ensure_authority(config, data_dir), scratch.root / "ca")
         provider = _Provider()
-        hosts = await _send_all(provider, scratch, as_is)
+        attempts = await _send_all(provider, scratch, as_is)
         with closing(Store(scratch.database)) as store, store.read() as db:
             logged = {each.target.host for each in exchanges.listed(db)}
             distrusted = {gap.host for gap in gaps.listed(db, since=0)}
 
-    def result(client: Client, host: str) -> Result:
+    def result(client: Client, host: str, complaint: str) -> Result:
         check = f"{client.name} over {client.transport}"
         if not client.command:
             return Result(check, "skipped", "It is not installed.")
@@ -70,13 +73,18 @@ async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> li
         cause = "It did not use the proxy."
         if host in distrusted:
             cause = f"It rejects our CA. Set {client.ca_variable}={data_dir.ca_certificate}."
+        elif host not in provider.reached and complaint and not _UNTRUSTED.search(complaint):
+            return Result(check, "fail", f"It failed for a reason of its own: {complaint}")
         use = "Start it with `servedby run`, or use `servedby env`." if as_is else ""
         return Result(check, "fail", f"{cause} {use or 'Or use base-URL mode: serve --upstream.'}")
 
-    return [result(client, host) for host, client in hosts.items()]
+    return [result(*each) for each in attempts]
 
 
-async def _send_all(provider: _Provider, scratch: DataDir, as_is: bool) -> dict[str, Client]:
+async def _send_all(
+    provider: _Provider, scratch: DataDir, as_is: bool
+) -> list[tuple[Client, str, str]]:
+    """Each client, the host that it was sent to, and what it complained of."""
     logs = LogSettings(file=scratch.root / "doctor.log")
     set_up_logging(logs)
     tls, provider_ca = loopback_tls(scratch.root)
@@ -98,26 +106,36 @@ async def _send_all(provider: _Provider, scratch: DataDir, as_is: bool) -> dict[
             changes = changes if as_is else client_environment(scratch, config, url, os.environ)
             # NO_PROXY is judged apart, and commonly lists loopback, where the fake provider is.
             environment = os.environ | changes | {"NO_PROXY": "", "no_proxy": ""}
-            await asyncio.gather(*(_send(each, host, environment) for host, each in hosts.items()))
+            sending = (_send(each, host, environment) for host, each in hosts.items())
+            return list(zip(everyone, hosts, await asyncio.gather(*sending), strict=True))
     finally:
         await runner.cleanup()
-    return hosts
 
 
-async def _send(client: Client, host: str, environment: Mapping[str, str]) -> None:
+async def _send(client: Client, host: str, environment: Mapping[str, str]) -> str:
     if not client.command:
-        return
-    quiet = asyncio.subprocess.DEVNULL
-    with suppress(OSError):
+        return ""
+    try:
         process = await asyncio.create_subprocess_exec(
             *(*client.command, f"https://{host}/v1/responses"),
             env=environment,
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
         )
-        try:
-            await asyncio.wait_for(process.wait(), _LIMIT_S)
-        except TimeoutError:
-            process.kill()
-            await process.wait()
+    except OSError as error:
+        return str(error)
+    try:
+        _, errors = await asyncio.wait_for(process.communicate(), _LIMIT_S)
+    except TimeoutError:
+        process.kill()
+        await process.wait()
+        return f"no answer in {_LIMIT_S:g} seconds"
+    return _telling_line(errors.decode(errors="replace")) if process.returncode else ""
+
+
+def _telling_line(errors: str) -> str:
+    """Python ends with its error, and Node with its version."""
+    lines = errors.strip().splitlines() or ["it gave none"]
+    telling = [line for line in lines if _UNTRUSTED.search(line) or re.search(r"Error\b.*: ", line)]
+    return (telling or lines)[-1].strip()[:200]

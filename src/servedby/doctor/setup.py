@@ -17,7 +17,7 @@ from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.doctor.results import Result
 from servedby.proxy import presence
-from servedby.proxy.clients import bypasses
+from servedby.proxy.clients import bypasses, names
 from servedby.proxy.ports import listen_on
 from servedby.store import Store, StoreUnavailableError, gaps
 
@@ -37,6 +37,10 @@ def check_store(config: Config, data_dir: DataDir) -> Iterator[Result]:
 def check_ports(config: Config, data_dir: DataDir) -> Iterator[Result]:
     if serving := presence.find(data_dir):
         yield _check_running(config, data_dir, serving)
+        return
+    if other := presence.find(data_dir, base_url_mode=True):
+        detail = f"It runs in base-URL mode at {other.url}; the panel is at {other.panel_url}"
+        yield Result("proxy", "pass", detail)
         return
     for setting in ("listen", "admin"):
         try:
@@ -64,9 +68,7 @@ def _check_running(config: Config, data_dir: DataDir, serving: presence.Presence
 
 def check_environment(config: Config, data_dir: DataDir) -> Iterator[Result]:
     serving = presence.find(data_dir)
-    if serving:
-        config = config.model_copy(update={"watch": (*config.watch, *serving.hosts)})
-    problems = list(bypasses(config, os.environ))
+    problems = list(bypasses(config, data_dir, os.environ))
     if shell_proxy() and not is_ours(config, serving) and not config.via:
         problems.append("HTTPS_PROXY names another proxy. If you need it, set it as `via`.")
     elif is_ours(config, serving) and not serving:
@@ -86,5 +88,5 @@ def shell_proxy() -> Address | None:
 
 def is_ours(config: Config, serving: presence.Presence | None) -> bool:
     """Whether this shell's own variables name our proxy."""
-    given, own = shell_proxy(), Address.of_url(serving.url if serving else config.listen.local_url)
-    return given is not None and given.port == own.port and (given.is_loopback or given == own)
+    given = shell_proxy()
+    return given is not None and names(given, serving.url if serving else config.listen.local_url)

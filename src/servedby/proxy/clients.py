@@ -10,6 +10,7 @@ from servedby.config.hosts import ModelHosts, decrypted_hosts
 from servedby.core.bundled import bundled
 from servedby.core.datadir import DataDir
 from servedby.core.urls import Address
+from servedby.proxy import presence
 from servedby.proxy.trust import CA_VARIABLES, client_bundle, kept_by_content
 
 PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
@@ -35,9 +36,11 @@ def client_environment(
     )
 
 
-def bypasses(config: Config, environment: Mapping[str, str]) -> Iterator[str]:
+def bypasses(config: Config, data_dir: DataDir, environment: Mapping[str, str]) -> Iterator[str]:
     """Each setting that would take model traffic past us, with its remedy."""
-    patterns = decrypted_hosts(config)
+    serving, as_base_url = presence.find(data_dir), presence.find(data_dir, base_url_mode=True)
+    patterns = [*decrypted_hosts(config), *(serving.hosts if serving else ())]
+    own_url = as_base_url.url if as_base_url else config.listen.local_url
     for name in ("NO_PROXY", "no_proxy"):
         entries = re.split(r"[\s,]+", environment.get(name, "").lower())
         if covering := [e for e in entries if e and any(_exempts(e, host) for host in patterns)]:
@@ -46,8 +49,17 @@ def bypasses(config: Config, environment: Mapping[str, str]) -> Iterator[str]:
     for name, value in environment.items():
         with suppress(ValueError):
             address = Address.of_url(value) if _BASE_URL_VARIABLE.search(name) else None
-            if address and address.host and address not in watched and address != config.listen:
-                yield f"{name} names a host that is not watched. Add --watch {address.label}"
+            if address and address.host and not (address in watched or names(address, own_url)):
+                yield (
+                    f"{name} names a host that is not watched. "
+                    f"Give `serve` or `run` the flag --watch {address.label}"
+                )
+
+
+def names(given: Address, own_url: str) -> bool:
+    """Whether it is a way to write our own address."""
+    own = Address.of_url(own_url)
+    return given.port == own.port and (given.is_loopback or given == own)
 
 
 def _exempts(entry: str, pattern: str) -> bool:

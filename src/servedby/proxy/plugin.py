@@ -44,13 +44,15 @@ class Plugin:
         # What the user has set on mitmproxy's own command line wins.
         ours = [name for name in assembly.mitmproxy_options if not ctx.options.has_changed(name)]
 
-        def tune() -> None:
+        def tune(_: object = None) -> None:
             ctx.options.update(**{name: assembly.mitmproxy_options[name] for name in ours})
 
         tune()
         self.addons[:] = assembly.addons
         assembly.start(None)
-        self._reloading = asyncio.create_task(Reloader(assembly, read_config, tune).run())
+        reloader = Reloader(assembly, read_config)
+        reloader.listeners.append(tune)
+        self._reloading = asyncio.create_task(reloader.run())
 
     def done(self) -> None:
         if self._assembly:

@@ -1,16 +1,15 @@
-"""Lets `run` and `env` find the `serve` that uses the same data folder."""
+"""Lets `run`, `env` and `doctor` find the `serve` that uses the same data folder."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from servedby.config import Config
 from servedby.config.hosts import added_hosts
 from servedby.core.datadir import DataDir
 from servedby.core.portable import try_lock
-
-_FILE_NAME = "proxy.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,33 +37,49 @@ class Presence:
             capture,
         )
 
-    def covers(self, config: Config) -> bool:
-        """Whether this proxy does all that the config asks for, and probes within its limits."""
+    def shortfall(self, config: Config) -> str | None:
+        """How this proxy differs from what the config asks for, if that matters."""
         wanted = Presence.of(self.url, self.panel_url, config)
-        return (
-            set(wanted.hosts) <= set(self.hosts)
-            and wanted.upstream_ca in (None, self.upstream_ca)
-            and wanted.capture_settings == self.capture_settings
-            and wanted.probing <= self.probing
-            and (not self.probing or wanted.probe_settings == self.probe_settings)
-        )
+        if unwatched := sorted(set(wanted.hosts) - set(self.hosts)):
+            return f"does not watch {', '.join(unwatched)}"
+        if wanted.upstream_ca not in (None, self.upstream_ca):
+            return "does not trust that upstream CA"
+        if wanted.capture_settings != self.capture_settings:
+            return "has other capture settings"
+        if wanted.probing and not self.probing:
+            return "sends no probes"
+        if self.probing and wanted.probe_settings != self.probe_settings:
+            return "has other probe settings"
+        return None
+
+
+def _path(data_dir: DataDir, *, base_url_mode: bool) -> Path:
+    return data_dir.root / ("base-url.json" if base_url_mode else "proxy.json")
 
 
 @contextmanager
-def announced(data_dir: DataDir, presence: Presence) -> Iterator[None]:
+def announcing(data_dir: DataDir, *, base_url_mode: bool) -> Iterator[Callable[[Presence], None]]:
     """The file counts only while it is locked, so one left by `kill -9` misleads nobody."""
+    owned = None
+
+    def announce(presence: Presence) -> None:
+        if owned:
+            with suppress(OSError):
+                owned.truncate(0)
+                owned.write(json.dumps(asdict(presence)).encode())
+
     with ExitStack() as cleanup:
         with suppress(OSError):  # A full disk must not keep the proxy from starting.
-            file = cleanup.enter_context((data_dir.root / _FILE_NAME).open("ab", buffering=0))
+            path = _path(data_dir, base_url_mode=base_url_mode)
+            file = cleanup.enter_context(path.open("ab", buffering=0))
             if try_lock(file):  # Otherwise another proxy has announced itself, and one is enough.
-                file.truncate(0)
-                file.write(json.dumps(asdict(presence)).encode())
-        yield
+                owned = file
+        yield announce
 
 
-def find(data_dir: DataDir) -> Presence | None:
+def find(data_dir: DataDir, *, base_url_mode: bool = False) -> Presence | None:
     try:
-        with (data_dir.root / _FILE_NAME).open() as file:
+        with _path(data_dir, base_url_mode=base_url_mode).open() as file:
             if not try_lock(file):
                 return Presence(**json.load(file))
     except (OSError, ValueError, TypeError):

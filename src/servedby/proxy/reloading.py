@@ -15,10 +15,9 @@ _POLL_S = 0.25
 
 
 class Reloader:
-    def __init__(
-        self, assembly: Assembly, read: Callable[[], Config], on_reloaded: Callable[[], None]
-    ) -> None:
-        self._assembly, self._read, self._on_reloaded = assembly, read, on_reloaded
+    def __init__(self, assembly: Assembly, read: Callable[[], Config]) -> None:
+        self.listeners: list[Callable[[Config], None]] = []
+        self._assembly, self._read = assembly, read
         self._data_dir = assembly.supervisor.setup.data_dir
         self._seen_request = self._data_dir.last_reload_request()
         self._is_asked = False
@@ -37,7 +36,8 @@ class Reloader:
     async def _reload(self) -> None:
         try:
             await asyncio.to_thread(self._adopt)  # It may wait for the database; traffic must not.
-            self._on_reloaded()
+            for listener in self.listeners:
+                listener(self._assembly.supervisor.setup.config)
         except Exception as error:  # noqa: BLE001 - the next reload must still be tried
             cause = error if isinstance(error, SetupError) else locate(error)
             self._assembly.supervisor.is_config_current = False

@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from urllib.parse import urlsplit
 
 from mitmproxy.addons.core import Core
@@ -36,6 +35,7 @@ class RunningProxy:
     admin: Address
     reload: Callable[[], None]
     """If the new config is bad, the old one stays."""
+    after_reload: list[Callable[[Config], None]]
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     """Set it to stop without waiting for the requests in flight."""
 
@@ -62,8 +62,9 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
             if not server.listen_addrs():
                 raise SetupError(f"Cannot listen on {config.listen}. Choose another with --listen.")
             listening = Address(*server.listen_addrs()[0][:2])
-            reloader = Reloader(assembly, launch.read_config, partial(_retune, master, assembly))
-            proxy = RunningProxy(listening, bound_address(admin), reloader.ask)
+            reloader = Reloader(assembly, launch.read_config)
+            reloader.listeners.append(lambda _: _retune(master, assembly))
+            proxy = RunningProxy(listening, bound_address(admin), reloader.ask, reloader.listeners)
             assembly.start(listening.local_url)
             cleanup.callback(asyncio.create_task(reloader.run()).cancel)
             cleanup.callback(assembly.stop)

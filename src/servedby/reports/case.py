@@ -22,6 +22,7 @@ class Episode:
     incident: Incident
     findings: list[FindingRecord]
     request_ids: list[tuple[float, str, str | None]]
+    began_before_the_period: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,19 +50,20 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
             only_mismatched=incident.kind is Kind.MODEL_MISMATCH,
             each_end=_IDS_AT_EACH_END,
         )
-        return Episode(incident, findings[incident.id], ids)
+        return Episode(incident, findings[incident.id], ids, incident.opened_at < since)
 
     def served(start: float, end: float | None) -> list[Served]:
         return summaries.served(db, target_id, max(start, since), end or now)
 
     everything = served(since, None)
     all_findings = [each for own in findings.values() for each in own]
+    estimator = Estimator(status.record.target, prices, since, served)
     return Case(
         status,
         everything,
         [episode(each) for each in listed[-_MAX_INCIDENTS:]],
         max(len(listed) - _MAX_INCIDENTS, 0),
-        Estimator(status.record.target, prices, served).overcharges(everything, all_findings),
+        estimator.overcharges(everything, all_findings),
         [
             trend
             for probe in ("canary", "tasks")

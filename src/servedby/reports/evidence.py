@@ -6,6 +6,7 @@ from importlib.metadata import version
 from servedby.core.findings import Finding
 from servedby.core.times import iso
 from servedby.core.words import Cause, Evidence, Kind, Severity
+from servedby.dialects.credentials import NO_ACCOUNT
 from servedby.reports.case import Case, Episode
 from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table
 from servedby.store.rounds import Round
@@ -52,7 +53,8 @@ def case_blocks(case: Case, *, in_brief: bool = False) -> Iterator[Block]:
     target, ruling = case.status.record.target, case.status.ruling
     yield Heading(f"{target}: {ruling.verdict}", 2, ruling.verdict)
     detail = ruling.detail.rstrip(".")
-    yield Paragraph(f"On account {target.account}, by the evidence of {ruling.evidence}: {detail}.")
+    account = "With no key" if target.account == NO_ACCOUNT else f"On account {target.account}"
+    yield Paragraph(f"{account}, by the evidence of {ruling.evidence}: {detail}.")
     if case.served:
         yield Heading("Asked for and served", 3)
         yield Table(
@@ -76,7 +78,7 @@ def case_blocks(case: Case, *, in_brief: bool = False) -> Iterator[Block]:
     elif not in_brief and any(each.incident.cause is Cause.UPSTREAM for each in case.episodes):
         yield Heading("Estimated overcharge", 3)
         yield Paragraph(
-            "None can be estimated: the evidence names no cheaper model or extra tokens."
+            "None can be estimated: no answer in this period shows a cheaper model or extra tokens."
         )
     for trend in case.canary_trends:
         yield from _trend(trend)
@@ -89,7 +91,8 @@ def _episode(episode: Episode, in_brief: bool) -> Iterator[Block]:
     end = f"until {_time(incident.resolved_at)}" if incident.resolved_at else "and still open"
     when = f"Since {_time(incident.opened_at)}, {end}"
     when = f"At {_time(incident.opened_at)}" if incident.resolved_at == incident.opened_at else when
-    yield Paragraph(f"{when}. Cause: {_CAUSES[incident.cause]}.")
+    scope = " Its figures include the time before this period." * episode.began_before_the_period
+    yield Paragraph(f"{when}. Cause: {_CAUSES[incident.cause]}.{scope}")
     findings = [each.finding for each in episode.findings]
     if in_brief:
         yield Bullets([each.summary for each in findings])

@@ -24,6 +24,7 @@ class Overcharge:
 class Estimator:
     target: Target
     prices: Prices
+    since: float
     served_between: Callable[[float, float | None], list[Served]]
 
     def overcharges(
@@ -59,12 +60,20 @@ class Estimator:
             if tokens := _surplus_tokens(record):
                 usd = self._cost(self.target.model, Usage(tokens, 0), record.last_at)
                 basis = f"About {tokens:,} unexplained input tokens each, priced as uncached"
-                yield Overcharge(basis, evidence["faults"], usd and usd * evidence["faults"])
+                if count := self._faults_in_the_period(record):
+                    yield Overcharge(basis, count, usd and usd * count)
             elif record.finding.kind is Kind.CACHE_COLLAPSE:
                 during = self.served_between(record.first_at, record.cleared_at)
                 count, rate = sum(s.count for s in during), evidence["extra_usd_per_1000_requests"]
                 usd = rate and rate * count / 1000
                 yield Overcharge("Input that the cache used to serve", count, usd)
+
+    def _faults_in_the_period(self, record: FindingRecord) -> int:
+        """At most: a finding keeps their number, and not their times."""
+        faults: int = record.finding.evidence["faults"]
+        if record.first_at >= self.since:
+            return faults
+        return min(faults, sum(s.count for s in self.served_between(0, record.cleared_at)))
 
     def _difference(self, groups: Sequence[Served], model: str | None) -> float | None:
         total = 0.0

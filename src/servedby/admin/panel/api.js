@@ -11,6 +11,10 @@ export function useToken(token) {
   sessionStorage.setItem("token", token);
 }
 
+export function hasToken() {
+  return Boolean(sessionStorage.getItem("token"));
+}
+
 export async function send(path, body) {
   const token = sessionStorage.getItem("token");
   const response = await fetch(`api/${path}`, {

@@ -44,9 +44,9 @@ export function probeButton(targetId, body = {}, label = "do.probe") {
   return button(label, `probe ${targetId} ${JSON.stringify(body)}`, probe, { whileBusy: "probing" });
 }
 
-export function resumeButton(targetId, conversation) {
+export function resumeButton(targetId, conversation, label = "do.resume") {
   const resume = () => call(`targets/${targetId}/resume`, { conversation }).then(() => t("done.resume"));
-  return button("do.resume", `resume ${targetId}`, resume, { isPrimary: true });
+  return button(label, `resume ${targetId}`, resume, { isPrimary: true });
 }
 
 export function acceptButton(targetId, model) {

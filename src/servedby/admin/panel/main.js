@@ -1,6 +1,6 @@
 // Chooses the page by the address's fragment, and keeps it up to date.
 
-import { call, useToken } from "./api.js";
+import { call, hasToken, useToken } from "./api.js";
 import { problemText } from "./buttons.js";
 import { h, update } from "./dom.js";
 import { compare } from "./page_compare.js";
@@ -65,6 +65,7 @@ function tokenForm() {
     { onsubmit },
     h("h1", t("token.title")),
     h("label.stack", t("token.label"), field),
+    hasToken() && h("p", { role: "alert" }, t("token.refused")),
     h("div.row", h("button.primary", t("token.submit"))),
   );
 }

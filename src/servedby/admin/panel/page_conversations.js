@@ -34,10 +34,11 @@ export function conversations(data) {
 }
 
 export function conversation(data) {
+  const resumeLabel = data.steering_covers_target ? "do.resumeAll" : "do.resume";
   const buttons = [
     probeButton(data.target_id, { conversation: data.id }),
     probeButton(data.target_id, {}, "do.fresh"),
-    data.steering.length > 0 && resumeButton(data.target_id, data.id),
+    data.steering.length > 0 && resumeButton(data.target_id, data.id, resumeLabel),
     canBeAccepted(data) && acceptButton(data.target_id, modelName(data)),
   ];
   const columns = [

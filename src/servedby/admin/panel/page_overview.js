@@ -87,7 +87,7 @@ function howToConnect({ upstream, proxy_url }) {
     : [
         ["connect.run", "servedby run -- YOUR-APP"],
         ["connect.shell", 'eval "$(servedby env)"'],
-        ["connect.relay", "servedby config set watch relay.example.com"],
+        ["connect.relay", "servedby config set watch '[relay.example.com]'"],
         ["connect.doctor", "servedby doctor"],
       ];
   return section(

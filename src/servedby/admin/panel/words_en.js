@@ -11,6 +11,7 @@ export default {
   none: "None yet",
   "token.title": "This panel needs its token",
   "token.label": "The admin_token from the config",
+  "token.refused": "That is not the token.",
   "token.submit": "Open",
 
   "status.fine": "Fine",
@@ -127,6 +128,7 @@ export default {
   "do.fresh": "Probe a fresh conversation",
   "do.retry": "Retry",
   "do.resume": "Resume",
+  "do.resumeAll": "Resume all of this model's conversations",
   "do.accept": "Accept as the new baseline",
   "do.mine": "That was me",
   "do.report": "Download a report",
@@ -180,7 +182,7 @@ export default {
   "dimension.instructions": "instructions",
   "dimension.context": "context",
 
-  "conversations.intro": "The last 48 hours. Their names are hashes: no text of yours is stored.",
+  "conversations.intro": "The last 48 hours. Their names are hashes, and show nothing of their text.",
   conversation: "Conversation",
   lastActive: "Last active",
   "exchanges.latest": "Latest exchanges",

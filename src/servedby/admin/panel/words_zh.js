@@ -11,6 +11,7 @@ export default {
   none: "暂无",
   "token.title": "此面板需要令牌",
   "token.label": "配置中的 admin_token",
+  "token.refused": "令牌不正确。",
   "token.submit": "打开",
 
   "status.fine": "正常",
@@ -127,6 +128,7 @@ export default {
   "do.fresh": "用新对话探测",
   "do.retry": "重试",
   "do.resume": "恢复请求",
+  "do.resumeAll": "恢复此模型的所有对话",
   "do.accept": "接受为新基线",
   "do.mine": "是我改的",
   "do.report": "下载报告（英文）",
@@ -180,7 +182,7 @@ export default {
   "dimension.instructions": "指令遵循",
   "dimension.context": "语境",
 
-  "conversations.intro": "最近 48 小时。名称是哈希值，不保存你的任何文本。",
+  "conversations.intro": "最近 48 小时。名称是哈希值，不会透露对话内容。",
   conversation: "对话",
   lastActive: "最近活动",
   "exchanges.latest": "最近的请求",
