@@ -1,4 +1,4 @@
-"""Whether the memory of all our processes stays flat over 200,000 requests."""
+"""Whether the memory of all our processes stays flat over 200,000 requests and many connections."""
 
 import sys
 import tempfile
@@ -22,6 +22,9 @@ async def measure(ours):
     async with client.session:
         for _ in range(STEPS):
             await workloads.short_requests(client, STEP)
+            passer_by = workloads.Client(ours)
+            async with passer_by.session:
+                await workloads.open_connections(passer_by, 250)
             ours.settle()
             time.sleep(3)
             sizes.append(ours.memory_mb())

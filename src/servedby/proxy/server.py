@@ -19,6 +19,7 @@ from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
 from servedby.addons.closing import Closing
 from servedby.addons.shortcuts import DirectHooks, take_shortcuts
+from servedby.addons.sweeping import Sweeping
 from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
@@ -89,7 +90,7 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     master.options.update(confdir=assembly.mitmproxy_options["confdir"])
     chain = [Chain(config.via.reveal("via"))] if config.via else []
     addons = [assembly.access, Core(), DisableH2C(), NextLayer(), TlsConfig()]
-    addons += [*assembly.addons, *chain, *more]
+    addons += [*assembly.addons, *chain, Sweeping(), *more]
     mode = f"upstream:{chain[0].address}" if chain else "regular"
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
