@@ -29,7 +29,7 @@ async def measure(ours):
             time.sleep(3)
             sizes.append(ours.memory_mb())
             print(f"{ours.logged():,} requests logged: {sizes[-1]:.0f} MB", flush=True)
-    print(f"{ours.served.metric('servedby_skimmed_total'):.0f} skipped costly checks.")
+    print(f"{ours.skimmed():,} skipped costly checks.")
     return max(sizes) <= MAX_GROWTH * sizes[0]
 
 

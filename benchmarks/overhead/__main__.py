@@ -17,6 +17,7 @@ from tests.support.product import Installation
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 5
 # Drift looks at this many of a target's answers a day, and they are measured apart.
 DRIFT_SAMPLE = 2000
+BURST = 192
 REQUEST, CHUNK = "CPU per request, ms", "CPU per streamed chunk, µs"
 LATENCY, FIRST = "Added median latency, ms", "Added time to first token, ms"
 P99, P99_DISTURBED = "p99 token delay at 250 streams, ms", "The same while disturbed, ms"
@@ -39,19 +40,28 @@ async def cpu_ms(contender, load):
     return 1000 * (contender.cpu_s() - before) / (len(units) if isinstance(units, list) else units)
 
 
+async def bursts(client, count):
+    """Short enough for analysis to keep up: once behind, it would skip checks and look cheaper."""
+    for _ in range(count):
+        await loads.short_requests(client, BURST)
+        client.contender.settle()
+    return count * BURST
+
+
 async def p99_ms(client):
     return 1000 * quantiles(await loads.token_delays(client, 250, 4), n=100)[-1]
 
 
 async def turn(contender, field):
     client, figures = loads.Client(contender), {}
-    is_slow = (
-        contender.name == "LiteLLM"
-    )  # It gets less of each load, and not 5,000 chunks a second.
+    # It gets less of each load, and not 5,000 chunks a second.
+    is_slow = contender.name == "LiteLLM"
     async with client.session:
         await loads.open_connections(client, 40)
-        figures[REQUEST] = await cpu_ms(
-            contender, loads.short_requests(client, 128 if is_slow else 1600)
+        skimmed = contender.skimmed()
+        figures[REQUEST] = await cpu_ms(contender, bursts(client, 1 if is_slow else 8))
+        figures["Of those requests, % that skipped checks"] = (
+            100 * (contender.skimmed() - skimmed) / (8 * BURST)
         )
         figures[CHUNK] = 1000 * await cpu_ms(contender, loads.token_delays(client, 40, 3))
         figures[LATENCY] = 1000 * median(await loads.latencies(client, 40 if is_slow else 300))
@@ -97,10 +107,7 @@ async def measure(field):
         direct = median(samples[title]["direct"])
         samples[title] = {name: [v - direct for v in own] for name, own in samples[title].items()}
     show(samples, [each.name for each in contenders])
-    skimmed = ours.served.metric("servedby_skimmed_total")
-    print(
-        f"Logged {ours.logged():,} of {ours.sent:,} exchanges; {skimmed:.0f} skipped costly checks."
-    )
+    print(f"Logged {ours.logged():,} of {ours.sent:,} exchanges; {ours.skimmed()} skipped checks.")
     return check_floors(samples)
 
 

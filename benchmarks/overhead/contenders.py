@@ -61,6 +61,9 @@ class Contender:
         """Wait for the work that is done after an answer."""
         time.sleep(0.1)
 
+    def skimmed(self):
+        return 0
+
 
 class Servedby(Contender):
     def logged(self):
@@ -69,6 +72,9 @@ class Servedby(Contender):
 
     def settle(self):
         eventually(lambda: self.logged() == self.sent)
+
+    def skimmed(self):
+        return round(self.served.metric("servedby_skimmed_total"))
 
 
 class Field:

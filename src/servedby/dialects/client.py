@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from servedby.core.capture import Headers
 from servedby.core.hashing import Hasher
@@ -30,6 +31,7 @@ class Client:
     account_id: str | None
 
 
+@lru_cache(maxsize=256)
 def names_a_conversation(header: str) -> bool:
     return re.search(r"session|thread|conversation|window|request.id", header) is not None
 
