@@ -10,6 +10,7 @@ from pathlib import Path
 
 from servedby.config import Config
 from servedby.probes.canary.suite import load_suite
+from servedby.proxy.speed import calm_the_collector
 from servedby.recordings.files import read_recording
 from servedby.store import Store
 from servedby.worker.ingest import Ingest
@@ -90,6 +91,7 @@ def least_ms(prepare, size):
 
 def main():
     ratios = []
+    calm_the_collector()  # As in the worker.
     with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder, "db"))) as store:
         print("| Input | CPU, ms | At ten times the size | Ratio |\n|---|---|---|---|")
         for title, prepare in cases(Path(folder), Ingest(store, wire.HASHER, Config())).items():

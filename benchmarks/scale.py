@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 from servedby.config import Config
 from servedby.core.words import ProbeOutcome
+from servedby.proxy.speed import calm_the_collector
 from servedby.store import Store, rounds, schema
 from servedby.store.rounds import Round, Turn
 from servedby.worker.ingest import Ingest
@@ -122,6 +123,7 @@ def main():
         small = Deployment(Path(folder, "small"), 100_000, 100)
         large = Deployment(Path(folder, "large"), 1_000_000, 1000)
         cleanup.enter_context(closing(large.installation))
+        calm_the_collector()  # As in the worker.
         with without_drift():
             held = [ingest_holds("with drift's sample used up", small, large, 100)]
         held.append(ingest_holds("with drift on every answer", small, large, 15))

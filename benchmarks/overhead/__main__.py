@@ -1,6 +1,7 @@
 """Gives each contender short turns at each load, and prints the medians and the floors."""
 
 import asyncio
+import gc
 import sys
 import tempfile
 from collections import defaultdict
@@ -49,7 +50,10 @@ async def bursts(client, count):
 
 
 async def p99_ms(client):
-    return 1000 * quantiles(await loads.token_delays(client, 250, 4), n=100)[-1]
+    gc.disable()  # A pause of our own would pass for the proxy's.
+    delays = await loads.token_delays(client, 250, 4)
+    gc.enable()
+    return 1000 * quantiles(delays, n=100)[-1]
 
 
 async def turn(contender, field):

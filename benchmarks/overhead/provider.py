@@ -10,6 +10,7 @@ import orjson
 import uvloop
 from aiohttp import web
 
+from servedby.proxy.speed import calm_the_collector
 from tests.support import wire
 from tests.support.chats import recorded
 
@@ -75,6 +76,7 @@ async def serve(chain_file, *ports):
     await (runner := web.AppRunner(app, access_log=None)).setup()
     for port in ports:
         await web.TCPSite(runner, "127.0.0.1", int(port), ssl_context=tls, backlog=1024).start()
+    calm_the_collector()
     await asyncio.Event().wait()
 
 

@@ -32,7 +32,9 @@ class Backend:
 
 def sqlite(path: Path) -> Backend:
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_S}, **_COMMON)
+    # Each connection has caches of its own, in which every length of an IN list is a statement.
+    options = {"timeout": _LOCK_WAIT_S, "cached_statements": 40}
+    engine = create_engine(url, connect_args=options, pool_use_lifo=True, **_COMMON)
     event.listen(engine, "connect", _configure_sqlite)
     return Backend(engine, str(path), "BEGIN", "BEGIN IMMEDIATE")
 

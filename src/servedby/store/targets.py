@@ -17,8 +17,11 @@ NAME_COLUMNS = (targets.c.host, targets.c.model, targets.c.account)
 
 # Built once: they run for every batch, and building one costs more than running it.
 _ID = select(targets.c.id).where(*(each == bindparam(each.name) for each in NAME_COLUMNS))
+# Three lists can use the index, which SQLite does not do for a list of triples. The fourth keeps
+# out their other combinations.
 _AMONG = select(targets).where(
-    *(each.in_(bindparam(each.name, expanding=True)) for each in NAME_COLUMNS)
+    *(each.in_(bindparam(each.name, expanding=True)) for each in NAME_COLUMNS),
+    (targets.c.host + targets.c.model + targets.c.account).in_(bindparam("joined", expanding=True)),
 )
 _HIGHEST_ID = select(func.max(targets.c.id))
 _COUNT = select(func.count()).select_from(targets)
@@ -79,6 +82,7 @@ def _new_row(target: Target, time: float) -> dict[str, object]:
 
 def _rows(db: Connection, wanted: Collection[Target]) -> dict[Target, Row[Any]]:
     names = {each.name: list({getattr(t, each.name) for t in wanted}) for each in NAME_COLUMNS}
+    names["joined"] = [t.host + t.model + t.account for t in wanted]
     rows = {row[1:4]: row for row in db.execute(_AMONG, names)}
     return {t: row for t in wanted if (row := rows.get((t.host, t.model, t.account)))}
 
