@@ -83,7 +83,6 @@ async def turn(contender, field):
             await loads.open_connections(client, 251)
             figures[P99] = await p99_ms(client)
             figures["Memory at 250 streams, MB"] = contender.memory_mb()
-        if contender.name == "servedby":
             disturbance = asyncio.create_task(loads.disturb(client))
             figures[P99_DISTURBED] = await p99_ms(client)
             assert disturbance.cancel(), disturbance.exception()

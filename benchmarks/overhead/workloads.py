@@ -131,13 +131,12 @@ async def download(client, url):
 
 
 async def disturb(client):
-    """Each second: a 1 MB request, a scrape, and a round of 20 probes."""
-    admin = client.contender.served.admin_url
-    async with aiohttp.ClientSession(raise_for_status=True) as direct:
+    """Each second a 1 MB request, and for us also a scrape and a round of 20 probes."""
+    served = getattr(client.contender, "served", None)
+    async with aiohttp.ClientSession(served and served.admin_url, raise_for_status=True) as admin:
         while True:
-            await asyncio.gather(
-                asyncio.sleep(1),
-                asyncio.shield(client.ask(MEGABYTE)),
-                direct.get(f"{admin}/metrics"),
-                direct.post(f"{admin}/api/targets/1/probe", json={"only": "words"}),
-            )
+            work = [asyncio.sleep(1), asyncio.shield(client.ask(MEGABYTE))]
+            if served:
+                work.append(admin.get("/metrics"))
+                work.append(admin.post("/api/targets/1/probe", json={"only": "words"}))
+            await asyncio.gather(*work)

@@ -74,10 +74,13 @@ class Installation:
         self.processes.append(process)
         return process
 
-    def serve(self, *flags):
+    def serve(self, *flags, after=None):
+        """`after` is Python, for the proxy's process to run first."""
+        script = f"{after}\nfrom servedby.cli import main\nmain()"
+        program = [sys.executable, "-c", script] if after else [BIN / "servedby"]
         port, admin_port = free_port(), free_port()
         addresses = ["--listen", f"127.0.0.1:{port}", "--admin", f"127.0.0.1:{admin_port}"]
-        return Proxy(self, [BIN / "servedby", "serve", *addresses, *flags], port, admin_port)
+        return Proxy(self, [*program, "serve", *addresses, *flags], port, admin_port)
 
     def stored_bytes(self):
         return b"".join(path.read_bytes() for path in self.data_dir.rglob("*") if path.is_file())

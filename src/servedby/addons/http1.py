@@ -42,8 +42,8 @@ def mend_http1() -> None:
 
 class _WithoutTrailers:
     def __init__(self, reader: Any) -> None:
-        self._reader, self.read_eof = reader, reader.read_eof
+        self.chunked, self.read_eof = reader, reader.read_eof
 
     def __call__(self, buffer: Any) -> Any:
-        event = self._reader(buffer)
+        event = self.chunked(buffer)
         return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) else event

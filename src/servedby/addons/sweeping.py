@@ -1,13 +1,39 @@
-"""Frees closed connections, each a cycle of objects that holds 140 KB of TLS buffers.
+"""Frees finished exchanges and closed connections, which mitmproxy leaves as cycles of objects.
 
-Python's collector counts objects, and not their size, so it would let thousands of them pile up.
+Python's collector would let thousands pile up, with their bodies and TLS buffers, and then stall
+every stream while it frees them.
 """
 
 import asyncio
 import gc
+from functools import cache
+from http import HTTPStatus
+from typing import Any
+
+from mitmproxy.proxy.layers.http import HttpStream
 
 MIN_CLOSED = 16
 DELAY_S = 1.0
+
+
+@cache
+def free_exchanges_at_once() -> None:
+    flow_done = HttpStream.flow_done
+
+    def and_let_go(stream: HttpStream) -> Any:
+        yield from flow_done(stream)
+        if (
+            answer := stream.flow.response
+        ) and answer.status_code != HTTPStatus.SWITCHING_PROTOCOLS:
+            asyncio.get_running_loop().call_soon(_empty, stream)
+
+    HttpStream.flow_done = and_let_go  # type: ignore[assignment,method-assign]
+
+
+def _empty(stream: HttpStream) -> None:
+    """Its layer has dropped it, so no event can reach it unless it still waits for a hook."""
+    if not stream._paused:
+        vars(stream).clear()
 
 
 class Sweeping:

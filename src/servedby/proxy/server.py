@@ -18,8 +18,9 @@ from mitmproxy.master import Master
 from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
 from servedby.addons.closing import Closing
+from servedby.addons.express import open_express_lanes
 from servedby.addons.shortcuts import DirectHooks, take_shortcuts
-from servedby.addons.sweeping import Sweeping
+from servedby.addons.sweeping import Sweeping, free_exchanges_at_once
 from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
@@ -84,6 +85,8 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
 
 def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     take_shortcuts()
+    open_express_lanes()
+    free_exchanges_at_once()
     master = Master(None)
     master.addons = DirectHooks(master)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
