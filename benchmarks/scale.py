@@ -5,9 +5,10 @@ import sys
 import tempfile
 import time
 import uuid
+from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import batched
+from itertools import batched, cycle
 from pathlib import Path
 from unittest.mock import patch
 
@@ -34,13 +35,17 @@ class Deployment:
         self.installation.data_dir.mkdir(parents=True)
         self.store = Store(self.installation.data_dir / "servedby.db")
         self.ingest, self.batches = Ingest(self.store, wire.HASHER, Config()), 0
+        # Drift skips a prompt that a model had lately, which would favour the side with few models.
+        chats = recorded("chat_en")
+        self.rows = defaultdict(lambda: cycle(self.rng.sample(chats, len(chats))))
         with without_drift():
             for some in batched(range(20 * targets), BATCH):
                 self.ingest([self.capture(number % targets) for number in some])
         self._multiply(rows // (20 * targets))
 
     def capture(self, number):
-        row, model = self.rng.choice(recorded("chat_en")), f"model-{number // ACCOUNTS}"
+        model = f"model-{number // ACCOUNTS}"
+        row = next(self.rows[model])
         usage = {"prompt_tokens": len(row["prompt"]) // 4, "completion_tokens": 900}
         usage["reasoning_tokens"] = round(self.rng.lognormvariate(6, 0.8))
         return wire.capture(
@@ -126,7 +131,8 @@ def main():
         calm_the_collector()  # As in the worker.
         with without_drift():
             held = [ingest_holds("with drift's sample used up", small, large, 100)]
-        held.append(ingest_holds("with drift on every answer", small, large, 15))
+        # So few that no baseline is complete, and both sides do the same work.
+        held.append(ingest_holds("while drift learns from every answer", small, large, 8))
         held.append(panel_holds(large))
         size_mb = (large.installation.data_dir / "servedby.db").stat().st_size / 2**20
         print(f"The large store takes {size_mb:.0f} MB.")
