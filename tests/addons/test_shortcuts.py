@@ -13,9 +13,13 @@ from mitmproxy import exceptions, http
 from mitmproxy.addonmanager import AddonManager
 from mitmproxy.coretypes.multidict import MultiDict
 from mitmproxy.master import Master
+from mitmproxy.proxy.events import DataReceived
 from mitmproxy.proxy.layers.http import HttpRequestHook
 from mitmproxy.proxy.layers.tls import TLSLayer
+from mitmproxy.proxy.layers.websocket import WebsocketConnection, WebsocketLayer
 from mitmproxy.test import tflow
+from wsproto import Connection, ConnectionType
+from wsproto.events import BytesMessage
 
 from servedby.addons.shortcuts import DirectHooks, take_shortcuts
 
@@ -83,3 +87,26 @@ def test_a_large_message_is_encrypted_in_slices():
 
     assert list(TLSLayer.send_data(layer, message)) == ["flushed"] * 3
     assert b"".join(call.args[0] for call in layer.tls.sendall.call_args_list) == message
+
+
+def test_websocket_frames_grow_in_place_and_leave_as_they_came():
+    take_shortcuts()
+    flow = tflow.twebsocketflow(messages=False)
+    layer = WebsocketLayer(Mock(client=flow.client_conn, layers=[]), flow)
+    layer.client_ws = WebsocketConnection(ConnectionType.SERVER, conn=flow.client_conn)
+    layer.server_ws = WebsocketConnection(ConnectionType.CLIENT, conn=flow.server_conn)
+    upstream = Connection(ConnectionType.SERVER)
+
+    def receive(data):
+        return list(layer.relay_messages(DataReceived(flow.server_conn, data)))
+
+    for _ in range(2):
+        frames = [upstream.send(BytesMessage(b"abc", message_finished=n == 1)) for n in range(2)]
+        for frame in frames:
+            buffer = layer.server_ws.frame_buf[-1]
+            receive(frame[:-1])
+            assert buffer == b"ab"
+            commands = receive(frame[-1:])
+
+        assert [each.data for each in commands[1:]] == frames
+        assert flow.websocket.messages[-1].content == b"abcabc"

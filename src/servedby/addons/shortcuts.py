@@ -7,10 +7,12 @@ Each stands in for one of its internals, with the same results, and has a test i
 import inspect
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from mitmproxy import addonmanager, exceptions, hooks, http
 from mitmproxy.proxy.layers.tls import TLSLayer
+from mitmproxy.proxy.layers.websocket import WebsocketConnection
 
 SLICE_BYTES = 2**16
 
@@ -63,6 +65,17 @@ class _Indexed:
         return bool(self.get_all(name))
 
 
+class _GrowingFrames(list[bytearray]):
+    """mitmproxy adds each read to a WebSocket frame's bytes, which copies all that came before."""
+
+    def append(self, frame: bytes | bytearray) -> None:
+        super().append(bytearray(frame))
+
+    @classmethod
+    def keep(cls, connection: Any, frames: list[bytes]) -> None:
+        connection._frames = cls(map(bytearray, frames))
+
+
 @cache
 def take_shortcuts() -> None:
     for name in ("get_all", "get", "__contains__"):
@@ -70,6 +83,8 @@ def take_shortcuts() -> None:
 
     # It checks the type of each field of each message, as an aid to debugging addons.
     http.MessageData.__post_init__ = lambda _: None  # type: ignore[method-assign]
+
+    WebsocketConnection.frame_buf = property(attrgetter("_frames"), _GrowingFrames.keep)  # type: ignore[assignment]
 
     send_data = TLSLayer.send_data
 
