@@ -16,8 +16,11 @@ demo: $(INSTALLED)
 # As in the worker: on small matrices, threads only fight with the other processes.
 export OPENBLAS_NUM_THREADS = 1
 
+# Tests start hundreds of processes, and each would compile our source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 -m "not real_model and not slow"
+	$(BIN)/pytest -n 3 --dist worksteal -m "not real_model and not slow"
 	$(BIN)/pytest -m "real_model and not slow"
 
 test-slow: $(INSTALLED)

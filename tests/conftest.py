@@ -1,3 +1,4 @@
+import signal
 from contextlib import closing
 
 import pytest
@@ -7,6 +8,12 @@ from servedby.store import Store
 from tests.support.postgres import Postgres
 from tests.support.product import Installation
 from tests.support.upstream import Upstream
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would every program that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
