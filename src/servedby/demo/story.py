@@ -37,6 +37,8 @@ from servedby.verdicts.status import Status, statuses
 MODEL = "fake-model-2-pro"
 _STEP_LIMIT_S = 60.0
 _INTERVAL_S = 20.0
+# More often would starve the worker on a busy machine, since it runs at a lower priority.
+_LOOK_EVERY_S = 0.25
 
 
 async def play(
@@ -162,7 +164,7 @@ class _Story:
     async def _until[T](self, look: Callable[[], T | None]) -> T:
         async with asyncio.timeout(_STEP_LIMIT_S):
             while not (found := await asyncio.to_thread(look)):
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(_LOOK_EVERY_S)
         return found
 
     def _status(self) -> Status | None:
