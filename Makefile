@@ -20,7 +20,7 @@ export OPENBLAS_NUM_THREADS = 1
 unexport PYTHONDONTWRITEBYTECODE
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal -m "not real_model and not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not real_model and not slow"
 	$(BIN)/pytest -m "real_model and not slow"
 
 test-slow: $(INSTALLED)

@@ -205,6 +205,7 @@ def test_sigterm_moves_busy_clients_on_without_cutting_a_request(installation, p
     assert "error" not in proxy.output
 
 
+@pytest.mark.slow
 def test_field_case_18_invented_names_leave_room_for_real_ones(installation, plain_upstream):
     plain_upstream.answer = lambda seen: b"".join(wire.chat_stream(seen.json["model"]))
     proxy = installation.serve("--upstream", plain_upstream.url)

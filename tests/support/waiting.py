@@ -13,10 +13,13 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def eventually(look, limit_s=60):
-    deadline = time.monotonic() + limit_s
+    deadline = (looked_at := time.monotonic()) + limit_s
     while not (found := look()):
-        assert time.monotonic() < deadline, f"still {found!r} after {limit_s} s"
-        time.sleep(0.05)
+        now = time.monotonic()
+        assert now < deadline, f"still {found!r} after {limit_s} s"
+        # A costly look must leave the CPU to what it is waiting for.
+        time.sleep(min(max(0.05, 4 * (now - looked_at)), 0.5))
+        looked_at = time.monotonic()
     return found
 
 
