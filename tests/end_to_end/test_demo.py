@@ -2,6 +2,8 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from servedby.dashboards.boards import BOARDS
 from tests.support import needs
 from tests.support.monitoring import Prometheus
@@ -9,6 +11,7 @@ from tests.support.product import BIN
 from tests.support.waiting import eventually, fetch, free_port
 
 
+@pytest.mark.slow
 def test_the_demo_catches_its_swap_and_leaves_nothing_behind(installation):
     del installation.env["SERVEDBY_DATA_DIR"]
 
@@ -20,6 +23,7 @@ def test_the_demo_catches_its_swap_and_leaves_nothing_behind(installation):
     assert list(installation.folder.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_prometheus_fed_by_the_demo_answers_every_dashboard_query(installation):
     admin_port = free_port()
     installation.configure({"admin": admin_port})

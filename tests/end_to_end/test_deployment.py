@@ -79,6 +79,7 @@ def test_an_allow_list_closes_other_hosts(installation, watching, upstream, plai
 
 
 @pytest.mark.parametrize("mode", ["forward", "base URL"])
+@pytest.mark.slow
 def test_traffic_and_probes_go_through_a_corporate_proxy(
     installation, tmp_path_factory, upstream, upstream_ca, watching, mode
 ):

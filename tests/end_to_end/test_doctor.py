@@ -51,6 +51,7 @@ def test_a_shell_that_was_set_up_by_halves_gets_each_remedy(installation, proxy)
         assert f"curl over {transport}" in passed
 
 
+@pytest.mark.slow
 def test_it_names_a_bad_config_a_busy_port_a_damaged_store_and_an_unwatched_relay(installation):
     installation.configure({"lissen": 1})
     assert "did you mean listen?" in examined(installation)[0]["config"]
@@ -66,6 +67,7 @@ def test_it_names_a_bad_config_a_busy_port_a_damaged_store_and_an_unwatched_rela
     assert failed["environment"].endswith("the flag --watch relay.example.com")
 
 
+@pytest.mark.slow
 def test_base_url_mode_is_no_fault(installation, plain_upstream):
     proxy = installation.serve("--upstream", plain_upstream.url)
     installation.configure({"listen": proxy.port})

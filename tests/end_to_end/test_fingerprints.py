@@ -52,6 +52,7 @@ def sticking_to(session):
     )
 
 
+@pytest.mark.slow
 def test_every_verdict_of_a_bank(installation, watching, upstream, plain_upstream):
     enrol_numbers(installation, plain_upstream, MODEL, CHEAP, "gpt-7-ultra", "glm-5")
     installation.configure({"probes": only_probes()})
@@ -126,6 +127,7 @@ def test_a_shift_that_the_context_explains_accuses_nobody(
     assert installation.rows("incidents") == []
 
 
+@pytest.mark.slow
 def test_without_a_bank_forks_follow_activity_and_form_their_own_baseline(
     installation, watching, upstream
 ):
@@ -164,6 +166,7 @@ def test_a_fork_above_the_cost_cap_is_skipped_and_says_so(installation, watching
     ("cheat", "verdict"),
     [({}, "match"), ({"weights": CHEAP}, "changed"), ({"bytes_per_token": 3}, "changed")],
 )
+@pytest.mark.slow
 def test_a_relay_is_compared_with_a_trusted_endpoint(installation, plain_upstream, cheat, verdict):
     """Field cases 7 and 8, on the schedule."""
     with closing(Upstream()) as trusted:

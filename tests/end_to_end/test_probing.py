@@ -36,6 +36,7 @@ def probes_seen(upstream):
     return [seen for seen in upstream.seen if "temperature" in seen.json]
 
 
+@pytest.mark.slow
 def test_an_idle_proxy_catches_a_swap_and_sees_it_end(installation, upstream, upstream_ca):
     def state():
         return [(each["verdict"], each["evidence"]) for each in installation.rows("status")]

@@ -44,6 +44,7 @@ def test_the_official_node_sdks_are_captured(installation, upstream, watching, n
 
 
 @pytest.mark.parametrize("node", ["node20", "node24"])
+@pytest.mark.slow
 def test_node_is_captured_over_plain_http_too(installation, plain_upstream, node):
     plain_upstream.answer = as_each_provider
     installation.env["NODE_PATH"] = str(needs.real_part("node/node_modules"))
@@ -74,6 +75,7 @@ def test_node_honours_no_proxy_and_the_proxys_login(installation, upstream, watc
     assert len(upstream.seen) == 2
 
 
+@pytest.mark.slow
 def test_git_and_pip_keep_working(installation, upstream, upstream_ca):
     site, git = installation.folder / "site", needs.program("git")
     for command in (

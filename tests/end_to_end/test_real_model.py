@@ -7,7 +7,7 @@ from tests.support.monitoring import Prometheus
 from tests.support.product import only_probes
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.real_model
+pytestmark = [pytest.mark.real_model, pytest.mark.slow]
 
 SLOW_S = 600
 

@@ -104,6 +104,7 @@ def test_a_detector_that_raises_costs_neither_requests_nor_the_others(
     eventually(lambda: blind(installation) == ["resolved"])
 
 
+@pytest.mark.slow
 def test_a_detector_that_hangs_gets_its_worker_replaced(installation, watching, upstream):
     Saboteur(installation).hang_a_detector_once()
     proxy = installation.serve(*watching)

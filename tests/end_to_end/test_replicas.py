@@ -72,6 +72,7 @@ def test_they_spend_one_budget(installation, replicas, upstream):
     assert 20 <= len(upstream.seen) - 2 <= 30
 
 
+@pytest.mark.slow
 def test_killing_the_lease_holder_neither_stops_nor_doubles_the_probes(replicas, upstream):
     upstream.answer = Endpoint()
     first, second = replicas(probing(upstream, tokens={"every": "300ms"}))
@@ -91,6 +92,7 @@ def test_killing_the_lease_holder_neither_stops_nor_doubles_the_probes(replicas,
     assert len(upstream.seen) == with_us, "the dead replica's worker still probes"
 
 
+@pytest.mark.slow
 def test_traffic_flows_while_the_database_is_down(installation, replicas, postgres, upstream):
     first, _ = replicas({})
     postgres.stop()
@@ -104,6 +106,7 @@ def test_traffic_flows_while_the_database_is_down(installation, replicas, postgr
     assert "db-secret" not in first.output
 
 
+@pytest.mark.slow
 def test_a_swap_reaches_alertmanagers_webhook_once_and_then_its_resolution(
     installation, replicas, upstream, plain_upstream
 ):

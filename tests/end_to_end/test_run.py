@@ -73,6 +73,7 @@ def test_the_bundle_holds_our_ca_the_public_roots_and_the_users_own(installation
     assert result.stderr.startswith("servedby: no model traffic was seen.")
 
 
+@pytest.mark.slow
 def test_a_running_proxy_is_reused_if_it_does_what_is_asked(installation, proxy):
     def proxy_given(*flags):
         return json.loads(installation.run("run", *flags, "--", *PRINT_ENV).stdout)["HTTPS_PROXY"]

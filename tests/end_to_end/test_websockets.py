@@ -3,6 +3,7 @@ import ssl
 import subprocess
 
 import aiohttp
+import pytest
 
 from tests.support import wire
 from tests.support.sockets import PATH, answering_turns
@@ -49,6 +50,7 @@ def test_a_client_that_swaps_the_model_is_told_from_a_provider_that_does(
     assert {status["verdict"] for status in installation.rows("status")} == {"match"}
 
 
+@pytest.mark.slow
 def test_the_proxy_does_not_keep_a_sockets_messages(installation, proxy, upstream):
     def resident_mb():
         ps = ["ps", "-o", "rss=", "-p", str(proxy.process.pid)]
