@@ -1,13 +1,21 @@
 """Through the real proxy, an answer is the same whichever of its chunks take the short way."""
 
 import asyncio
+import os
 import random
+import ssl
+import threading
+import time
+from contextlib import closing
 
 import httpx2
 import pytest
+from aiohttp import web
 
+from servedby.demo.provider import loopback_tls
 from tests.support import wire
-from tests.support.upstream import Lockstep
+from tests.support.upstream import Lockstep, Upstream
+from tests.support.waiting import eventually
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 TELLS_OF_EACH_USE = """
@@ -97,3 +105,43 @@ def test_nothing_is_held_back_on_a_connection_that_is_used_again(installation, u
             assert client.post(url, json=wire.chat_request()).content == chunk(b"a plain body")
 
     assert proxy.output.count("lane: True") >= 2 * (len(chunks) - 2)
+
+
+def test_a_client_whose_tls_breaks_does_not_leave_its_upstream_connected(proxy, upstream):
+    is_released = threading.Event()
+
+    async def endless(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        try:
+            while True:
+                await response.write(b"data: {}\n\n")
+                await asyncio.sleep(0.01)
+        finally:
+            is_released.set()
+
+    upstream.answer, url = lambda _: endless, f"{upstream.url}/v1/chat/completions"
+    with proxy.client() as client, client.stream("POST", url, json=wire.chat_request()) as answer:
+        raw = answer.extensions["network_stream"].get_extra_info("socket")
+        os.write(raw.fileno(), b"\x17\x03\x03\x00\x20" + b"damaged " * 4)
+        time.sleep(0.5)
+
+    assert eventually(is_released.is_set, 10)
+
+
+def test_an_upstream_that_could_renegotiate_gets_no_lane(installation, tmp_path):
+    tls, ca = loopback_tls(tmp_path)
+    tls.maximum_version, stream = ssl.TLSVersion.TLSv1_2, Lockstep([b"a", b"b"])
+    with closing(Upstream(tls)) as upstream:
+        flags = ["--watch", upstream.host, "--upstream-ca", ca]
+        proxy, upstream.answer = (
+            installation.serve(*flags, after=TELLS_OF_EACH_USE),
+            lambda _: stream,
+        )
+        url = f"{upstream.url}/v1/chat/completions"
+        with proxy.client() as client, client.stream("POST", url, json={}) as answer:
+            for sent, received in zip([b"a", b"b"], answer.iter_raw(), strict=True):
+                assert received == sent
+                stream.next()
+
+    assert "lane:" not in proxy.output

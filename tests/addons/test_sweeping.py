@@ -1,5 +1,7 @@
 import asyncio
 import gc
+import re
+import time
 import weakref
 
 import pytest
@@ -14,6 +16,13 @@ import gc
 from mitmproxy.proxy.layers.http import HttpStream
 gc.disable()
 HttpStream.__del__ = lambda _: print("an exchange is freed", flush=True)
+"""
+TELLS_OF_ITS_CONNECTIONS = """
+from mitmproxy.proxy.layers.http import HttpLayer
+def register(layer, command, real=HttpLayer.register_connection):
+    print("connections:", len(layer.connections), flush=True)
+    return real(layer, command)
+HttpLayer.register_connection = register
 """
 
 
@@ -51,3 +60,22 @@ def test_finished_exchanges_need_no_collector(installation, upstream, watching):
     proxy.chat(upstream, wire.chat_request(stream=True))
 
     eventually(lambda: proxy.output.count("an exchange is freed") == 2, 10)
+
+
+def test_a_client_does_not_keep_the_upstream_connections_that_it_outlives(
+    installation, upstream, watching
+):
+    async def and_hang_up(request):
+        request.transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+        request.transport.close()
+        await asyncio.Event().wait()
+
+    proxy = installation.serve(*watching, after=TELLS_OF_ITS_CONNECTIONS)
+    upstream.answer = lambda _: and_hang_up
+    with proxy.client() as client:
+        for _ in range(8):
+            assert client.post(f"{upstream.url}/v1/chat/completions", json={}).text == "{}"
+            time.sleep(0.2)
+
+    # The client's, the new one, and the one before.
+    assert re.findall(r"connections: (\d+)", proxy.output) == ["2"] + ["3"] * 7

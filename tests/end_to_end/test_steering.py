@@ -1,15 +1,18 @@
 """Halts and reroutes, through the real proxy."""
 
+import asyncio
 import gzip
 import json
 import signal
 import ssl
+import threading
 import time
 
 import anthropic
 import httpx2
 import openai
 import pytest
+from aiohttp import web
 from google import genai
 
 from tests.support import wire
@@ -246,3 +249,45 @@ def test_actions_hold_on_an_open_socket(installation, watching, upstream, action
             ).status_code
             == 426
         )
+
+
+def test_a_halt_leaves_whole_a_message_that_has_half_arrived(installation, watching, upstream):
+    installation.configure({"halt_on_mismatch": True})
+    proxy, upstream.answer = installation.serve(*watching), answering_turns(lambda _: "gpt-5-mini")
+    with socket_to(proxy, upstream) as turn:
+        eventually(lambda: turn("gpt-5")[-1]["type"] == "error")
+    message, is_half_sent, may_finish = b'{"type": "delta"}', threading.Event(), threading.Event()
+
+    async def in_halves(request):
+        await (connection := web.WebSocketResponse(compress=False)).prepare(request)
+        frame = bytes([0x81, len(message)]) + message
+        request.transport.write(frame[:9])
+        await asyncio.sleep(0.3)
+        is_half_sent.set()
+        await asyncio.to_thread(may_finish.wait, 30)
+        request.transport.write(frame[9:])
+        await connection.receive()
+        return connection
+
+    upstream.answer = lambda _: in_halves
+    with socket_to(proxy, upstream) as turn:
+        is_half_sent.wait(30)
+        assert [event["type"] for event in turn("gpt-5")] == ["error"]
+        may_finish.set()
+        assert turn.socket.recv(30, decode=False) == message
+
+
+def test_a_request_too_large_to_hold_back_is_not_logged_as_halted(installation, plain_upstream):
+    installation.configure({"halt_on_mismatch": True})
+    proxy = installation.serve("--upstream", plain_upstream.url)
+    plain_upstream.answer = lambda _: {"candidates": [], "modelVersion": "gemini-3-flash"}
+
+    def status(text):
+        url = f"{proxy.url}/v1beta/models/gemini-3-pro:generateContent"
+        request = {"contents": [{"parts": [{"text": text}]}]}
+        return httpx2.post(url, json=request, trust_env=False, timeout=60).status_code
+
+    eventually(lambda: status("Hi") == 400)
+
+    assert status("x" * 2**26) == 200
+    eventually(lambda: installation.rows("log")[-1]["error"] == "too_large")

@@ -284,17 +284,20 @@ def test_base_url_mode_needs_no_ca(installation, upstream, plain_upstream, upstr
     }
 
 
-def test_the_addon_loads_into_a_stock_mitmdump(installation, upstream, upstream_ca):
+def test_the_addon_works_in_a_stock_mitmdump_beside_another(installation, upstream, upstream_ca):
     port, admin_port = free_port(), free_port()
     installation.configure(
         {"admin": admin_port, "watch": [upstream.host], "upstream_ca": str(upstream_ca)}
     )
     script = ROOT / "addons/servedby_addon.py"
-    command = [BIN / "mitmdump", "-s", script, "--listen-host", "127.0.0.1", "-p", str(port)]
-    mitmdump = Proxy(installation, command, port, admin_port)
+    (another := installation.folder / "another.py").write_text(
+        "def responseheaders(flow):\n    flow.response.stream = bytes.upper\n"
+    )
+    command = [BIN / "mitmdump", "-s", another, "-s", script, "--listen-host", "127.0.0.1"]
+    mitmdump = Proxy(installation, [*command, "-p", str(port)], port, admin_port)
     mitmdump.ca = installation.folder / ".mitmproxy/mitmproxy-ca-cert.pem"
 
-    assert mitmdump.chat(upstream).json() == wire.chat_answer()
+    assert mitmdump.chat(upstream).content == wire.as_bytes(wire.chat_answer()).upper()
 
     assert mitmdump.stop() == 0
     assert [row["identity"] for row in installation.rows("log")] == ["same"]

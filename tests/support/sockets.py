@@ -41,4 +41,5 @@ def socket_to(proxy, upstream):
         ssl=ssl.create_default_context(cafile=proxy.ca),
         additional_headers={"Authorization": "Bearer token", "ChatGPT-Account-ID": "1"},
     ) as socket:
+        turn.socket = socket
         yield turn

@@ -22,6 +22,11 @@ class Closing:
         if flow.response and callable(flow.response.stream):
             flow.response.stream = True
 
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        assert flow.websocket is not None
+        # mitmproxy would keep every message for as long as the socket lives.
+        del flow.websocket.messages[:-1]
+
     def error(self, flow: http.HTTPFlow) -> None:
         self.response(flow)
         # An upstream that hangs up is passed on as it is, and not as mitmproxy's 502.

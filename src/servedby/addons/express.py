@@ -42,6 +42,8 @@ class Lane:
             callable(response.stream)
             and response.headers.get("transfer-encoding") == "chunked"
             and isinstance(server_tls, ServerTLSLayer)
+            # Earlier versions can renegotiate, which needs an answer from us.
+            and stream.context.server.tls_version == "TLSv1.3"
             and len(client_tls) <= 1
         )
         return cls(stream, server_tls, *client_tls) if is_plain_case else None
@@ -66,19 +68,19 @@ class Lane:
         """Return False if it left something in the TLS layer that it could not pass on."""
         tls = self._server_tls.tls
         tls.bio_write(data)
-        while True:
-            try:
+        try:
+            while True:
                 record = tls.recv(_MAX_RECORD_BYTES, socket.MSG_PEEK)
-            except SSL.Error as error:
-                return isinstance(error, SSL.WantReadError)
-            chunk = _CHUNK.fullmatch(record)
-            if not chunk or int(chunk[1], 16) != len(chunk[2]):
-                return False
-            tls.recv(len(record))
-            self._tap(chunk[2])
-            if self._client_tls:
-                record = b"".join(each.data for each in self._client_tls.send_data(record))
-            writer.write(record)
+                chunk = _CHUNK.fullmatch(record)
+                if not chunk or int(chunk[1], 16) != len(chunk[2]):
+                    return False
+                tls.recv(len(record))
+                self._tap(chunk[2])
+                if self._client_tls:
+                    record = b"".join(each.data for each in self._client_tls.send_data(record))
+                writer.write(record)
+        except SSL.Error as error:  # Either all is read, or one side's TLS has broken for good.
+            return isinstance(error, SSL.WantReadError)
 
 
 @cache

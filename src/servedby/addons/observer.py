@@ -88,9 +88,11 @@ class Observer:
     @fails_open
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response is not None
-        tap = self._taps.get(flow.id)
-        flow.response.stream = tap or True
+        tap, other_addons = self._taps.get(flow.id), flow.response.stream
+        flow.response.stream = tap or other_addons or True
         if tap:
+            if callable(other_addons):
+                flow.response.stream = lambda data: other_addons(tap(data))
             tap.capture.status = flow.response.status_code
             tap.capture.response_headers = plain_headers(flow.response.headers.fields)
 

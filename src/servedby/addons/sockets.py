@@ -34,9 +34,7 @@ class Sockets:
     @fails_open
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket is not None
-        # mitmproxy would keep every message for as long as the socket lives.
-        del flow.websocket.messages[:-1]
-        [last] = flow.websocket.messages
+        last = flow.websocket.messages[-1]
         if last.injected or not (splitter := self._splitters.get(flow.id)):
             return
         for turn in splitter.feed(last.content, last.timestamp, from_client=last.from_client):

@@ -33,7 +33,8 @@ class Steering:
 
     @fails_open
     def request(self, flow: http.HTTPFlow) -> None:
-        if flow.response or not self._at_host(flow):
+        # A streamed request, such as one past the size limit, has already gone out.
+        if flow.response or flow.request.stream or not self._at_host(flow):
             return
         if flow.request.headers.get("upgrade", "").lower() == "websocket":
             self._refuse_if_elsewhere(flow)

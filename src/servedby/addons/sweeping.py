@@ -10,10 +10,12 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any
 
-from mitmproxy.proxy.layers.http import HttpStream
+from mitmproxy.connection import ConnectionState
+from mitmproxy.proxy.layers.http import HttpLayer, HttpStream
 
 MIN_CLOSED = 16
 DELAY_S = 1.0
+_CLOSED = "servedby_closed"
 
 
 @cache
@@ -34,6 +36,25 @@ def _empty(stream: HttpStream) -> None:
     """Its layer has dropped it, so no event can reach it unless it still waits for a hook."""
     if not stream._paused:
         vars(stream).clear()
+
+
+@cache
+def forget_closed_upstreams() -> None:
+    """A client's connection would keep every upstream connection that it has outlived."""
+    get_connection = HttpLayer.get_connection
+
+    def and_forget(layer: HttpLayer, event: Any, **options: Any) -> Any:
+        # One request later, when none of its events can still be on the way.
+        for connection in vars(layer).get(_CLOSED, ()):
+            del layer.connections[connection]
+        vars(layer)[_CLOSED] = [
+            each
+            for each in layer.connections
+            if each.state is ConnectionState.CLOSED and each is not layer.context.client
+        ]
+        return get_connection(layer, event, **options)
+
+    HttpLayer.get_connection = and_forget  # type: ignore[assignment,method-assign]
 
 
 class Sweeping:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from servedby.addons.access import Access
-from servedby.addons.http1 import mend_http1
+from servedby.addons.mends import mend_http1, mend_websockets
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
 from servedby.addons.rerouting import Destination
@@ -61,6 +61,7 @@ class Assembly:
     def __init__(self, config: Config, launch: Launch, admin: socket.socket | None) -> None:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
         mend_http1()
+        mend_websockets()
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)

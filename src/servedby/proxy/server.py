@@ -20,7 +20,7 @@ from servedby.addons.chain import Chain
 from servedby.addons.closing import Closing
 from servedby.addons.express import open_express_lanes
 from servedby.addons.shortcuts import DirectHooks, take_shortcuts
-from servedby.addons.sweeping import Sweeping, free_exchanges_at_once
+from servedby.addons.sweeping import Sweeping, forget_closed_upstreams, free_exchanges_at_once
 from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
@@ -87,6 +87,7 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     take_shortcuts()
     open_express_lanes()
     free_exchanges_at_once()
+    forget_closed_upstreams()
     master = Master(None)
     master.addons = DirectHooks(master)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.

@@ -1,4 +1,4 @@
-"""Mends where mitmproxy's HTTP/1.1 would leave a client waiting for ever, or show a key.
+"""Mends where mitmproxy would leave a client waiting for ever, garble a message, or show a key.
 
 Each reaches into its internals. Tests through the real proxy guard them.
 """
@@ -9,6 +9,7 @@ from typing import Any
 
 import h11
 from mitmproxy.proxy.layers.http import _http1
+from mitmproxy.proxy.layers.websocket import WebsocketLayer, WebSocketMessageInjected
 
 _QUOTATION = re.compile(r""":? (bytearray\()?b?['"].*""", re.DOTALL)
 # 101 is final: it switches protocols.
@@ -38,6 +39,24 @@ def mend_http1() -> None:
     _http1.make_error_response = without_quotes
     _http1.Http1Client.read_headers = skipping_interim_responses  # type: ignore[assignment,method-assign]
     _http1.make_body_reader = dropping_trailers
+
+
+@cache
+def mend_websockets() -> None:
+    relay_messages = WebsocketLayer.relay_messages
+
+    def relay(layer: WebsocketLayer, event: Any) -> Any:
+        is_injected = isinstance(event, WebSocketMessageInjected)
+        return (on_its_own if is_injected else relay_messages)(layer, event)
+
+    def on_its_own(layer: WebsocketLayer, event: Any) -> Any:
+        """mitmproxy would append an injected message to one that has half arrived."""
+        source = layer.client_ws if event.message.from_client else layer.server_ws
+        half, source.frame_buf = source.frame_buf, [b""]
+        yield from relay_messages(layer, event)
+        source.frame_buf = half
+
+    WebsocketLayer.relay_messages = relay  # type: ignore[method-assign]
 
 
 class _WithoutTrailers:
