@@ -5,9 +5,11 @@ import signal
 import ssl
 import subprocess
 import sys
+import time
 
 import pytest
 
+from tests.support import wire
 from tests.support.product import BIN
 from tests.support.waiting import eventually
 
@@ -104,3 +106,20 @@ def test_a_probing_proxy_is_not_reused_under_other_probe_settings(installation):
     installation.configure({"probes": {"borrow_keys": False}})
 
     assert json.loads(installation.run("run", *PRINT_ENV).stdout)["HTTPS_PROXY"] != probing.url
+
+
+def test_the_summary_waits_for_a_running_proxy_that_is_behind(installation, watching, upstream):
+    installation.configure({"admin_token": "a-token-of-some-length"})
+    worker = installation.serve(*watching).worker_pid()
+    os.kill(worker, signal.SIGSTOP)
+    ask = ["curl", "-s", "--json", json.dumps(wire.chat_request())]
+    command = [BIN / "servedby", "run", "--", *ask, f"{upstream.url}/v1/chat/completions"]
+    run = installation.spawn(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    try:
+        eventually(lambda: upstream.seen)
+        time.sleep(1.5)
+    finally:
+        os.kill(worker, signal.SIGCONT)
+
+    assert "exchanges: 1;" in run.communicate(timeout=60)[1]

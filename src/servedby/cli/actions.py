@@ -112,8 +112,10 @@ def test(name: str | None) -> None:
 
     config = load_config()
     channels = [each for each in config.all_channels if name in (None, each.name)]
+    if not config.all_channels:
+        raise SetupError("There is nobody to notify. Add a channel under `notify` in the config.")
     if not channels:
-        known = ", ".join(each.name for each in config.all_channels) or "none"
+        known = ", ".join(each.name for each in config.all_channels)
         raise SetupError(f"There is no such channel under `notify` in the config. It has: {known}.")
     for channel in channels:
         check(channel)

@@ -33,8 +33,8 @@ def explain(identifier: str, as_json: bool) -> None:
         show = _explain_round if parts and parts[1] else _explain_incident
         if not parts or not show(db, int(parts[2]), as_json):
             raise SetupError(
-                f"There is no {identifier}. `servedby incidents` shows incidents' ids, and "
-                "`servedby status --json` those of the latest rounds."
+                f"No incident or probe round has the id {identifier}. `servedby incidents` shows "
+                "incidents' ids, and `servedby status --json` those of the latest rounds."
             )
 
 

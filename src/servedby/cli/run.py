@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from servedby.store import Connection
 
 _ANY_PORT = Address("127.0.0.1", 0)
-# A proxy that we only borrowed stores the last exchange a moment after it ends.
-_SETTLE_S = 0.3
 _LINES_SHOWN = 5
 
 
@@ -49,7 +47,8 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
     known_bypasses = list(bypasses(read_given(), data_dir(), os.environ))
     shared = _reusable_proxy(config)
     code = asyncio.run(_run(command, config, read_config, shared))
-    time.sleep(_SETTLE_S)
+    if shared and not shared.catches_up(config):
+        _say("the running proxy still has exchanges to store; `servedby log` will show them.")
     try:
         with closing(Store.of(config, data_dir())) as store, store.read() as db:
             _say("\n  ".join(_summary(db, started_at, known_bypasses, is_shared=bool(shared))))

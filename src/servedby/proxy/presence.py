@@ -1,15 +1,23 @@
 """Lets `run`, `env` and `doctor` find the `serve` that uses the same data folder."""
 
+import http.client
 import json
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from servedby.config import Config
 from servedby.config.hosts import added_hosts
 from servedby.core.datadir import DataDir
+from servedby.core.errors import SetupError
 from servedby.core.portable import try_lock
+from servedby.core.urls import Address
+
+# Longer than the proxy takes to tell its worker how much is waiting.
+_POLL_S = 0.3
+_PATIENCE_S = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +59,29 @@ class Presence:
         if self.probing and wanted.probe_settings != self.probe_settings:
             return "has other probe settings"
         return None
+
+    def catches_up(self, config: Config) -> bool:
+        """Wait until it has stored all that it saw. False if it is known to be still behind."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+            try:
+                if not self._has_a_queue(config):
+                    return True
+            except TimeoutError:
+                break
+            except (OSError, http.client.HTTPException, SetupError):
+                return True
+        return False
+
+    def _has_a_queue(self, config: Config) -> bool:
+        token = config.admin_token.reveal("admin_token") if config.admin_token else ""
+        headers = {"Authorization": f"Bearer {token}".encode()}
+        admin = Address.of_url(self.panel_url)
+        with closing(http.client.HTTPConnection(*admin, timeout=_PATIENCE_S)) as connection:
+            connection.request("GET", "/metrics", headers=headers)
+            lines = connection.getresponse().read().splitlines()
+        return any(float(x.split()[1]) for x in lines if x.startswith(b"servedby_queue_bytes "))
 
 
 def _path(data_dir: DataDir, *, base_url_mode: bool) -> Path:
