@@ -1,11 +1,12 @@
 """What probes have cost, by target and UTC day."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cache
 
-from sqlalchemy import BigInteger, Connection, func, select
+from sqlalchemy import BigInteger, Connection, Executable, bindparam, func, select
 
 from servedby.store.schema import spend
-from servedby.store.upserts import matching, upsert
+from servedby.store.upserts import upsert
 
 _SUMS = (
     func.coalesce(func.sum(spend.c.tokens), 0).cast(BigInteger),
@@ -27,7 +28,12 @@ class Spend:
 
 def total(db: Connection, **columns: str | int) -> Spend:
     """Over the rows with this `day`, `target_id` or `enrolling`."""
-    return Spend(*db.execute(select(*_SUMS).where(matching(spend, columns))).one())
+    return Spend(*db.execute(_sums_by(*columns), columns).one())
+
+
+@cache
+def _sums_by(*columns: str) -> Executable:
+    return select(*_SUMS).where(*(spend.c[name] == bindparam(name) for name in columns))
 
 
 def by_target(db: Connection, day: str) -> dict[int, Spend]:
@@ -37,4 +43,4 @@ def by_target(db: Connection, day: str) -> dict[int, Spend]:
 
 def add(db: Connection, day: str, target_id: int, amount: Spend, *, enrolling: bool) -> None:
     key = {"day": day, "target_id": target_id, "enrolling": enrolling}
-    upsert(db, spend, key, add=asdict(amount))
+    upsert(db, spend, key, add={"tokens": amount.tokens, "usd": amount.usd})

@@ -1,9 +1,10 @@
 """Update-or-insert, for write transactions. Those exclude each other, so it cannot race."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, and_
+from sqlalchemy import ColumnElement, Connection, Executable, Table, and_, bindparam
 
 
 def matching(table: Table, key: Mapping[str, Any]) -> ColumnElement[bool]:
@@ -20,7 +21,14 @@ def upsert(
 ) -> None:
     """Set the columns in `put`, and increase those in `add`."""
     put, add = put or {}, add or {}
-    increased = {name: table.c[name] + amount for name, amount in add.items()}
-    update = table.update().where(matching(table, key)).values({**put, **increased})
-    if not db.execute(update).rowcount:
+    given = {f"given_{name}": value for name, value in {**key, **add}.items()}
+    if not db.execute(_update(table, tuple(key), tuple(add)), {**given, **put}).rowcount:
         db.execute(table.insert(), {**key, **put, **add})
+
+
+@cache
+def _update(table: Table, key: tuple[str, ...], added: tuple[str, ...]) -> Executable:
+    """Building a statement costs more than running it."""
+    increased = {name: table.c[name] + bindparam(f"given_{name}") for name in added}
+    wanted = (table.c[name] == bindparam(f"given_{name}") for name in key)
+    return table.update().where(*wanted).values(increased)
