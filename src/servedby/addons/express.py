@@ -66,21 +66,30 @@ class Lane:
 
     def forward(self, data: bytes, writer: Any) -> bool:
         """Return False if it left something in the TLS layer that it could not pass on."""
+        self._server_tls.tls.bio_write(data)
+        records, is_all = self._take_chunks()
+        # In one write: chunks that have piled up then cost less each, which lets us catch up.
+        if (joined := b"".join(records)) and self._client_tls:
+            try:
+                joined = b"".join(each.data for each in self._client_tls.send_data(joined))
+            except SSL.Error:  # The client's TLS has broken for good, and mitmproxy will close it.
+                return False
+        writer.write(joined)
+        return is_all
+
+    def _take_chunks(self) -> tuple[list[bytes], bool]:
         tls = self._server_tls.tls
-        tls.bio_write(data)
-        try:
-            while True:
+        records: list[bytes] = []
+        while True:
+            try:
                 record = tls.recv(_MAX_RECORD_BYTES, socket.MSG_PEEK)
-                chunk = _CHUNK.fullmatch(record)
-                if not chunk or int(chunk[1], 16) != len(chunk[2]):
-                    return False
-                tls.recv(len(record))
-                self._tap(chunk[2])
-                if self._client_tls:
-                    record = b"".join(each.data for each in self._client_tls.send_data(record))
-                writer.write(record)
-        except SSL.Error as error:  # Either all is read, or one side's TLS has broken for good.
-            return isinstance(error, SSL.WantReadError)
+            except SSL.Error as error:
+                return records, isinstance(error, SSL.WantReadError)
+            chunk = _CHUNK.fullmatch(record)
+            if not chunk or int(chunk[1], 16) != len(chunk[2]):
+                return records, False
+            records.append(tls.recv(len(record)))
+            self._tap(chunk[2])
 
 
 @cache
