@@ -49,11 +49,19 @@ async def bursts(client, count):
     return count * BURST
 
 
-async def p99_ms(client):
+async def p99_ms(client, streams):
     gc.disable()  # A pause of our own would pass for the proxy's.
-    delays = await loads.token_delays(client, 250, 4)
+    delays = await loads.token_delays(client, streams, 4)
     gc.enable()
     return 1000 * quantiles(delays, n=100)[-1]
+
+
+async def disturbed_p99_ms(client, streams):
+    disturbance = asyncio.create_task(loads.disturb(client))
+    p99 = await p99_ms(client, streams)
+    assert disturbance.cancel(), disturbance.exception()
+    await asyncio.sleep(1)
+    return p99
 
 
 async def turn(contender, field):
@@ -79,14 +87,16 @@ async def turn(contender, field):
         ]:
             figures[title] = await cpu_ms(contender, load(client, count))
         figures[MEMORY] = contender.memory_mb()
+        if contender.proxy:  # 250 streams can saturate a small machine, which hides a disturbance.
+            await loads.open_connections(client, 81)
+            figures["p99 token delay at 80 streams, ms"] = await p99_ms(client, 80)
+            figures["At 80 while disturbed, ms"] = await disturbed_p99_ms(client, 80)
+            contender.settle()
         if not is_slow:
             await loads.open_connections(client, 251)
-            figures[P99] = await p99_ms(client)
+            figures[P99] = await p99_ms(client, 250)
             figures["Memory at 250 streams, MB"] = contender.memory_mb()
-            disturbance = asyncio.create_task(loads.disturb(client))
-            figures[P99_DISTURBED] = await p99_ms(client)
-            assert disturbance.cancel(), disturbance.exception()
-            await asyncio.sleep(1)
+            figures[P99_DISTURBED] = await disturbed_p99_ms(client, 250)
     contender.settle()
     return figures
 
