@@ -24,6 +24,10 @@ def llama(installation):
     return server
 
 
+def candidate(llama, dialect):
+    return ["--base-url", llama.url, "--model", ALIAS, "--dialect", dialect, "--concurrency", 1]
+
+
 def test_a_real_model_calls_a_tool_and_is_judged(installation, llama):
     task = {
         "prompt": PROMPT,
@@ -36,16 +40,7 @@ def test_a_real_model_calls_a_tool_and_is_judged(installation, llama):
     tasks.write_text(json.dumps([allowed, task | {"id": "barred", "forbidden_tools": [WEATHER]}]))
 
     for dialect in ("openai-chat", "openai-responses", "anthropic"):
-        flags = [
-            "--base-url",
-            llama.url,
-            "--model",
-            ALIAS,
-            "--dialect",
-            dialect,
-            "--concurrency",
-            1,
-        ]
+        flags = candidate(llama, dialect)
         result = installation.invoke("gate", "--tasks", tasks, *flags, "--json")
         first, second = json.loads(result.stdout)["tasks"]
 
@@ -61,16 +56,7 @@ def test_its_captured_traffic_replays_in_another_dialect(installation, llama):
         httpx2.post(f"{proxy.url}/v1/chat/completions", json=request, trust_env=False, timeout=120)
     installation.logged(2)
 
-    flags = [
-        "--base-url",
-        llama.url,
-        "--model",
-        ALIAS,
-        "--dialect",
-        "anthropic",
-        "--concurrency",
-        1,
-    ]
+    flags = candidate(llama, "anthropic")
     said, called = sorted(installation.rows("replay", *flags, "--yes"), key=lambda row: row["id"])
 
     assert said["similarity"] > 0.7
