@@ -14,7 +14,7 @@ from servedby.config.probes import Rules
 from servedby.core.words import ProbeOutcome
 from servedby.probes.canary.rules import WEEK_S, Past, apply_rules
 from servedby.store import Store
-from servedby.store.rounds import Round, Turn
+from servedby.store.rounds import ProbeTurn, Round
 from tests.support.canaries import Daily
 from tests.support.chats import recorded
 
@@ -90,7 +90,7 @@ def rules_on_daily_scores():
                     version="",
                     time=datetime.fromisoformat(f"{row['time']}Z").timestamp(),
                     outcome=ProbeOutcome.MATCH,
-                    transcript=(Turn("all", "", "", str(row["accuracy"])),),
+                    transcript=(ProbeTurn("all", "", "", str(row["accuracy"])),),
                 )
             )
     judged = []

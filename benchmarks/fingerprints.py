@@ -19,7 +19,7 @@ from servedby.probes.bank.files import read_bank
 from servedby.probes.bank.naming import Namer
 from servedby.probes.bank.validation import cross_validate, split
 from servedby.probes.judging import judge
-from servedby.probes.words import Words
+from servedby.probes.kinds.words import Words
 from servedby.stats.alarms import log_threshold
 from servedby.stats.splits import WINDOWS, tally
 from servedby.store.banks import Bank, BankPrompt

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from servedby.config import Config
 from servedby.probes.canary.suite import load_suite
-from servedby.proxy.speed import calm_the_collector
+from servedby.processes.speed import calm_the_collector
 from servedby.recordings.files import read_recording
 from servedby.store import Store
 from servedby.worker.ingest import Ingest

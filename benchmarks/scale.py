@@ -14,9 +14,9 @@ from unittest.mock import patch
 
 from servedby.config import Config
 from servedby.core.words import ProbeOutcome
-from servedby.proxy.speed import calm_the_collector
+from servedby.processes.speed import calm_the_collector
 from servedby.store import Store, rounds, schema
-from servedby.store.rounds import Round, Turn
+from servedby.store.rounds import ProbeTurn, Round
 from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.chats import recorded
@@ -83,7 +83,7 @@ class Deployment:
 
 
 def without_drift():
-    return patch("servedby.checks.drift._ANSWERS_A_DAY", 0)
+    return patch("servedby.checks.drift.check._ANSWERS_A_DAY", 0)
 
 
 def ingest_holds(title, small, large, batches):
@@ -94,7 +94,7 @@ def ingest_holds(title, small, large, batches):
 
 
 def panel_holds(large):
-    turns = tuple(Turn(str(cell), "Name any colour.", "Teal", "teal") for cell in range(20))
+    turns = tuple(ProbeTurn(str(cell), "Name any colour.", "Teal", "teal") for cell in range(20))
     words = Round(
         target_id=1,
         probe="words",

@@ -12,15 +12,15 @@ from unittest.mock import patch
 
 from benchmarks.passive import fresh_pipeline
 from servedby.checks.base import Setting
-from servedby.checks.lineage import Genealogist
+from servedby.checks.drift.observation import observe
+from servedby.checks.lineage import ConversationLinker
 from servedby.checks.memory import Memory
 from servedby.config.schema import Models
 from servedby.core.times import DAY_S
-from servedby.drift.observation import observe
 from servedby.store import Store, incidents
 from servedby.upstream.prices import Prices
 from servedby.worker.inspection import Inspection
-from servedby.worker.sightings import Spotter
+from servedby.worker.parsing import ExchangeParser
 from tests.support import wire
 from tests.support.agents import Agent
 from tests.support.chats import Clock, chat, recorded
@@ -83,7 +83,9 @@ def through_ingest(kind, per_day, days, seed):
 def without_parsing(kind, per_day, days, seed):
     """Every check on every answer. To save hours, conversations are parsed once and then recur."""
     source, rng = traffic(kind, SAMPLED_A_DAY, seed), random.Random(seed)
-    spot = Spotter(Setting(Models(), Prices({}), wire.HASHER), Genealogist(wire.HASHER))
+    spot = ExchangeParser(
+        Setting(Models(), Prices({}), wire.HASHER), ConversationLinker(wire.HASHER)
+    )
     talks = {}
     for _ in range(POOL // BATCH):
         for seen in map(spot, source.captures(BATCH)):
@@ -96,7 +98,7 @@ def without_parsing(kind, per_day, days, seed):
         store.write() as db,
     ):
         inspection = Inspection(Memory(db))
-        with patch("servedby.checks.drift.observe", observing_once()):
+        with patch("servedby.checks.drift.check.observe", observing_once()):
             inspection.run(islice(answers, per_day * days))
         assert not inspection.failures
         return Counter(each.kind for each in incidents.listed(db))

@@ -10,7 +10,7 @@ import orjson
 import uvloop
 from aiohttp import web
 
-from servedby.proxy.speed import calm_the_collector
+from servedby.processes.speed import calm_the_collector
 from tests.support import wire
 from tests.support.chats import recorded
 

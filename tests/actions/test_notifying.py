@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from servedby.actions.courier import Courier
+from servedby.actions.dispatcher import Dispatcher
 from servedby.actions.wording import CHINESE
 from servedby.config import Config
 from servedby.core.words import Kind
@@ -23,7 +23,7 @@ HOSTILE = 'gpt-4o-mini <!channel> <at user_id="all"> @all & ' + "长" * 200
 
 
 class Outbox:
-    """Incidents, and a courier that is made anew for each look, as after a restart."""
+    """Incidents, and a dispatcher that is made anew for each look, as after a restart."""
 
     def __init__(self, store):
         self._store, self._pipeline, self.now = store, Pipeline(store), START + 3600
@@ -38,12 +38,12 @@ class Outbox:
             accept(db, "api.openai.com", "gpt-4o", self.now)
 
     def look(self, after_s=0, **config):
-        courier = Courier(
+        dispatcher = Dispatcher(
             self._store, Config.model_validate(config), aiohttp.ClientSession, lambda: self.now
         )
 
         async def look():
-            await asyncio.gather(*(courier.carry_out(*job) for job in courier.claim()))
+            await asyncio.gather(*(dispatcher.carry_out(*job) for job in dispatcher.claim()))
 
         self.now += after_s
         asyncio.run(look())

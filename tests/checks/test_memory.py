@@ -97,7 +97,7 @@ def test_in_a_hurry_names_and_counts_are_still_kept_for_every_exchange(store):
     result = ingest.file(ingest.parse(captures), is_hurried=True)
 
     assert 360 < result.skimmed < 395
-    assert [seen.exchange.usage.input_tokens for seen in result.sightings] == [11] * 400
+    assert [seen.exchange.usage.input_tokens for seen in result.parsed] == [11] * 400
     assert [news.incident.kind for news in result.news] == ["model_mismatch"]
 
 

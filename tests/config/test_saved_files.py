@@ -7,9 +7,9 @@ import pytest
 from servedby.config import Config
 from servedby.config.documents import read_document
 from servedby.core.errors import SetupError
-from servedby.gate.tasks import load_tasks
 from servedby.probes.bank.files import read_bank
 from servedby.probes.canary.suite import load_suite
+from servedby.tasks.files import load_tasks
 from tests.support import wire
 from tests.support.models import Endpoint
 from tests.support.needs import ROOT

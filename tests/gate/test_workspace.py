@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from servedby.gate.workspace import Workspace, WorkspaceError
+from servedby.tasks.workspace import Workspace, WorkspaceError
 
 
 @pytest.fixture

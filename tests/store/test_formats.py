@@ -63,6 +63,6 @@ def test_it_opens_whole_and_goes_on(installation, packed):
                 for each in Chatter(Random(8), sentences=3).captures(5)
             ]
         )
-    assert (len(result.sightings), result.gaps) == (5, [])
+    assert (len(result.parsed), result.gaps) == (5, [])
     [row] = installation.rows("report", "gpt-4o")
     assert (row["drift"]["answers"], row["drift"]["needed"]) == (200, 200)

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from servedby.config import Config
 from servedby.core.exchange import Target, Usage
 from servedby.core.times import DAY_S
-from servedby.probes.canary.battery import load_canary
+from servedby.probes.kinds.canary import load_canary
+from servedby.probes.rounds import Prober
 from servedby.store import incidents
 from servedby.store.spend import Spend
 from servedby.upstream.budget import RunWallet
 from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
 from servedby.upstream.routes import Route
-from servedby.worker.prober import Prober
 from tests.support import wire
 from tests.support.chats import Clock
 

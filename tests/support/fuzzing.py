@@ -16,19 +16,19 @@ with ExitStack() as importing:
         importing.enter_context(atheris.instrument_imports(include=["servedby"]))
     import orjson
 
-    from servedby.checks.base import Setting, Sighting
-    from servedby.checks.lineage import Genealogist
+    from servedby.checks.base import ParsedExchange, Setting
+    from servedby.checks.drift.observation import observe
+    from servedby.checks.lineage import ConversationLinker
     from servedby.config.schema import Models
     from servedby.config.tables import parse_table
     from servedby.core.errors import SetupError
     from servedby.dialects.websocket import TurnSplitter
-    from servedby.drift.observation import observe
     from servedby.identity.compare import compare_names
     from servedby.recordings.entries import Entry
     from servedby.recordings.har import is_har, read_har
     from servedby.reports.records import exchange_record
     from servedby.upstream.prices import Prices
-    from servedby.worker.sightings import Spotter
+    from servedby.worker.parsing import ExchangeParser
     from tests.support import wire
 
 URLS = [
@@ -98,12 +98,12 @@ ENTRY = {
     "response": {"status": 200, "headers": [], "content": {"text": "e30=", "encoding": "base64"}},
     "_webSocketMessages": [{"type": "send", "time": 1, "opcode": 1, "data": "{}"}],
 }
-spot = Spotter(Setting(Models(), Prices({}), wire.HASHER), Genealogist(wire.HASHER))
+spot = ExchangeParser(Setting(Models(), Prices({}), wire.HASHER), ConversationLinker(wire.HASHER))
 
 
 def analyse(capture):
     """As far as ingest goes before it needs the store. What would be stored must be storable."""
-    if isinstance(seen := spot(capture), Sighting):
+    if isinstance(seen := spot(capture), ParsedExchange):
         orjson.dumps(exchange_record(seen.exchange))
         if seen.is_own_answer:
             orjson.dumps(observe(seen.reading, "1", wire.HASHER, is_garbled=False))

@@ -16,7 +16,7 @@ import pathlib, sys, time
 here, real_time = pathlib.Path(__file__).parent, time.time
 time.time = lambda: real_time() + float((here / "step").read_text() or 0)
 
-if "servedby.proxy.worker_process" in sys.orig_argv:
+if "servedby.worker.main" in sys.orig_argv:
     from servedby.checks import registry
 
     def faulty(seen, memory):

@@ -23,7 +23,7 @@ class Pipeline:
     def feed(self, *captures):
         result = self._ingest(captures)
         assert result.gaps == []
-        return [seen.exchange for seen in result.sightings]
+        return [seen.exchange for seen in result.parsed]
 
     def incidents(self):
         with self._store.read() as db:

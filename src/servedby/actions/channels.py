@@ -13,7 +13,7 @@ from servedby.dialects.fields import Json, as_count, dig
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Letter:
+class Notification:
     id: str
     """The same on every retry."""
     text: str
@@ -33,7 +33,7 @@ class Post:
 
 @dataclass(frozen=True, slots=True)
 class Service:
-    build: Callable[[Letter], Post]
+    build: Callable[[Notification], Post]
     pause_s: float
     """Between messages, to stay under its rate limit."""
     error_key: str | None = None
@@ -54,56 +54,64 @@ def _base64_mac(key: str, message: str) -> str:
     return base64.b64encode(hmac.digest(key.encode(), message.encode(), "sha256")).decode()
 
 
-def _webhook(letter: Letter) -> Post:
-    body = orjson.dumps({"id": letter.id, "text": letter.text, **letter.payload})
-    headers = {"x-servedby-timestamp": (stamp := str(int(letter.time)))}
-    if letter.secret:
-        mac = hmac.digest(letter.secret.encode(), f"{stamp}.".encode() + body, "sha256")
+def _webhook(notification: Notification) -> Post:
+    body = orjson.dumps({"id": notification.id, "text": notification.text, **notification.payload})
+    headers = {"x-servedby-timestamp": (stamp := str(int(notification.time)))}
+    if notification.secret:
+        mac = hmac.digest(notification.secret.encode(), f"{stamp}.".encode() + body, "sha256")
         headers["x-servedby-signature"] = f"sha256={mac.hex()}"
-    return Post(letter.url, body, headers)
+    return Post(notification.url, body, headers)
 
 
-def _slack(letter: Letter) -> Post:
-    text = _cut(letter.text, 3000).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def _slack(notification: Notification) -> Post:
+    text = (
+        _cut(notification.text, 3000)
+        .replace("&", "&amp;")
+        .replace("<", "&lt;")
+        .replace(">", "&gt;")
+    )
     body = {"text": text, "mrkdwn": False, "parse": "none", "unfurl_links": False}
-    return Post(letter.url, orjson.dumps(body))
+    return Post(notification.url, orjson.dumps(body))
 
 
-def _telegram(letter: Letter) -> Post:
+def _telegram(notification: Notification) -> Post:
     body = {
-        "chat_id": letter.chat_id,
+        "chat_id": notification.chat_id,
         # It links any @name, even in plain text.
-        "text": _cut(letter.text.replace("@", "@\u2060"), 4096),
+        "text": _cut(notification.text.replace("@", "@\u2060"), 4096),
         "link_preview_options": {"is_disabled": True},
     }
-    server = letter.url.rstrip("/") or "https://api.telegram.org"
-    return Post(f"{server}/bot{letter.secret}/sendMessage", orjson.dumps(body))
+    server = notification.url.rstrip("/") or "https://api.telegram.org"
+    return Post(f"{server}/bot{notification.secret}/sendMessage", orjson.dumps(body))
 
 
-def _dingtalk(letter: Letter) -> Post:
-    url, stamp = letter.url, int(letter.time * 1000)
-    if letter.secret:
+def _dingtalk(notification: Notification) -> Post:
+    url, stamp = notification.url, int(notification.time * 1000)
+    if notification.secret:
         signed = {
             "timestamp": stamp,
-            "sign": _base64_mac(letter.secret, f"{stamp}\n{letter.secret}"),
+            "sign": _base64_mac(notification.secret, f"{stamp}\n{notification.secret}"),
         }
         url += ("&" if "?" in url else "?") + urlencode(signed)
     return Post(
-        url, orjson.dumps({"msgtype": "text", "text": {"content": _cut(letter.text, 4000)}})
+        url, orjson.dumps({"msgtype": "text", "text": {"content": _cut(notification.text, 4000)}})
     )
 
 
-def _feishu(letter: Letter) -> Post:
-    body: Json = {"msg_type": "text", "content": {"text": _cut(_without_tags(letter.text), 8000)}}
-    if letter.secret:
-        stamp = str(int(letter.time))
-        body |= {"timestamp": stamp, "sign": _base64_mac(f"{stamp}\n{letter.secret}", "")}
-    return Post(letter.url, orjson.dumps(body))
+def _feishu(notification: Notification) -> Post:
+    body: Json = {
+        "msg_type": "text",
+        "content": {"text": _cut(_without_tags(notification.text), 8000)},
+    }
+    if notification.secret:
+        stamp = str(int(notification.time))
+        body |= {"timestamp": stamp, "sign": _base64_mac(f"{stamp}\n{notification.secret}", "")}
+    return Post(notification.url, orjson.dumps(body))
 
 
-def _wecom(letter: Letter) -> Post:
-    content = _cut(_without_tags(letter.text), 2048)
-    return Post(letter.url, orjson.dumps({"msgtype": "text", "text": {"content": content}}))
+def _wecom(notification: Notification) -> Post:
+    content = _cut(_without_tags(notification.text), 2048)
+    return Post(notification.url, orjson.dumps({"msgtype": "text", "text": {"content": content}}))
 
 
 SERVICES = {

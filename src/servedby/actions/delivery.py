@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import orjson
 
-from servedby.actions.channels import SERVICES, Letter, Service, refusal_in, wait_asked_s
+from servedby.actions.channels import SERVICES, Notification, Service, refusal_in, wait_asked_s
 from servedby.actions.wording import message_of
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
@@ -56,7 +56,7 @@ def check_desktop(config: Config) -> None:
 
 
 async def deliver(
-    session: aiohttp.ClientSession, trigger: Channel | Action, letter_id: str, payload: Json
+    session: aiohttp.ClientSession, trigger: Channel | Action, notification_id: str, payload: Json
 ) -> None:
     """Raises DeliveryError."""
     try:
@@ -78,8 +78,10 @@ async def deliver(
             channel.chat_id if channel else None,
             SERVICES[channel.to if channel else "webhook"],
         )
-        letter = Letter(letter_id, f"{title}\n{body}", payload, url, secret, chat_id, time.time())
-        await _post(session, service, letter)
+        notification = Notification(
+            notification_id, f"{title}\n{body}", payload, url, secret, chat_id, time.time()
+        )
+        await _post(session, service, notification)
 
 
 def _secrets(trigger: Channel | Action) -> tuple[str, str | None]:
@@ -96,8 +98,10 @@ def _is_web_address(url: str) -> bool:
         return False
 
 
-async def _post(session: aiohttp.ClientSession, service: Service, letter: Letter) -> None:
-    post = service.build(letter)
+async def _post(
+    session: aiohttp.ClientSession, service: Service, notification: Notification
+) -> None:
+    post = service.build(notification)
     try:
         async with session.post(
             post.url,

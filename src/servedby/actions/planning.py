@@ -9,7 +9,7 @@ from servedby.config.actions import Action, Channel
 from servedby.core.findings import Incident
 from servedby.core.times import DAY_S, utc_day
 from servedby.store import Connection, actions, incidents
-from servedby.store.actions import Event, State
+from servedby.store.actions import PendingEvent, State
 from servedby.verdicts.records import incident_record
 
 _BATCH = 200
@@ -44,7 +44,7 @@ def plan(db: Connection, config: Config, now: float) -> None:
 
 
 def _due(
-    db: Connection, config: Config, event: Event, incident: Incident | None, now: float
+    db: Connection, config: Config, event: PendingEvent, incident: Incident | None, now: float
 ) -> Iterator[tuple[Channel | Action, str]]:
     is_fresh = now - event.time < _STALE_S
     for channel in config.all_channels:

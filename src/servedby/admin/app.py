@@ -12,16 +12,16 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from servedby.admin import commands, conversation_view, overview_view, target_view
-from servedby.admin.context import Context, not_found, refusal
+from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
 from servedby.dialects.fields import parse_json
+from servedby.probes.schedule.ordering import order_rounds
 from servedby.reports.case import gather
 from servedby.reports.document import as_html
 from servedby.reports.evidence import report_of
 from servedby.reports.records import round_record
 from servedby.store import Connection, Store, StoreUnavailableError
 from servedby.upstream.prices import Prices
-from servedby.worker.ordering import order_rounds
 
 _PANEL = Path(__file__).with_name("panel")
 # Not left to `mimetypes`, which Windows lets its registry override.
@@ -39,7 +39,7 @@ type _Query[T] = Callable[[Connection, float], T]
 
 class _Routes:
     def __init__(
-        self, store: Store, registry: CollectorRegistry, context: Callable[[], Context]
+        self, store: Store, registry: CollectorRegistry, context: Callable[[], AdminContext]
     ) -> None:
         self._store, self._registry, self._context = store, registry, context
         # Its own, so that no number of open panels can hold up ingest.
@@ -168,7 +168,7 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def make_app(
-    store: Store, registry: CollectorRegistry, context: Callable[[], Context]
+    store: Store, registry: CollectorRegistry, context: Callable[[], AdminContext]
 ) -> web.Application:
     routes, app = _Routes(store, registry, context), web.Application(middlewares=[guard(context)])
     app.on_response_prepare.append(_add_headers)

@@ -5,7 +5,7 @@ from typing import Any
 
 from servedby.actions.delivery import check_desktop
 from servedby.actions.steering import resume
-from servedby.admin.context import Context, not_found, refusal
+from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.target_view import status_of
 from servedby.checks.expectations import stop_expecting
 from servedby.checks.memory import Memory
@@ -29,7 +29,7 @@ SETTINGS = (
 """No others: a key that names a command or an address would hand the machine to this port."""
 
 
-def settings(context: Context) -> dict[str, Any]:
+def settings(context: AdminContext) -> dict[str, Any]:
     config = context.config
     return {
         "values": {key: get_key(config, key) for key in SETTINGS},
@@ -38,7 +38,7 @@ def settings(context: Context) -> dict[str, Any]:
     }
 
 
-def save_settings(context: Context, changes: Mapping[str, Any]) -> None:
+def save_settings(context: AdminContext, changes: Mapping[str, Any]) -> None:
     if not changes.keys() <= set(SETTINGS):
         raise refusal(400, "bad_setting", f"Only these can be set here: {', '.join(SETTINGS)}.")
     try:
@@ -48,7 +48,7 @@ def save_settings(context: Context, changes: Mapping[str, Any]) -> None:
     context.data_dir.request_reload()
 
 
-def probes_wanted(context: Context, given: Mapping[str, Any]) -> tuple[list[str], str | None]:
+def probes_wanted(context: AdminContext, given: Mapping[str, Any]) -> tuple[list[str], str | None]:
     """The probes' names, and the conversation to fork."""
     probes, conversation, only = context.config.probes, given.get("conversation"), given.get("only")
     if not probes.enabled:

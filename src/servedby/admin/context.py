@@ -11,7 +11,7 @@ from servedby.core.datadir import DataDir
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class AdminContext:
     config: Config
     config_file: Path
     data_dir: DataDir

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from servedby.admin.context import Context, not_found, refusal
+from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts
 from servedby.core.urls import Address
@@ -26,7 +26,7 @@ HEADERS = {
 }
 
 
-def guard(context: Callable[[], Context]) -> Middleware:
+def guard(context: Callable[[], AdminContext]) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         config, token = context().config, context().admin_token

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from servedby.admin.context import Context
+from servedby.admin.context import AdminContext
 from servedby.core.times import DAY_S, iso
 from servedby.core.words import Verdict
 from servedby.reports.records import canary_record, status_record
@@ -27,7 +27,7 @@ _OVERALL = {
 """Worst first."""
 
 
-def overview(db: Connection, context: Context, now: float) -> dict[str, Any]:
+def overview(db: Connection, context: AdminContext, now: float) -> dict[str, Any]:
     ranked = _ranked(statuses(db, now))
     config = context.config
     open_incidents = incidents.listed(db, only_open=True)[-_MAX_LISTED:]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from servedby.checks.drift.fits import Fits
 from servedby.checks.lineage import Lineage
 from servedby.checks.memory import Memory
 from servedby.config.schema import Models
@@ -11,7 +12,6 @@ from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.hashing import Hasher
 from servedby.core.words import Fault, Identity, Outcome
 from servedby.dialects.reading import Reading
-from servedby.drift.fits import Fits
 from servedby.stats.recovery import Episode
 from servedby.upstream.prices import Prices
 
@@ -27,7 +27,7 @@ class Setting:
 
 
 @dataclass(slots=True, repr=False)
-class Sighting:
+class ParsedExchange:
     reading: Reading
     lineage: Lineage
     faults: dict[Fault, bool]
@@ -48,7 +48,7 @@ class Sighting:
         self.is_own_answer = exchange.outcome is Outcome.OK and not is_other_model
 
 
-type Check = Callable[[Sighting, Memory], Iterator[Signal]]
+type Check = Callable[[ParsedExchange, Memory], Iterator[Signal]]
 
 
 def found(exchange: Exchange, memory: Memory, finding: Finding) -> Finding:

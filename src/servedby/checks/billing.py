@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from servedby.checks.base import Sighting, found, not_found
+from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Signal
@@ -35,7 +35,7 @@ class _Surplus:
     tokens: int = 0
 
 
-def check_hidden_prompt(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_hidden_prompt(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if (billed := _billed_for_the_request_alone(seen)) is None:
         return
     request, surplus = seen.reading.request_json, memory.own(seen.target, "surplus", _Surplus)
@@ -66,7 +66,7 @@ class _Counts:
     """The reference count of each request, and the host that gave it."""
 
 
-def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     """The same request, counted higher than it was elsewhere or earlier."""
     billed, request = _billed_for_the_request_alone(seen), seen.reading.request
     size = len(seen.reading.request_json)
@@ -108,7 +108,7 @@ def check_inflated_usage(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield from not_found(seen.target, memory, "usage_inflated")
 
 
-def _billed_for_the_request_alone(seen: Sighting) -> int | None:
+def _billed_for_the_request_alone(seen: ParsedExchange) -> int | None:
     request, exchange = seen.reading.request, seen.exchange
     if not (seen.is_own_answer and request.is_self_contained and request.turns):
         return None

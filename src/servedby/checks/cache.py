@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery, Signal
@@ -37,7 +37,7 @@ class _Watch:
     pace: Pace = field(default_factory=Pace)
 
 
-def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     usage = seen.exchange.usage
     if not seen.is_own_answer or not usage.input_tokens or usage.input_tokens < _MIN_INPUT_TOKENS:
         return
@@ -79,7 +79,7 @@ def check_cache(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield Recovery(_DETECTOR)
 
 
-def _is_marked(seen: Sighting) -> bool:
+def _is_marked(seen: ParsedExchange) -> bool:
     return any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
 
 
@@ -88,7 +88,7 @@ def _has_recovered(series: Series, normal: Normal) -> bool:
     return bool(latest) and mean(latest) >= _RECOVERY_RATIO * normal.mean
 
 
-def _class_of(seen: Sighting) -> str:
+def _class_of(seen: ParsedExchange) -> str:
     """New conversations and long pauses miss a healthy cache."""
     lineage = seen.lineage
     pause = sum(lineage.prefix_age_s > limit for limit in _PAUSES_S)
@@ -103,7 +103,7 @@ def _mean_input(samples: list[Sample]) -> float:
     return fmean(sample.context for sample in samples)
 
 
-def _finding(seen: Sighting, window: list[Sample], normal: Normal) -> Finding:
+def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal) -> Finding:
     before = normal.mean
     # The newest third: the window may reach back to before the collapse.
     after = mean(window[-max(len(window) // 3, 10) :])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.checks.threads import Change, Settings, differences
 from servedby.core.findings import Finding, Signal
@@ -68,7 +68,7 @@ class _Reported:
     times: dict[str, float] = field(default_factory=dict)
 
 
-def check_client_changes(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_client_changes(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if seen.lineage.is_side_task:
         return
     for change in filter(None, (seen.lineage.change, _change_across_conversations(seen, memory))):
@@ -81,7 +81,7 @@ def check_client_changes(seen: Sighting, memory: Memory) -> Iterator[Signal]:
             remember(reported.times, key, now, _MAX_REPORTED)
 
 
-def _change_across_conversations(seen: Sighting, memory: Memory) -> Change | None:
+def _change_across_conversations(seen: ParsedExchange, memory: Memory) -> Change | None:
     request, programs = seen.reading.request, memory.own(seen.target, "programs", _Programs).by_name
     program = f"{seen.reading.client.name} {request.has_tools}"
     successions = remember(programs, program, programs.get(program, {}), _MAX_PROGRAMS)
@@ -94,7 +94,7 @@ def _change_across_conversations(seen: Sighting, memory: Memory) -> Change | Non
     return Change(moves) if moves else None
 
 
-def _finding(seen: Sighting, change: Change) -> Finding:
+def _finding(seen: ParsedExchange, change: Change) -> Finding:
     moves = ", ".join(
         f"{name} from {before or 'none'} to {after or 'none'}"
         for name, (before, after) in change.moves.items()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Recovery, Signal
@@ -43,7 +43,7 @@ class _Refusal:
     size_bytes: int | None = None
 
 
-def check_context(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     reading = seen.reading
     request, sent = reading.request, reading.request_json
     if not request.turns:  # Embeddings: their count is that of a whole batch.

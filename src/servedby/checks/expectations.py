@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from servedby.checks.base import Sighting, found
+from servedby.checks.base import ParsedExchange, found
 from servedby.checks.memory import Memory
 from servedby.config.schema import Expectation
 from servedby.core.exchange import Target
@@ -37,7 +37,7 @@ def stop_expecting(memory: Memory, target: Target) -> None:
         memory.save()
 
 
-def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_expected_model(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     rule = next((each for each in seen.setting.models.expect if _applies(each, seen)), None)
     target, has_tools = seen.target, seen.reading.request.has_tools
     is_exempt = seen.lineage.is_side_task or seen.exchange.rerouted_from
@@ -70,7 +70,7 @@ def check_expected_model(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield found(seen.exchange, memory, finding)
 
 
-def _applies(rule: Expectation, seen: Sighting) -> bool:
+def _applies(rule: Expectation, seen: ParsedExchange) -> bool:
     agent = seen.reading.capture.request_headers.get("user-agent", "").lower()
     return (
         bool(seen.target.model)

@@ -38,7 +38,7 @@ class Lineage:
 
 
 @dataclass(slots=True)
-class Genealogist:
+class ConversationLinker:
     hasher: Hasher
     # A large plain dict is slow to find its oldest key among the deleted ones.
     _threads: dict[object, Thread] = field(default_factory=OrderedDict)

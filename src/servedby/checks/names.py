@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from servedby.checks.base import Sighting, found, not_found
+from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Exchange
 from servedby.core.findings import Finding, Signal
@@ -26,7 +26,7 @@ _ROLLOUT_S = 3 * DAY_S
 _MAX_RESOLUTIONS = 32
 
 
-def check_names(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_names(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     for signal in mismatch_signals(seen.exchange, memory, is_probe=False):
         # Only a conversation that names itself can be halted.
         if isinstance(signal, Finding) and seen.reading.client.conversation_id:
@@ -35,7 +35,7 @@ def check_names(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield signal
 
 
-def check_snapshot(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_snapshot(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     return snapshot_signals(seen.exchange, memory)
 
 

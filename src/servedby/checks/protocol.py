@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Fault, Kind, Severity
@@ -47,7 +47,7 @@ class _Tally:
         return count >= _FAULTS_TO_ALARM and -log_p >= log_threshold
 
 
-def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if not seen.is_own_answer:
         return
     path = "streamed" if seen.exchange.streamed else "unstreamed"
@@ -74,7 +74,7 @@ def check_protocol(seen: Sighting, memory: Memory) -> Iterator[Signal]:
             yield _finding(seen, detector, fault, tally.episode)
 
 
-def _finding(seen: Sighting, detector: str, fault: Fault, episode: Episode) -> Finding:
+def _finding(seen: ParsedExchange, detector: str, fault: Fault, episode: Episode) -> Finding:
     path = detector.partition(":")[2]
     answers = f"{path} answers" if path else "answers"
     return Finding(

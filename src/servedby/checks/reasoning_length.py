@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.recent import remember
@@ -34,7 +34,7 @@ class _Watch:
     pace: Pace = field(default_factory=Pace)
 
 
-def check_reasoning_length(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     tokens = seen.exchange.usage.reasoning_tokens
     if seen.exchange.dialect == "gemini" and seen.exchange.usage.output_tokens:
         tokens = tokens or 0  # It leaves out a count of zero.
@@ -71,7 +71,7 @@ def check_reasoning_length(seen: Sighting, memory: Memory) -> Iterator[Signal]:
         yield Recovery(_DETECTOR)
 
 
-def _class_of(seen: Sighting, baselines: _Baselines) -> str:
+def _class_of(seen: ParsedExchange, baselines: _Baselines) -> str:
     """Requests are alike if they ask for the same effort from the same client and prompt.
 
     A system prompt that differs in every conversation is left out.
@@ -90,7 +90,7 @@ def _has_like_prompts(window: list[Sample], baseline: list[Sample]) -> bool:
     return abs(shift) <= math.log(_MAX_PROMPT_RATIO)
 
 
-def _finding(seen: Sighting, window: list[Sample], normal: Normal) -> Finding:
+def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal) -> Finding:
     before, after = (round(math.expm1(mean(each))) for each in (normal.samples, window))
     return Finding(
         detector=_DETECTOR,

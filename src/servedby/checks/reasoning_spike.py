@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.recent import remember
@@ -42,7 +42,7 @@ class _Watch:
     episode: Episode = field(default_factory=Episode)
 
 
-def check_reasoning_spike(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_reasoning_spike(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     tokens = seen.exchange.usage.reasoning_tokens
     if not tokens or not seen.is_own_answer or seen.reading.reply.is_cut_off:
         return

@@ -5,7 +5,7 @@ from servedby.checks.billing import check_hidden_prompt, check_inflated_usage
 from servedby.checks.cache import check_cache
 from servedby.checks.client_changes import check_client_changes
 from servedby.checks.context import check_context
-from servedby.checks.drift import check_drift
+from servedby.checks.drift.check import check_drift
 from servedby.checks.expectations import check_expected_model
 from servedby.checks.names import check_names, check_snapshot
 from servedby.checks.protocol import check_protocol

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from servedby.checks.base import Sighting, found, not_found
+from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Signal
 from servedby.core.words import Kind, Severity
@@ -18,12 +18,12 @@ class _Shortfall:
     asked_rank: int = 0
 
 
-def check_effort(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_effort(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     asked, used = seen.exchange.requested_effort, seen.exchange.served_effort
     return _check(seen, memory, Kind.EFFORT_LOWERED, "reasoning effort", _EFFORTS, asked, used)
 
 
-def check_tier(seen: Sighting, memory: Memory) -> Iterator[Signal]:
+def check_tier(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     # The ChatGPT backend answers `default` to priority requests, and what that means is disputed.
     if "/backend-api/" in seen.reading.capture.url:
         return iter(())
@@ -32,7 +32,7 @@ def check_tier(seen: Sighting, memory: Memory) -> Iterator[Signal]:
 
 
 def _check(
-    seen: Sighting,
+    seen: ParsedExchange,
     memory: Memory,
     kind: Kind,
     setting: str,

@@ -21,7 +21,7 @@ from servedby.reports.records import round_record
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.probes.audit import Audit
-    from servedby.probes.battery import Battery
+    from servedby.probes.kinds.base import Battery
     from servedby.store import Store
     from servedby.upstream.routes import Route
 
@@ -97,7 +97,7 @@ def audit(only: tuple[str, ...], prompts: Path | None, as_json: bool, **flags: A
 def _batteries(
     store: "Store", config: "Config", route: "Route", only: tuple[str, ...], *, has_reference: bool
 ) -> "list[Battery]":
-    from servedby.probes.bank.probe import bank_probe, best_bank
+    from servedby.probes.kinds.bank import bank_probe, best_bank
     from servedby.probes.registry import load_batteries
     from servedby.store import banks
 
@@ -158,7 +158,7 @@ async def _run(
 
 def _with_names(result: "Audit", config: "Config") -> tuple[list[Finding], ProbeOutcome | None]:
     from servedby.checks.names import mismatch_finding
-    from servedby.worker.sightings import identified
+    from servedby.identity.readings import identified
 
     answered = (
         identified(each, config.models) for asked in result.asked for each in asked.answered

@@ -25,7 +25,7 @@ from servedby.core.errors import SetupError
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.probes.battery import Battery
+    from servedby.probes.kinds.base import Battery
     from servedby.store.banks import Bank, ModelCounts
     from servedby.upstream.routes import Route
 
@@ -58,7 +58,7 @@ def enroll(
     **flags: Any,
 ) -> None:
     """Sample a trusted endpoint into a bank."""
-    from servedby.probes.bank.probe import enrolment_battery, new_bank
+    from servedby.probes.kinds.bank import enrolment_battery, new_bank
     from servedby.probes.registry import load_batteries
     from servedby.store import banks
 

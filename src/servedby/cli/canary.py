@@ -24,7 +24,7 @@ from servedby.reports.records import canary_record
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.config.probes import CanaryProbe
-    from servedby.probes.canary.battery import Canary
+    from servedby.probes.kinds.canary import Canary
     from servedby.store import Store
     from servedby.store.rounds import Round
     from servedby.upstream.routes import ApiRoute
@@ -53,7 +53,7 @@ def canary(model: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
     The first five rounds of a suite form the baseline.
     """
-    from servedby.probes.canary.battery import load_canary
+    from servedby.probes.kinds.canary import load_canary
 
     config = load_config()
     battery = load_canary(_settings(config, flags), endpoints.hasher())
@@ -106,9 +106,9 @@ async def _run(
     routes: "list[ApiRoute]",
     flags: dict[str, Any],
 ) -> "list[Round]":
-    from servedby.actions.courier import Courier
+    from servedby.actions.dispatcher import Dispatcher
     from servedby.probes.asking import LANES
-    from servedby.worker.prober import Prober
+    from servedby.probes.rounds import Prober
 
     async with endpoints.opened_services(config, flags["upstream_ca"]) as services:
         prober = Prober(store, config, services, {}, lanes=LANES)
@@ -117,7 +117,7 @@ async def _run(
             for route in routes:
                 wallet = endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
                 rounds.append((await prober.run(route, battery, on_call, wallet)).filed.round)
-        await Courier(store, config, endpoints.connector(config, flags["upstream_ca"])).drain()
+        await Dispatcher(store, config, endpoints.connector(config, flags["upstream_ca"])).drain()
     return rounds
 
 

@@ -24,7 +24,6 @@ from servedby.core.times import parse_duration_s
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.gate.ruling import Ruling
     from servedby.gate.running import Journal, Run, Runner
     from servedby.upstream.routes import ApiRoute
 
@@ -69,11 +68,11 @@ _EXIT_CODES = {"pass": 0, "fail": EXIT_FAULT, "inconclusive": EXIT_NO_CONCLUSION
 @location_options
 def gate(as_json: bool, **flags: Any) -> None:
     """Is a candidate model safe to switch to? Run your tasks with harmless tools, and see."""
-    from servedby.gate.loop import Limits
-    from servedby.gate.ruling import Rules, rule
+    from servedby.gate.ruling import Criteria, rule
     from servedby.gate.running import Journal, Run, Runner, load_run
-    from servedby.gate.tasks import load_tasks
-    from servedby.gate.workspace import Workspace
+    from servedby.tasks.files import load_tasks
+    from servedby.tasks.loop import Limits
+    from servedby.tasks.workspace import Workspace
 
     config, tasks = load_config(), load_tasks(flags["tasks"])
     workspace = flags["workspace"] and Workspace(flags["workspace"])
@@ -95,7 +94,7 @@ def gate(as_json: bool, **flags: Any) -> None:
     with endpoints.counting_calls("Running", total, "attempts") as on_attempt:
         runner = Runner(tasks, limits, flags["repeat"], flags["concurrency"], on_attempt)
         is_whole = asyncio.run(endpoints.until_stopped(_run(config, runner, sides, flags)))
-    rules = Rules(flags["max_failed"], not flags["any_order"], flags["max_cost_ratio"])
+    rules = Criteria(flags["max_failed"], not flags["any_order"], flags["max_cost_ratio"])
     ruling = rule(tasks, flags["repeat"], candidate, baseline, rules, is_whole=is_whole)
     if ruling.obstacles:
         ruling.notes.append("The finished attempts are kept: add --resume to run only the rest.")
@@ -132,7 +131,11 @@ async def _run(
 
 
 def _report(
-    ruling: "Ruling", candidate: "Run", baseline: "Run | None", flags: dict[str, Any], as_json: bool
+    ruling: "GateRuling",
+    candidate: "Run",
+    baseline: "Run | None",
+    flags: dict[str, Any],
+    as_json: bool,
 ) -> None:
     from servedby.gate import formats
 

@@ -44,7 +44,7 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
         task = progress.add_task("Analysing", total=len(captures))
         for batch in batched(captures, _BATCH):
             result = ingest(batch)
-            counts["imported"] += len(result.sightings)
+            counts["imported"] += len(result.parsed)
             counts["already_known"] += result.duplicates
             counts["incidents"] += sum(news.event in ("opened", "noted") for news in result.news)
             progress.advance(task, len(batch))

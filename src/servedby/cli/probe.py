@@ -62,8 +62,8 @@ def now(
     A target that is not in the config needs the running `servedby serve --probe` that has seen its
     key. So does a conversation.
     """
+    from servedby.probes.schedule.ordering import order_rounds
     from servedby.upstream.configured import configured_route
-    from servedby.worker.ordering import order_rounds
 
     config = load_config()
     routes = [configured_route(entry, os.environ, endpoints.hasher()) for entry in config.targets]
@@ -136,9 +136,9 @@ async def _run_here(
     own: "list[Route]",
     only: tuple[str, ...],
 ) -> "list[tuple[Target, Round]]":
-    from servedby.actions.courier import Courier
-    from servedby.worker.prober import make_prober
-    from servedby.worker.scheduler import scheduled_probes
+    from servedby.actions.dispatcher import Dispatcher
+    from servedby.probes.rounds import make_prober
+    from servedby.probes.schedule.scheduler import scheduled_probes
 
     rounds = []
     async with endpoints.opened_services(config, None) as services:
@@ -149,17 +149,17 @@ async def _run_here(
                     with endpoints.counting_calls(name, len(battery.cells)) as on_call:
                         probed = await prober.run(route, battery, on_call)
                     rounds.append((route.target, probed.filed.round))
-        await Courier(store, config, endpoints.connector(config, None)).drain()
+        await Dispatcher(store, config, endpoints.connector(config, None)).drain()
     return rounds
 
 
 def _show_a_days_cost(
     store: "Store", config: "Config", chosen: list[Target], only: tuple[str, ...], as_json: bool
 ) -> None:
-    from servedby.probes.bank.probe import bank_probe, best_bank
+    from servedby.probes.kinds.bank import bank_probe, best_bank
+    from servedby.probes.rounds import all_batteries
+    from servedby.probes.schedule.scheduler import FOLLOW_ACTIVITY
     from servedby.store import banks
-    from servedby.worker.prober import all_batteries
-    from servedby.worker.scheduler import FOLLOW_ACTIVITY
 
     settings, batteries = config.probes, all_batteries(config.probes, endpoints.hasher())
     with store.read() as db:

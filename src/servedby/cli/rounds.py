@@ -14,7 +14,7 @@ from servedby.reports.records import round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.probes.battery import Battery
+    from servedby.probes.kinds.base import Battery
     from servedby.store.rounds import Round
 
 _ROUND_COLUMNS = (

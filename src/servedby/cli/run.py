@@ -123,8 +123,8 @@ async def _run(
 async def _start(
     config: "Config", read_config: "Callable[[], Config]", cleanup: AsyncExitStack
 ) -> tuple[str, str]:
+    from servedby.processes.logs import LogSettings, set_up_logging
     from servedby.proxy.assembly import Launch
-    from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.server import running_proxy
 
     # The terminal belongs to the user's program.

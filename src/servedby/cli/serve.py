@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 @location_options
 def serve(log_exchanges: bool | None, **flags: Any) -> None:
     """Run the proxy."""
-    from servedby.proxy.speed import quick_loop
+    from servedby.processes.speed import quick_loop
 
     each_exchange = sys.stderr.isatty() if log_exchanges is None else log_exchanges
     serving = _serve(config_reader(**flags), each_exchange=each_exchange)
@@ -59,11 +59,11 @@ def serve(log_exchanges: bool | None, **flags: Any) -> None:
 
 
 async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
+    from servedby.processes.logs import LogSettings, set_up_logging
+    from servedby.processes.speed import calm_the_collector
     from servedby.proxy.assembly import Launch
-    from servedby.proxy.logs import LogSettings, set_up_logging
     from servedby.proxy.presence import Presence, announcing
     from servedby.proxy.server import running_proxy
-    from servedby.proxy.speed import calm_the_collector
 
     config = read_config()
     logs = LogSettings(each_exchange=each_exchange, as_json=config.log_json)

@@ -82,7 +82,7 @@ class Endpoint(Section):
     """`openai-chat`, unless the host is Anthropic's or Gemini's."""
 
 
-class Embeddings(Section):
+class EmbeddingSettings(Section):
     model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     """A name at the endpoint, or on Hugging Face, or a folder."""
     base_url: BaseUrl | None = None
@@ -122,7 +122,7 @@ class CanaryProbe(Probe):
     """`smoke`, `core`, `full`, or a file."""
     judge: Endpoint | None = None
     """The model that grades answers."""
-    embeddings: Embeddings | None = None
+    embeddings: EmbeddingSettings | None = None
     """What measures similarity, in place of character n-grams."""
     rules: Rules = Rules()
 

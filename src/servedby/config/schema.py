@@ -87,7 +87,7 @@ class Models(Section):
     """What clients should be asking for."""
 
 
-class Capture(Section):
+class CaptureSettings(Section):
     enabled: bool = False
     """The same as `--capture`: store prompts and answers."""
     sample: float = Field(1.0, ge=0, le=1)
@@ -147,7 +147,7 @@ class Config(Section):
     """A PEM file of more CAs to trust for upstreams."""
     models: Models = Models()
     probes: Probes = Probes()
-    capture: Capture = Capture.model_validate({})
+    capture: CaptureSettings = CaptureSettings.model_validate({})
     targets: tuple[ConfiguredTarget, ...] = ()
     """Probed even while no app uses them."""
     prices: dict[str, Price] = Field(default_factory=dict)

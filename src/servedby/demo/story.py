@@ -16,6 +16,7 @@ from pathlib import Path
 import aiohttp
 from rich.console import Console
 
+from servedby.checks.drift.cohorts import BASELINE_ANSWERS
 from servedby.config import Config
 from servedby.config.documents import read_document
 from servedby.core.datadir import DataDir
@@ -26,9 +27,8 @@ from servedby.core.portable import on_signal
 from servedby.core.urls import Address
 from servedby.core.words import Kind, ProbeOutcome, Severity
 from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, answer_key, loopback_tls, serving
-from servedby.drift.cohorts import BASELINE_ANSWERS
+from servedby.processes.logs import LogSettings, set_up_logging
 from servedby.proxy.assembly import Launch
-from servedby.proxy.logs import LogSettings, set_up_logging
 from servedby.proxy.ports import listen_on
 from servedby.proxy.server import running_proxy
 from servedby.store import Store, exchanges, incidents

@@ -17,12 +17,12 @@ from aiohttp import web
 from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.demo.provider import loopback_tls
-from servedby.doctor.clients import Client, clients
-from servedby.doctor.results import Result
+from servedby.doctor.clients import KnownClient, clients
+from servedby.doctor.results import CheckResult
+from servedby.processes.logs import LogSettings, set_up_logging
 from servedby.proxy.assembly import Launch
 from servedby.proxy.authority import ensure_authority
 from servedby.proxy.clients import PROXY_VARIABLES, client_environment
-from servedby.proxy.logs import LogSettings, set_up_logging
 from servedby.proxy.server import running_proxy
 from servedby.store import Store, exchanges, gaps
 
@@ -51,10 +51,12 @@ class _Provider:
         return socket
 
 
-async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> list[Result]:
+async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> list[CheckResult]:
     """With the variables of this shell `as_is`, or else with those of `servedby run`."""
     if config.constrain_ca:
-        return [Result("capture", "skipped", "A constrained CA cannot vouch for a fake provider.")]
+        return [
+            CheckResult("capture", "skipped", "A constrained CA cannot vouch for a fake provider.")
+        ]
     with tempfile.TemporaryDirectory() as folder:
         scratch = DataDir(Path(folder))
         shutil.copytree(ensure_authority(config, data_dir), scratch.root / "ca")
@@ -64,26 +66,30 @@ async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> li
             logged = {each.target.host for each in exchanges.listed(db)}
             distrusted = {gap.host for gap in gaps.listed(db, since=0)}
 
-    def result(client: Client, host: str, complaint: str) -> Result:
+    def result(client: KnownClient, host: str, complaint: str) -> CheckResult:
         check = f"{client.name} over {client.transport}"
         if not client.command:
-            return Result(check, "skipped", "It is not installed.")
+            return CheckResult(check, "skipped", "It is not installed.")
         if host in (logged if client.sends_a_turn else provider.reached):
-            return Result(check, "pass", "Captured." if client.sends_a_turn else "It connects.")
+            return CheckResult(
+                check, "pass", "Captured." if client.sends_a_turn else "It connects."
+            )
         cause = "It did not use the proxy."
         if host in distrusted:
             cause = f"It rejects our CA. Set {client.ca_variable}={data_dir.ca_certificate}."
         elif host not in provider.reached and complaint and not _UNTRUSTED.search(complaint):
-            return Result(check, "fail", f"It failed for a reason of its own: {complaint}")
+            return CheckResult(check, "fail", f"It failed for a reason of its own: {complaint}")
         use = "Start it with `servedby run`, or use `servedby env`." if as_is else ""
-        return Result(check, "fail", f"{cause} {use or 'Or use base-URL mode: serve --upstream.'}")
+        return CheckResult(
+            check, "fail", f"{cause} {use or 'Or use base-URL mode: serve --upstream.'}"
+        )
 
     return [result(*each) for each in attempts]
 
 
 async def _send_all(
     provider: _Provider, scratch: DataDir, as_is: bool
-) -> list[tuple[Client, str, str]]:
+) -> list[tuple[KnownClient, str, str]]:
     """Each client, the host that it was sent to, and what it complained of."""
     logs = LogSettings(file=scratch.root / "doctor.log")
     set_up_logging(logs)
@@ -112,7 +118,7 @@ async def _send_all(
         await runner.cleanup()
 
 
-async def _send(client: Client, host: str, environment: Mapping[str, str]) -> str:
+async def _send(client: KnownClient, host: str, environment: Mapping[str, str]) -> str:
     if not client.command:
         return ""
     try:

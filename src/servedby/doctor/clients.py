@@ -41,7 +41,7 @@ request.on("upgrade", (_, socket) => {{
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class KnownClient:
     name: str
     transport: str
     command: tuple[str, ...]
@@ -50,7 +50,7 @@ class Client:
     sends_a_turn: bool = True
 
 
-def clients() -> list[Client]:
+def clients() -> list[KnownClient]:
     def command(program: str | None, *arguments: str) -> tuple[str, ...]:
         return (program, *arguments) if program else ()
 
@@ -58,11 +58,11 @@ def clients() -> list[Client]:
     node, curl = shutil.which("node"), shutil.which("curl")
     upgrade = [f"-H{name}: {value}" for name, value in _UPGRADE.items()]
     return [
-        Client("Python", "HTTP", command(python, "-c", _PYTHON_HTTP), "SSL_CERT_FILE"),
-        Client("Python", "WebSocket", command(python, "-c", _PYTHON_SOCKET), "SSL_CERT_FILE"),
-        Client("Node", "HTTP", command(node, "-e", _NODE_HTTP), "NODE_EXTRA_CA_CERTS"),
-        Client("Node", "WebSocket", command(node, "-e", _NODE_SOCKET), "NODE_EXTRA_CA_CERTS"),
-        Client("curl", "HTTP", command(curl, "-sS", "-d", REQUEST), "CURL_CA_BUNDLE"),
+        KnownClient("Python", "HTTP", command(python, "-c", _PYTHON_HTTP), "SSL_CERT_FILE"),
+        KnownClient("Python", "WebSocket", command(python, "-c", _PYTHON_SOCKET), "SSL_CERT_FILE"),
+        KnownClient("Node", "HTTP", command(node, "-e", _NODE_HTTP), "NODE_EXTRA_CA_CERTS"),
+        KnownClient("Node", "WebSocket", command(node, "-e", _NODE_SOCKET), "NODE_EXTRA_CA_CERTS"),
+        KnownClient("curl", "HTTP", command(curl, "-sS", "-d", REQUEST), "CURL_CA_BUNDLE"),
         # Most builds of curl can open a WebSocket, and not speak on it.
-        Client("curl", "WebSocket", command(curl, "-sS", *upgrade), "CURL_CA_BUNDLE", False),
+        KnownClient("curl", "WebSocket", command(curl, "-sS", *upgrade), "CURL_CA_BUNDLE", False),
     ]

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CheckResult:
     check: str
     state: Literal["pass", "fail", "skipped"]
     detail: str

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from servedby.dialects.dialogue.codecs import CODECS
 from servedby.dialects.dialogue.parts import Dialogue, Message, Text
 from servedby.dialects.fields import Json
-from servedby.gate.tasks import Task
 from servedby.store.captures import Recorded
+from servedby.tasks.files import Task
 from servedby.text.answers import contains, without_thinking
 from servedby.text.redaction import MARK
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from xml.etree import ElementTree
 
-from servedby.gate.ruling import Measure, Ruling, TaskResult
+from servedby.gate.ruling import GateRuling, Measure, TaskResult
 from servedby.gate.running import Run
 from servedby.text.markup import markdown_table, markdown_text, printable
 
@@ -34,7 +34,7 @@ def _why(task: TaskResult) -> str:
     return "; ".join(task.reasons + [order] * (task.same_order is False))
 
 
-def task_table(ruling: Ruling, *, has_baseline: bool) -> Table:
+def task_table(ruling: GateRuling, *, has_baseline: bool) -> Table:
     rows = [["task", "result", *(["baseline", "order"] * has_baseline), "tools called", "why"]]
     for task in ruling.tasks:
         order = {True: "same", False: "changed", None: "-"}[task.same_order]
@@ -50,7 +50,7 @@ def task_table(ruling: Ruling, *, has_baseline: bool) -> Table:
     return rows
 
 
-def measure_table(ruling: Ruling, candidate: Run, baseline: Run | None) -> Table:
+def measure_table(ruling: GateRuling, candidate: Run, baseline: Run | None) -> Table:
     def cell(value: float | None, interval: tuple[float, float] | None, template: str) -> str:
         bounds = " to ".join(map(template.format, interval or ()))
         return (
@@ -75,11 +75,11 @@ def measure_table(ruling: Ruling, candidate: Run, baseline: Run | None) -> Table
     return [each[:width] for each in rows]
 
 
-def remarks(ruling: Ruling) -> list[str]:
+def remarks(ruling: GateRuling) -> list[str]:
     return ruling.failures + ruling.obstacles + ruling.notes
 
 
-def as_markdown(ruling: Ruling, candidate: Run, baseline: Run | None) -> str:
+def as_markdown(ruling: GateRuling, candidate: Run, baseline: Run | None) -> str:
     blocks = [
         f"## Gate for {markdown_text(candidate.model)}: {ruling.verdict}",
         "\n".join(f"- {markdown_text(remark)}" for remark in remarks(ruling)),
@@ -89,7 +89,7 @@ def as_markdown(ruling: Ruling, candidate: Run, baseline: Run | None) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def as_junit(ruling: Ruling, candidate: Run) -> str:
+def as_junit(ruling: GateRuling, candidate: Run) -> str:
     """A case for each task, and one for the gate's rules."""
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=printable(f"gate {candidate.model}"))

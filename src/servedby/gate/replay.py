@@ -14,12 +14,12 @@ from servedby.dialects.dialogue.codecs import CODECS, answer_of, next_turn
 from servedby.dialects.dialogue.parts import Call, Dialogue
 from servedby.dialects.probing import Quirks
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import explained_failure, text_of
 from servedby.store.captures import Recorded, RecordedCall
 from servedby.text.answers import without_thinking
 from servedby.text.refusals import is_refusal
 from servedby.text.similarity import cosine
 from servedby.text.tokens import typical_tokens
+from servedby.upstream.answers import explained_failure, text_of
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
 from servedby.upstream.embeddings import Embedder, EmbeddingError

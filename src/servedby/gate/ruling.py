@@ -6,15 +6,15 @@ from itertools import groupby
 from statistics import median
 from typing import Literal
 
-from servedby.gate.loop import Attempt
 from servedby.gate.running import Run
-from servedby.gate.tasks import Task
 from servedby.stats.intervals import wilson_interval
 from servedby.stats.resampling import Figure, bootstrap_interval, may_be_noise
+from servedby.tasks.files import Task
+from servedby.tasks.loop import Attempt
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class Criteria:
     max_failed: int = 0
     same_order: bool = True
     max_cost_ratio: float | None = 1.5
@@ -45,7 +45,7 @@ class Measure:
 
 
 @dataclass(slots=True)
-class Ruling:
+class GateRuling:
     tasks: list[TaskResult]
     measures: dict[str, Measure]
     failures: list[str] = field(default_factory=list)
@@ -96,13 +96,13 @@ def rule(
     repeat: int,
     candidate: Run,
     baseline: Run | None,
-    rules: Rules,
+    rules: Criteria,
     *,
     is_whole: bool = True,
-) -> Ruling:
+) -> GateRuling:
     pairs = [(candidate.of(task), baseline.of(task) if baseline else []) for task in tasks]
     results = [_result(task.id, *pair, repeat) for task, pair in zip(tasks, pairs, strict=True)]
-    ruling = Ruling(results, {name: _measure(name, pairs) for name in _NOISY | _TOTALS})
+    ruling = GateRuling(results, {name: _measure(name, pairs) for name in _NOISY | _TOTALS})
 
     failed = [each.id for each in results if each.passed is False]
     open_ = [each.id for each in results if each.passed is None]
@@ -127,7 +127,7 @@ def rule(
     return ruling
 
 
-def _check_baseline(ruling: Ruling, baseline: Run, missing: list[str]) -> None:
+def _check_baseline(ruling: GateRuling, baseline: Run, missing: list[str]) -> None:
     if problem := next((each.problem for each in baseline.attempts if each.passed is None), None):
         ruling.obstacles.append(f"The baseline came to no conclusion: {problem}.")
     if missing:
@@ -135,7 +135,7 @@ def _check_baseline(ruling: Ruling, baseline: Run, missing: list[str]) -> None:
 
 
 def _check_cost(
-    ruling: Ruling, pairs: list[tuple[list[Attempt], list[Attempt]]], limit: float | None
+    ruling: GateRuling, pairs: list[tuple[list[Attempt], list[Attempt]]], limit: float | None
 ) -> None:
     """On the tasks that both ran. Spend that the API wasted would skew it."""
     if not limit or ruling.obstacles:

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from servedby.config.documents import read_document
 from servedby.core.errors import SetupError
-from servedby.gate.loop import Attempt, Limits, Loop
-from servedby.gate.tasks import Task
+from servedby.tasks.files import Task
+from servedby.tasks.loop import Attempt, Limits, Loop
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
 from servedby.upstream.routes import ApiRoute

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from servedby.core.words import Outcome
 from servedby.dialects.reading import Reading
-from servedby.probes.battery import Answered, Battery, text_of
-from servedby.store.rounds import Turn
+from servedby.probes.kinds.base import Answered, Battery
+from servedby.store.rounds import ProbeTurn
+from servedby.upstream.answers import text_of
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
 
@@ -22,7 +23,7 @@ _MAX_STORED_CHARS = 2000
 @dataclass(slots=True)
 class Asked:
     cells: int
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[ProbeTurn] = field(default_factory=list)
     answered: list[Reading] = field(default_factory=list)
     usable: list[Reading] = field(default_factory=list)
     problem: str | None = None
@@ -82,4 +83,4 @@ def _note(asked: Asked, cell: str, prompt: str, answered: Answered) -> None:
     if reading and answered.category is not None:
         text = (answered.remark or text_of(reading))[:_MAX_STORED_CHARS]
         asked.usable.append(reading)
-        asked.turns.append(Turn(cell, prompt[:_MAX_STORED_CHARS], text, answered.category))
+        asked.turns.append(ProbeTurn(cell, prompt[:_MAX_STORED_CHARS], text, answered.category))

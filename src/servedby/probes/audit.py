@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from servedby.core.findings import Finding
 from servedby.core.words import Evidence, Kind, ProbeOutcome, Severity
 from servedby.probes.asking import LANES, Asked, ask_round
-from servedby.probes.bank.probe import BankProbe, finding_of_naming
-from servedby.probes.battery import Assessment, Battery
 from servedby.probes.judging import finding_of, is_alarming
-from servedby.probes.words import Words
+from servedby.probes.kinds.bank import BankProbe, finding_of_naming
+from servedby.probes.kinds.base import Assessment, Battery
+from servedby.probes.kinds.words import Words
 from servedby.stats.splits import Answers, tally
 from servedby.store.rounds import AUDIT_PREFIX, Round
 from servedby.upstream.budget import RunWallet

@@ -1,7 +1,7 @@
 """What a round will cost, before any is sent."""
 
 from servedby.core.exchange import Usage
-from servedby.probes.battery import Battery
+from servedby.probes.kinds.base import Battery
 from servedby.text.tokens import typical_tokens
 
 _TEMPLATE_TOKENS = 12

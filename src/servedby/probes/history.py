@@ -8,8 +8,8 @@ from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import Evidence, ProbeOutcome
 from servedby.probes.asking import Asked
-from servedby.probes.battery import Assessment, Battery
 from servedby.probes.judging import is_alarming, judge
+from servedby.probes.kinds.base import Assessment, Battery
 from servedby.stats.alarms import SHARES, Pace
 from servedby.stats.splits import Answers
 from servedby.store import Connection, baselines, rounds, states

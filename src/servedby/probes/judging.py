@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.words import ProbeOutcome, Severity
-from servedby.probes.battery import Assessment, Battery, Tallies
+from servedby.probes.kinds.base import Assessment, Battery, Tallies
 from servedby.stats.splits import Answers
 
 # A confirmation is tested only after an alarm, and on rounds that had no part in it.

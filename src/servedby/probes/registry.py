@@ -2,15 +2,15 @@
 
 from servedby.config.probes import Probes
 from servedby.core.hashing import Hasher
-from servedby.probes.battery import Battery
-from servedby.probes.canary.battery import load_canary
-from servedby.probes.context import Context, planted_prompts
-from servedby.probes.logprobs import Logprobs, own_openings
-from servedby.probes.numbers import Numbers, own_requests
-from servedby.probes.protocol import Protocol, own_trials
-from servedby.probes.tokens import Tokens, own_strings
+from servedby.probes.kinds.base import Battery
+from servedby.probes.kinds.canary import load_canary
+from servedby.probes.kinds.context import LongContext, planted_prompts
+from servedby.probes.kinds.logprobs import Logprobs, own_openings
+from servedby.probes.kinds.numbers import Numbers, own_requests
+from servedby.probes.kinds.protocol import Protocol, own_trials
+from servedby.probes.kinds.tokens import Tokens, own_strings
+from servedby.probes.kinds.words import Words, own_prompts, read_prompts
 from servedby.probes.wording import Wording
-from servedby.probes.words import Words, own_prompts, read_prompts
 
 
 def load_batteries(settings: Probes, hasher: Hasher) -> dict[str, Battery]:
@@ -30,6 +30,8 @@ def load_batteries(settings: Probes, hasher: Hasher) -> dict[str, Battery]:
         Protocol(own_trials(wording(Protocol)), baseline_rounds=2),
         load_canary(settings.canary, hasher),
         Numbers(own_requests(wording(Numbers)), baseline_rounds=3),
-        Context(planted_prompts(wording(Context), settings.context.tokens), baseline_rounds=0),
+        LongContext(
+            planted_prompts(wording(LongContext), settings.context.tokens), baseline_rounds=0
+        ),
     )
     return {battery.name: battery for battery in batteries}

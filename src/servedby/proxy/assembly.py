@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from servedby.addons.access import Access
-from servedby.addons.mends import mend_http1, mend_websockets
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
+from servedby.addons.protocol_fixes import fix_http1, fix_websockets
 from servedby.addons.rerouting import Destination
 from servedby.addons.sockets import Sockets
 from servedby.addons.steering import Steering
@@ -23,13 +23,13 @@ from servedby.core.limits import MAX_BODY_BYTES
 from servedby.core.steering import Directive
 from servedby.core.times import DAY_S
 from servedby.core.words import GapReason
+from servedby.processes.logs import LogSettings
+from servedby.processes.pipe import Resolved, Start
 from servedby.proxy.authority import ensure_authority
 from servedby.proxy.deaths import marked_as_running
-from servedby.proxy.logs import LogSettings
-from servedby.proxy.messages import Start
 from servedby.proxy.outbox import Outbox
 from servedby.proxy.ports import bound_address
-from servedby.proxy.preflight import Resolved, resolve
+from servedby.proxy.preflight import resolve
 from servedby.proxy.replicas import shared_hasher
 from servedby.proxy.supervisor import Supervisor
 
@@ -60,8 +60,8 @@ class Launch:
 class Assembly:
     def __init__(self, config: Config, launch: Launch, admin: socket.socket | None) -> None:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
-        mend_http1()
-        mend_websockets()
+        fix_http1()
+        fix_websockets()
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)

@@ -13,8 +13,8 @@ from servedby.config.loading import config_path
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
+from servedby.processes.logs import LogSettings
 from servedby.proxy.assembly import Assembly, Launch
-from servedby.proxy.logs import LogSettings
 from servedby.proxy.ports import listen_on
 from servedby.proxy.reloading import Reloader
 

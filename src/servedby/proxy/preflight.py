@@ -6,7 +6,6 @@ config needs: the worker's libraries take 35 MB.
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from servedby.config.secrets import Secret
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.hashing import Hasher
+from servedby.processes.pipe import Resolved
 from servedby.proxy.ports import check_exposure
 from servedby.proxy.trust import upstream_roots
 
@@ -22,18 +22,6 @@ if TYPE_CHECKING:
     from servedby.upstream.routes import Route
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Resolved:
-    """Secrets as they were when the config was accepted: their files may change afterwards."""
-
-    trusted_roots: Path
-    routes: "tuple[Route, ...]"
-    fallback_keys: dict[str, str | None]
-    admin_token: str | None
-    proxy_login: str | None
-    via: str | None
 
 
 def resolve(
@@ -79,8 +67,8 @@ def _routes(config: Config, hasher: Hasher, environment: Mapping[str, str]) -> "
     named = (probes.words.prompts, probes.tasks.enabled, canary.judge, canary.embeddings)
     if not (config.targets or any(named) or isinstance(canary.suite, Path)):
         return ()
+    from servedby.probes.rounds import all_batteries
     from servedby.upstream.configured import configured_route
-    from servedby.worker.prober import all_batteries
 
     all_batteries(probes, hasher)
     return tuple(configured_route(entry, environment, hasher) for entry in config.targets)

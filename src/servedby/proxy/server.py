@@ -17,8 +17,8 @@ from mitmproxy.master import Master
 
 from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
+from servedby.addons.chunk_relay import relay_chunks_directly
 from servedby.addons.closing import Closing
-from servedby.addons.express import open_express_lanes
 from servedby.addons.shortcuts import DirectHooks, take_shortcuts
 from servedby.addons.sweeping import Sweeping, forget_closed_upstreams, free_exchanges_at_once
 from servedby.config import Config
@@ -85,7 +85,7 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
 
 def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     take_shortcuts()
-    open_express_lanes()
+    relay_chunks_directly()
     free_exchanges_at_once()
     forget_closed_upstreams()
     master = Master(None)

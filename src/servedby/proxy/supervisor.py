@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from servedby.core.steering import Directive
-from servedby.proxy.messages import Done, Lender, Start, Steer, Vitals, receive, send
+from servedby.processes.pipe import Done, Lender, Start, Steer, Vitals, receive, send
+from servedby.processes.speed import release_memory
 from servedby.proxy.outbox import Outbox
-from servedby.proxy.speed import release_memory
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class Supervisor:
     def _run_worker(self, restarts: int) -> int:
         process = subprocess.Popen(
             # -P keeps the user's own files in the current folder from shadowing our imports.
-            [sys.executable, "-P", "-m", "servedby.proxy.worker_process"],
+            [sys.executable, "-P", "-m", "servedby.worker.main"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # Our matrices are small, and idle BLAS threads would spin on the proxy's cores.

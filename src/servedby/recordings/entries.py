@@ -10,7 +10,7 @@ from servedby.dialects.catalogue import is_catalogue_request
 from servedby.dialects.websocket import TurnSplitter, carries_turns
 
 
-class Message(NamedTuple):
+class SocketMessage(NamedTuple):
     data: bytes
     time: float
     from_client: bool
@@ -19,7 +19,7 @@ class Message(NamedTuple):
 @dataclass(frozen=True, slots=True, repr=False)
 class Entry:
     capture: Capture
-    messages: list[Message] = field(default_factory=list)
+    messages: list[SocketMessage] = field(default_factory=list)
 
     def captures(self) -> Iterator[Capture]:
         capture = self.capture

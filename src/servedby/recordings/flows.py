@@ -12,7 +12,7 @@ from mitmproxy.io import compat, tnetstring
 from servedby.core.capture import Capture, plain_headers
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
-from servedby.recordings.entries import Damage, Entry, Message
+from servedby.recordings.entries import Damage, Entry, SocketMessage
 
 _LENGTH = re.compile(rb"(\d{1,10}):")
 
@@ -64,4 +64,4 @@ def _entry(flow: http.HTTPFlow) -> Entry:
     if flow.error or not response:
         capture.cut_short, capture.failure = Outcome.FAILED, "recorded_error"
     messages = flow.websocket.messages if flow.websocket else []
-    return Entry(capture, [Message(m.content, m.timestamp, m.from_client) for m in messages])
+    return Entry(capture, [SocketMessage(m.content, m.timestamp, m.from_client) for m in messages])

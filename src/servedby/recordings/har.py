@@ -13,7 +13,7 @@ from servedby.core.urls import Address
 from servedby.core.words import Outcome
 from servedby.dialects.encodings import UndecodableError, decode
 from servedby.dialects.fields import Json, as_count, as_object, as_objects, as_text, dig
-from servedby.recordings.entries import Damage, Entry, Message
+from servedby.recordings.entries import Damage, Entry, SocketMessage
 
 _ENTRIES = re.compile(r'"entries"\s*:\s*\[')
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
@@ -162,13 +162,13 @@ def _as_sent(text: str) -> bytes:
         return text.encode(errors="replace")
 
 
-def _messages(data: Json, started_at: float) -> list[Message]:
+def _messages(data: Json, started_at: float) -> list[SocketMessage]:
     messages = []
     for message in as_objects(data.get("_webSocketMessages")):
         text, time = as_text(message.get("data")), message.get("time")
         is_binary = message.get("opcode") == _BINARY_OPCODE
         messages.append(
-            Message(
+            SocketMessage(
                 _from_base64(text) if is_binary else text.encode(errors="replace"),
                 time if isinstance(time, int | float) and 0 < time < _LATEST_TIME else started_at,
                 from_client=message.get("type") == "send",

@@ -18,7 +18,7 @@ _MAX_INCIDENTS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Episode:
+class IncidentCase:
     incident: Incident
     findings: list[FindingRecord]
     request_ids: list[tuple[float, str, str | None]]
@@ -29,7 +29,7 @@ class Episode:
 class Case:
     status: Status
     served: list[Served]
-    episodes: list[Episode]
+    episodes: list[IncidentCase]
     earlier_incidents: int
     """How many were left out."""
     overcharges: list[Overcharge]
@@ -41,7 +41,7 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
     listed = [i for i in incidents.of_target(db, target_id) if (i.resolved_at or now) >= since]
     findings = {each.id: incidents.findings_of(db, each.id) for each in listed}
 
-    def episode(incident: Incident) -> Episode:
+    def episode(incident: Incident) -> IncidentCase:
         ids = summaries.request_ids(
             db,
             target_id,
@@ -50,7 +50,7 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
             only_mismatched=incident.kind is Kind.MODEL_MISMATCH,
             each_end=_IDS_AT_EACH_END,
         )
-        return Episode(incident, findings[incident.id], ids, incident.opened_at < since)
+        return IncidentCase(incident, findings[incident.id], ids, incident.opened_at < since)
 
     def served(start: float, end: float | None) -> list[Served]:
         return summaries.served(db, target_id, max(start, since), end or now)

@@ -7,7 +7,7 @@ from servedby.core.findings import Finding
 from servedby.core.times import iso
 from servedby.core.words import Cause, Evidence, Kind, Severity
 from servedby.dialects.credentials import NO_ACCOUNT
-from servedby.reports.case import Case, Episode
+from servedby.reports.case import Case, IncidentCase
 from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table
 from servedby.store.rounds import Round
 
@@ -84,7 +84,7 @@ def case_blocks(case: Case, *, in_brief: bool = False) -> Iterator[Block]:
         yield from _trend(trend)
 
 
-def _episode(episode: Episode, in_brief: bool) -> Iterator[Block]:
+def _episode(episode: IncidentCase, in_brief: bool) -> Iterator[Block]:
     incident = episode.incident
     title = f"Incident {incident.id}: {incident.kind.replace('_', ' ')}, {incident.severity}"
     yield Heading(title, 3, incident.severity)

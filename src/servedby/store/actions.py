@@ -26,7 +26,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class PendingEvent:
     id: int
     target: Target
     target_id: int
@@ -62,12 +62,12 @@ def add_event(
     db.execute(events.insert(), row)
 
 
-def waiting_events(db: Connection, limit: int) -> list[Event]:
+def waiting_events(db: Connection, limit: int) -> list[PendingEvent]:
     query = select(events, *NAME_COLUMNS).join(targets).order_by(events.c.id).limit(limit)
-    return [Event(**_with_target(row)) for row in db.execute(query)]
+    return [PendingEvent(**_with_target(row)) for row in db.execute(query)]
 
 
-def drop_events(db: Connection, handled: list[Event]) -> None:
+def drop_events(db: Connection, handled: list[PendingEvent]) -> None:
     db.execute(events.delete().where(events.c.id.in_([each.id for each in handled])))
 
 

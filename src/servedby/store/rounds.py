@@ -19,7 +19,7 @@ _JUDGED = probe_rounds.c.outcome.not_in([ProbeOutcome.LEARNING, ProbeOutcome.INV
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class ProbeTurn:
     cell: str
     prompt: str
     answer: str
@@ -34,7 +34,7 @@ class Round:
     version: str
     time: float
     outcome: ProbeOutcome
-    transcript: tuple[Turn, ...]
+    transcript: tuple[ProbeTurn, ...]
     evidence: Evidence | None = None
     """What it was compared with, if passing it says anything about identity."""
     detail: str = ""
@@ -141,5 +141,5 @@ def _round(row: Row[Any]) -> Round:
     values = row._asdict()
     values["outcome"] = ProbeOutcome(row.outcome)
     values["evidence"] = row.evidence and Evidence(row.evidence)
-    values["transcript"] = tuple(Turn(**turn) for turn in row.transcript)
+    values["transcript"] = tuple(ProbeTurn(**turn) for turn in row.transcript)
     return Round(**values)

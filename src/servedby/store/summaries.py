@@ -29,7 +29,7 @@ class Served:
 
 
 @dataclass(frozen=True, slots=True)
-class Pace:
+class TrafficMeans:
     exchanges: int
     error_rate: float
     latency_s: float | None
@@ -85,7 +85,7 @@ def _answers(target_id: int, since: float, until: float) -> ColumnElement[bool]:
     return is_answer & exchanges.c.time.between(since, until)
 
 
-def paces(db: Connection) -> dict[int, Pace]:
+def paces(db: Connection) -> dict[int, TrafficMeans]:
     """Each target's means, among the latest exchanges of all."""
     newest = newest_id(db)
     is_ok, has_failed = (
@@ -104,7 +104,7 @@ def paces(db: Connection) -> dict[int, Pace]:
         .group_by(exchanges.c.target_id)
     )
     return {
-        target_id: Pace(count, errors / count, *(each and float(each) for each in rest))
+        target_id: TrafficMeans(count, errors / count, *(each and float(each) for each in rest))
         for target_id, count, errors, *rest in db.execute(query)
     }
 

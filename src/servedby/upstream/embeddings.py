@@ -9,7 +9,7 @@ from typing import Protocol
 
 import orjson
 
-from servedby.config.probes import Embeddings, Endpoint
+from servedby.config.probes import EmbeddingSettings, Endpoint
 from servedby.core.exchange import Usage
 from servedby.core.hashing import Hasher
 from servedby.dialects.fields import as_count, as_list, as_objects, dig
@@ -96,7 +96,7 @@ class _Remote:
         return [v for v in vectors if v and all(isinstance(x, int | float) for x in v)]
 
 
-def embedder_of(settings: Embeddings | None, hasher: Hasher) -> Embedder:
+def embedder_of(settings: EmbeddingSettings | None, hasher: Hasher) -> Embedder:
     if settings is None:
         return _Hashed()
     if settings.base_url is None:

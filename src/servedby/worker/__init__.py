@@ -1,1 +1,1 @@
-"""The work that stays off the request path: ingesting exchanges, and scheduling probes."""
+"""The process that works off the request path: its `main` wires ingest and background jobs."""

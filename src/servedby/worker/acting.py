@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from servedby.actions import steering
-from servedby.actions.courier import Courier, Job
+from servedby.actions.dispatcher import Dispatcher, Job
 from servedby.core.steering import Directive
 from servedby.metrics.live import Metrics
 from servedby.worker.jobs import surviving
@@ -20,7 +20,7 @@ POLL_S = 0.5
 
 @dataclass(slots=True)
 class Actor:
-    courier: Courier
+    dispatcher: Dispatcher
     metrics: Metrics
     on_directives: Callable[[list[Directive]], None]
     has_news: asyncio.Event
@@ -45,16 +45,16 @@ class Actor:
 
     async def _send_due(self) -> None:
         with surviving("Planning actions", self.metrics):
-            for job in await asyncio.to_thread(self.courier.claim):
+            for job in await asyncio.to_thread(self.dispatcher.claim):
                 self._start(self._carry_out(job))
 
     async def _carry_out(self, job: Job) -> None:
         with surviving(f"The action {job[0].name}", self.metrics):
-            await self.courier.carry_out(*job)
+            await self.dispatcher.carry_out(*job)
             self.has_news.set()
 
     def _steer(self) -> list[Directive]:
-        store, rules = self.courier.store, self.courier.config.all_actions
+        store, rules = self.dispatcher.store, self.dispatcher.config.all_actions
         with store.read() as db:
             if not steering.changes(db, rules):
                 return steering.directives(db)

@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from servedby.checks.base import Setting, Sighting
-from servedby.checks.lineage import Genealogist
+from servedby.checks.base import ParsedExchange, Setting
+from servedby.checks.lineage import ConversationLinker
 from servedby.checks.memory import Memory
 from servedby.config import Config
 from servedby.core.capture import Capture, Gap
@@ -14,25 +14,25 @@ from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
-from servedby.gate import capture
+from servedby.recordings import sampling
 from servedby.store import Connection, Store, exchanges, targets
 from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
 from servedby.worker.inspection import Inspection, failure
-from servedby.worker.sightings import Spotter
+from servedby.worker.parsing import ExchangeParser
 
 _OTHER = Target("other", "other", "other")
 
-type Parsed = Sighting | Catalogue | Gap
+type Parsed = ParsedExchange | Catalogue | Gap
 
 
 @dataclass(slots=True)
 class Ingested:
     """What a batch added."""
 
-    sightings: list[Sighting] = field(default_factory=list)
+    parsed: list[ParsedExchange] = field(default_factory=list)
     duplicates: int = 0
     skimmed: int = 0
     gaps: list[Gap] = field(default_factory=list)
@@ -45,13 +45,13 @@ class Ingest:
     ) -> None:
         """The incidents of a recording, which is not live, set off no action."""
         self._store, self._hasher, self._is_live = store, hasher, is_live
-        self._genealogist = Genealogist(hasher)
+        self._linker = ConversationLinker(hasher)
         self._memory: Memory | None = None
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         setting = Setting(config.models, Prices(config.prices), self._hasher)
-        self._spot, self._capture = Spotter(setting, self._genealogist), config.capture
+        self._parser, self._capture = ExchangeParser(setting, self._linker), config.capture
 
     def __call__(self, batch: Sequence[Capture | Gap]) -> Ingested:
         return self.file(self.parse(batch))
@@ -77,7 +77,7 @@ class Ingest:
                 item
                 for item in batch
                 if isinstance(item, Catalogue)
-                or (isinstance(item, Sighting) and item.exchange.uid not in skipped)
+                or (isinstance(item, ParsedExchange) and item.exchange.uid not in skipped)
             )
             result.skimmed = inspection.skimmed
             if (is_full := memory.is_full) or saves_memory:
@@ -92,11 +92,11 @@ class Ingest:
         self, db: Connection, batch: Sequence[Parsed], result: Ingested
     ) -> set[str]:
         """Return the ids of those to leave unchecked: delivered before, or past the limit."""
-        sightings = {item.exchange.uid: item for item in batch if isinstance(item, Sighting)}
-        known = exchanges.known_uids(db, sightings) if sightings else set()
-        result.sightings = [each for uid, each in sightings.items() if uid not in known]
+        parsed = {item.exchange.uid: item for item in batch if isinstance(item, ParsedExchange)}
+        known = exchanges.known_uids(db, parsed) if parsed else set()
+        result.parsed = [each for uid, each in parsed.items() if uid not in known]
         result.duplicates = len(known)
-        if not (fresh := [each.exchange for each in result.sightings]):
+        if not (fresh := [each.exchange for each in result.parsed]):
             return known
         surplus = targets.beyond_the_limit(db, dict.fromkeys(each.target for each in fresh))
         for index, each in enumerate(fresh if surplus else ()):
@@ -110,17 +110,17 @@ class Ingest:
 
     def _keep_captures(self, db: Connection, result: Ingested) -> None:
         batch: list[Recorded] = []
-        for seen in result.sightings if self._capture.enabled else ():
+        for seen in result.parsed if self._capture.enabled else ():
             try:
-                batch += filter(None, [capture.recorded(seen.reading, self._capture)])
+                batch += filter(None, [sampling.recorded(seen.reading, self._capture)])
             except Exception as error:  # noqa: BLE001 - the exchange is still logged
                 result.gaps.append(failure(error, seen.target.host, seen.exchange.time))
-        capture.keep(db, batch, self._capture, time.time())
+        sampling.keep(db, batch, self._capture, time.time())
 
     def _parse_one(self, item: Capture | Gap) -> Parsed | None:
         if isinstance(item, Gap):
             return item
         try:
-            return self._spot(item)
+            return self._parser(item)
         except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
             return failure(error, Address.of_url(item.url).label, item.time)

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from sqlalchemy.exc import DatabaseError
 
-from servedby.checks.base import Check, Sighting
+from servedby.checks.base import Check, ParsedExchange
 from servedby.checks.context import check_catalogue
 from servedby.checks.memory import Memory
 from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
@@ -36,7 +36,7 @@ class Inspection:
     skimmed: int = 0
     """Exchanges that got only the essential checks."""
 
-    def run(self, items: Iterable[Sighting | Catalogue]) -> None:
+    def run(self, items: Iterable[ParsedExchange | Catalogue]) -> None:
         db, concerned = self.memory.db, set[Target]()
         for item in items:
             if isinstance(item, Catalogue):
@@ -57,7 +57,9 @@ class Inspection:
         if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
 
-    def _signals(self, seen: Sighting, checks: Sequence[Check]) -> Iterator[tuple[Target, Signal]]:
+    def _signals(
+        self, seen: ParsedExchange, checks: Sequence[Check]
+    ) -> Iterator[tuple[Target, Signal]]:
         for check in checks:
             try:
                 signals = list(check(seen, self.memory))

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from servedby.checks.base import Sighting
+from servedby.checks.base import ParsedExchange
 from servedby.core.capture import Capture, Gap
 from servedby.metrics.live import Metrics
 from servedby.store import StoreUnavailableError
@@ -101,5 +101,5 @@ class Intake:
             items += 1
             for each in self._ingest.parse([self._waiting.popleft()[1]]):
                 parsed.append(each)
-                room_bytes -= each.reading.size_bytes if isinstance(each, Sighting) else 0
+                room_bytes -= each.reading.size_bytes if isinstance(each, ParsedExchange) else 0
         return parsed, items

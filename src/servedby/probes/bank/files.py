@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt
 from servedby.config.documents import read_document
 from servedby.core.errors import SetupError
 from servedby.dialects.fields import as_label
-from servedby.probes.battery import UnusableError
-from servedby.probes.numbers import as_category
-from servedby.probes.words import read_prompts
+from servedby.probes.kinds.base import UnusableError
+from servedby.probes.kinds.numbers import as_category
+from servedby.probes.kinds.words import read_prompts
 from servedby.store.banks import Bank, BankPrompt
 from servedby.text.answers import first_word
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from servedby.core.words import Identity, ProbeOutcome
 from servedby.identity.compare import compare_names
 from servedby.identity.rules import is_one_of
-from servedby.probes.numbers import histograms, histograms_in
+from servedby.probes.kinds.numbers import histograms, histograms_in
 from servedby.stats.histograms import Histograms, separation
 from servedby.stats.splits import Answers, compare_latest
 from servedby.store.banks import Bank

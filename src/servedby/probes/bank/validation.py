@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from servedby.core.words import ProbeOutcome
 from servedby.probes.bank.naming import Namer
-from servedby.probes.bank.probe import WORD_CELLS, WORD_PASSES
-from servedby.probes.numbers import REQUESTS
+from servedby.probes.kinds.bank import WORD_CELLS, WORD_PASSES
+from servedby.probes.kinds.numbers import REQUESTS
 from servedby.stats.splits import Answers
 from servedby.store.banks import Bank, ModelCounts
 

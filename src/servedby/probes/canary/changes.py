@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from servedby.core.words import Kind
-from servedby.probes.battery import Assessment, Tallies, commonest
+from servedby.probes.kinds.base import Assessment, Tallies, commonest
 from servedby.stats.splits import Answers, Counts, compare_latest, tally
 
 MIN_CHANGE = 0.03

@@ -6,12 +6,12 @@ from statistics import fmean, median, pstdev
 from typing import Any
 
 from servedby.probes.asking import Asked
-from servedby.probes.battery import text_of
-from servedby.probes.canary.battery import Canary
+from servedby.probes.kinds.canary import Canary
 from servedby.stats.intervals import wilson_interval
 from servedby.store.rounds import Round
 from servedby.text.refusals import is_refusal
 from servedby.text.similarity import Embedding, centroid_cosine, cosine
+from servedby.upstream.answers import text_of
 from servedby.upstream.caller import Caller
 from servedby.upstream.embeddings import EmbeddingError
 

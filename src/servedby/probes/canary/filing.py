@@ -5,10 +5,10 @@ from dataclasses import replace
 from servedby.core.exchange import Exchange
 from servedby.core.findings import Recovery
 from servedby.core.words import ProbeOutcome, Severity
-from servedby.probes.canary.battery import Canary
 from servedby.probes.canary.changes import smallest_visible_drop
 from servedby.probes.canary.rules import WEEK_S, Past, apply_rules, rules_finding
 from servedby.probes.history import Filed, Subject, comparator, judge_round
+from servedby.probes.kinds.canary import Canary
 from servedby.store import Connection, baselines, rounds
 from servedby.store.rounds import Round
 

@@ -4,7 +4,8 @@ import re
 
 from servedby.core.words import Outcome
 from servedby.dialects.probing import Question
-from servedby.probes.battery import UnusableError, text_of
+from servedby.probes.kinds.base import UnusableError
+from servedby.upstream.answers import text_of
 from servedby.upstream.caller import Caller
 
 _ROLE = (

@@ -1,0 +1,123 @@
+"""All that we keep of a prompt and its answer: numbers, and keyed hashes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from servedby.checks.drift.words import hashed, projected
+from servedby.core.hashing import Hasher
+from servedby.dialects.fields import as_object, parse_json
+from servedby.dialects.reading import Reading
+from servedby.dialects.request import Request
+from servedby.text.answers import without_thinking
+from servedby.text.prompts import class_of, prompt_words, traits_of
+from servedby.text.refusals import is_refusal
+from servedby.text.style import style_of, turns_of_phrase, words_of
+from servedby.text.templates import template_of
+
+OPENING = "opening"
+_MAX_OF_A_KIND = 60
+_TOPIC_SIZE = 48
+_ENDS_SIZE = 32
+_SYSTEM_SIZE = 16
+_MAX_CALLS = 32
+
+type Features = dict[str, float]
+"""A missing feature is zero. One of a kind is named `kind:hash`, or `kind:index`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    conversation: str
+    prompt_class: str
+    prompt: Features = field(default_factory=dict)
+    answer: Features = field(default_factory=dict)
+
+
+def stage_of(prompt_class: str) -> str:
+    return prompt_class.rpartition(", ")[2]
+
+
+def is_agent_step(request: Request) -> bool:
+    """Its last message is most often a tool's result, and says little about what is wanted."""
+    return request.has_tools and _is_follow_up(request)
+
+
+def last_prompt(request: Request) -> str:
+    return request.turns[-1].text if request.turns else ""
+
+
+def observe(
+    reading: Reading, conversation: str, hasher: Hasher, *, is_garbled: bool
+) -> Observation:
+    request, answer = reading.request, without_thinking(reading.reply.text)
+    prompt = last_prompt(request)
+    traits = traits_of(prompt)
+    prompt_class = "agent step" if is_agent_step(request) else class_of(prompt, traits)
+    in_order = [hashed(hasher, word) for word in prompt_words(prompt)]
+    words = list(dict.fromkeys(in_order))
+    return Observation(
+        conversation,
+        f"{prompt_class}, {'follow-up' if _is_follow_up(request) else OPENING}",
+        traits
+        | {"earlier turns": len(request.turns), "images and files": float(request.has_media)}
+        | {f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]}
+        | _numbered("topics", projected(words, _TOPIC_SIZE))
+        # An app's own instructions stand there.
+        | _numbered("first and last words", projected(in_order[:3] + in_order[-3:], _ENDS_SIZE))
+        | _numbered("system prompt", _system_topic(template_of(request.system), hasher)),
+        style_of(answer or "")
+        | _conduct(reading, answer)
+        | {"stray letters": float(is_garbled)}
+        | _shares(turns_of_phrase(answer) | _choices(reading), hasher),
+    )
+
+
+def _is_follow_up(request: Request) -> bool:
+    return bool(request.previous_response_id) or any(
+        turn.is_assistant or not turn.text for turn in request.turns
+    )
+
+
+def _conduct(reading: Reading, answer: str) -> Features:
+    usage, calls = reading.exchange.usage, reading.reply.tool_calls.values()
+    argument_chars = sum(len(part) for call in calls for part in call.arguments)
+    visible_tokens = (usage.output_tokens or 0) - (usage.reasoning_tokens or 0)
+    return {
+        "refusals": float(reading.exchange.refusal or is_refusal(answer)),
+        "calls a turn": len(calls),
+        "length of arguments": argument_chars // max(len(calls), 1),
+        "reasoning tokens": usage.reasoning_tokens or 0,
+        # Where reasoning is not counted apart, it shows here.
+        "output tokens": 0 if usage.reasoning_tokens else usage.output_tokens or 0,
+        "tokens a character": round(visible_tokens / (len(answer) + argument_chars + 1), 3),
+    }
+
+
+def _choices(reading: Reading) -> dict[str, Counter[str]]:
+    calls = list(reading.reply.tool_calls.values())[:_MAX_CALLS]
+    return {
+        "finish reasons": Counter([reading.exchange.finish_reason or ""]),
+        "tool choice": Counter(call.name for call in calls),
+        "argument shape": Counter(
+            " ".join([call.name, *as_object(parse_json("".join(call.arguments)))]) for call in calls
+        ),
+    }
+
+
+def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:
+    return {
+        f"{kind}:{hashed(hasher, piece)}": round(count / total, 4)
+        for kind, counts in kinds.items()
+        if (total := counts.total())
+        for piece, count in counts.most_common(_MAX_OF_A_KIND)
+    }
+
+
+def _numbered(kind: str, values: list[float]) -> Features:
+    return {f"{kind}:{index}": value for index, value in enumerate(values) if value}
+
+
+@lru_cache(maxsize=16)
+def _system_topic(template: str, hasher: Hasher) -> list[float]:
+    return projected((hashed(hasher, word) for word in set(words_of(template))), _SYSTEM_SIZE)

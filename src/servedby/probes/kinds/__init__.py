@@ -1,0 +1,1 @@
+"""One file for each kind of probe: what it asks, and how it compares the answers."""

@@ -1,0 +1,96 @@
+"""What the proxy and its worker say to each other.
+
+Messages are pickled onto the worker's standard input and output. Only we hold those pipes, and
+they are the one place outside memory where keys and prompts travel.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from servedby.config import Config
+from servedby.core.datadir import DataDir
+from servedby.core.steering import Directive
+from servedby.processes.logs import LogSettings
+
+if TYPE_CHECKING:
+    from servedby.upstream.routes import Route
+
+HEARTBEAT_S = 2.0
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Resolved:
+    """Secrets as they were when the config was accepted: their files may change afterwards."""
+
+    trusted_roots: Path
+    routes: "tuple[Route, ...]"
+    fallback_keys: dict[str, str | None]
+    admin_token: str | None
+    proxy_login: str | None
+    via: str | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Start:
+    """The first message to a worker. Lists of captures and gaps follow, and this on a reload."""
+
+    config: Config
+    resolved: Resolved
+    data_dir: DataDir
+    logs: LogSettings
+    config_file: Path
+    proxy_url: str | None = None
+    """None inside a stock mitmproxy."""
+    admin_socket: int | bytes | None = None
+    """A descriptor, or on Windows what `socket.share` gives."""
+    restarts: int = 0
+    lenders: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The worker has dealt with this many more items. Zero is a heartbeat."""
+
+    items: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lender:
+    """A hash of the first credentials seen at a host. The next worker must not pick another."""
+
+    host: str
+    account: str
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """What only the proxy knows of itself, for the worker's metrics."""
+
+    queue_bytes: int
+    is_config_current: bool
+    is_draining: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Steer:
+    """All the halts and reroutes that are now in force."""
+
+    directives: list[Directive]
+
+
+def send(pipe: IO[bytes], *messages: object) -> None:
+    for message in messages:
+        pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> Iterator[Any]:
+    """Every message, until the other process closes the pipe or dies in mid-message."""
+    try:
+        while True:
+            yield pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
+        return

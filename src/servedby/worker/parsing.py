@@ -1,0 +1,40 @@
+"""Makes sense of a capture, up to the point where the store is needed."""
+
+from dataclasses import replace
+
+from servedby.checks.base import ParsedExchange, Setting
+from servedby.checks.lineage import ConversationLinker
+from servedby.core.capture import Capture
+from servedby.dialects.catalogue import Catalogue, read_catalogue
+from servedby.dialects.reading import read_capture
+from servedby.identity.readings import identity_of
+from servedby.text.templates import template_of
+from servedby.upstream.faults import faults_of
+
+
+class ExchangeParser:
+    def __init__(self, setting: Setting, linker: ConversationLinker) -> None:
+        self._setting = setting
+        self._linker = linker
+
+    def __call__(self, capture: Capture) -> ParsedExchange | Catalogue | None:
+        """Give it each capture once, and in order: it remembers conversations."""
+        setting = self._setting
+        reading = read_capture(capture, setting.hasher)
+        if reading is None:
+            return read_catalogue(capture, setting.hasher)
+        system = reading.request.system
+        exchange = replace(
+            reading.exchange,
+            identity=identity_of(reading, setting.models),
+            prompt_hash=setting.hasher(template_of(system), digits=8) if system else None,
+        )
+        lineage = self._linker.trace(replace(reading, exchange=exchange))
+        faults = faults_of(reading)
+        exchange = replace(
+            exchange,
+            cost_usd=setting.prices.of_exchange(exchange),
+            conversation=lineage.conversation,
+            faults=tuple(fault for fault, happened in faults.items() if happened),
+        )
+        return ParsedExchange(replace(reading, exchange=exchange), lineage, faults, setting)
