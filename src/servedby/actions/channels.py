@@ -2,13 +2,14 @@
 
 import base64
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 
+from servedby.core.times import retry_after_s
 from servedby.dialects.fields import Json, as_count, dig
 
 
@@ -131,6 +132,6 @@ def refusal_in(service: Service, status: int, answer: Any) -> str | None:
     return f"HTTP {status}{said}" if code or not 200 <= status < 300 else None
 
 
-def wait_asked_s(retry_after: str, answer: Any) -> float:
-    in_header = int(retry_after[:6]) if retry_after.isdecimal() else None
-    return float(as_count(dig(answer, "parameters", "retry_after"), in_header) or 0)
+def wait_asked_s(headers: Mapping[str, str], answer: Any) -> float:
+    """Telegram says it in the body."""
+    return as_count(dig(answer, "parameters", "retry_after")) or retry_after_s(headers)

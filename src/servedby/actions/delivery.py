@@ -16,7 +16,7 @@ from servedby.actions.wording import message_of
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
 from servedby.core.errors import SetupError
-from servedby.core.portable import kill_with_children
+from servedby.core.programs import run_program
 from servedby.dialects.fields import Json, parse_json
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ async def _post(
         raise DeliveryError(f"no answer ({type(error).__name__})") from None
     answer = parse_json(data)
     if reason := refusal_in(service, response.status, answer):
-        raise DeliveryError(reason, wait_asked_s(response.headers.get("retry-after", ""), answer))
+        raise DeliveryError(reason, wait_asked_s(response.headers, answer))
 
 
 def _desktop(title: str, body: str) -> tuple[str, ...]:
@@ -140,20 +140,11 @@ def _apprise(name: str, url: str) -> "apprise.Apprise":
 
 async def _run(command: tuple[str, ...], given: bytes, timeout_s: float) -> None:
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        # A rollback may well start a service.
+        status = await run_program(command, given, timeout_s, may_leave_children=True)
+    except TimeoutError:
+        raise DeliveryError(f"it did not finish within {timeout_s:g} s") from None
     except OSError as error:
         raise DeliveryError(f"cannot start {command[0]}: {error.strerror}") from None
-    try:
-        await asyncio.wait_for(process.communicate(given), timeout_s)
-    except TimeoutError:
-        kill_with_children(process.pid)
-        await process.wait()
-        raise DeliveryError(f"it did not finish within {timeout_s:g} s") from None
-    if process.returncode:
-        raise DeliveryError(f"exit status {process.returncode}")
+    if status:
+        raise DeliveryError(f"exit status {status}")

@@ -24,6 +24,7 @@ from servedby.core.times import parse_duration_s
 
 if TYPE_CHECKING:
     from servedby.config import Config
+    from servedby.gate.ruling import GateRuling
     from servedby.gate.running import Journal, Run, Runner
     from servedby.upstream.routes import ApiRoute
 

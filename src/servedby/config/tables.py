@@ -9,8 +9,10 @@ from pathlib import Path
 
 from servedby.core.errors import SetupError
 
-_DELIMITERS = ",;\t"
-_HEADER = re.compile(r'(?im)^([\w "]*[,;\t])*[ "]*(id|cell|prompt)[ "]*([,;\t]|\r?$)')
+# The row that names a column of ids or prompts, and the delimiter beside that name.
+_HEADER = re.compile(
+    r'(?im)^(?:[\w "]*(?P<before>[,;\t]))*[ "]*(?:id|cell|prompt)[ "]*(?:(?P<after>[,;\t])|\r?$)'
+)
 _MAX_TITLE_CHARS = 4000
 _MAX_CELL_CHARS = 2**26
 
@@ -20,10 +22,12 @@ def parse_table(
 ) -> list[tuple[int, object]]:
     """Each row with its line number, keyed by the header. Empty cells are left out."""
     # Above it may stand a title, empty rows, or Excel's hint of the delimiter.
-    found = _HEADER.search(text[:_MAX_TITLE_CHARS])
-    body = text[found.start() :] if found else text.lstrip()
-    skipped = text[: len(text) - len(body)].count("\n")
-    delimiter = max(_DELIMITERS, key=body.partition("\n")[0].count)
+    if not text.strip():
+        return []
+    if not (found := _HEADER.search(text[:_MAX_TITLE_CHARS])):
+        raise SetupError(f"{path}: no row names the columns; add one, such as id,prompt")
+    body, skipped = text[found.start() :], text.count("\n", 0, found.start())
+    delimiter = found["after"] or found["before"] or ","
     csv.field_size_limit(_MAX_CELL_CHARS)
     reader = csv.reader(
         io.StringIO(body, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True

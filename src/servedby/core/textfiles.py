@@ -1,7 +1,7 @@
 """Reads text files as editors save them: UTF-8 or UTF-16, with or without a byte order mark."""
 
-import codecs
 import gzip
+import json
 import zlib
 from pathlib import Path
 
@@ -9,10 +9,6 @@ from servedby.core.errors import SetupError
 
 _GZIP_MARK = b"\x1f\x8b"
 _MAX_BYTES = 256 * 2**20
-
-
-def encoding_of(head: bytes) -> str:
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def read_text(path: Path) -> str:
@@ -23,7 +19,7 @@ def read_text(path: Path) -> str:
             raise SetupError(f"{path} is larger than 256 MB.")
         if data.startswith(_GZIP_MARK):
             data = _unpacked(path)
-        return data.decode(encoding_of(data))
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:

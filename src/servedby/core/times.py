@@ -1,7 +1,10 @@
 """Times are Unix seconds inside, and ISO 8601 in UTC outside."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 DAY_S = 86_400.0
 CLOCK_SKEW_S = 60.0
@@ -36,3 +39,17 @@ def duration_text(seconds: float) -> str:
     """In the largest unit, up to days, that divides it."""
     unit = next((unit for unit in "dhms" if not seconds % _UNIT_S[unit]), "ms")
     return f"{seconds / _UNIT_S[unit]:.12g}{unit}"
+
+
+def retry_after_s(headers: Mapping[str, str], seconds: float = 0.0) -> float:
+    """How long a response asks us to wait, up to a day; `seconds` if it does not say."""
+    with suppress(KeyError, ValueError):
+        seconds = (
+            parsedate_to_datetime(headers["retry-after"]).timestamp()
+            - datetime.now(UTC).timestamp()
+        )
+    with suppress(KeyError, ValueError):
+        seconds = float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        seconds = float(headers["retry-after-ms"]) / 1000
+    return min(seconds, DAY_S) if seconds > 0 else 0.0

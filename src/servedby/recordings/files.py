@@ -1,5 +1,8 @@
 """Opens a recording of either format, and gives its captures ids that are the same each time."""
 
+import codecs
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +12,6 @@ from urllib.parse import urlsplit
 from servedby.core.capture import Capture, Chunk, Headers
 from servedby.core.errors import SetupError
 from servedby.core.hashing import Hasher
-from servedby.core.textfiles import encoding_of
 from servedby.core.urls import Address
 from servedby.dialects.credentials import find_credential
 from servedby.dialects.encodings import UndecodableError, decode
@@ -17,6 +19,7 @@ from servedby.recordings.entries import Damage, Entry
 from servedby.recordings.har import is_har, read_har
 
 _MAX_FILE_BYTES = 2 * 2**30
+_FLOW_FILE = re.compile(rb"\d{1,10}:")
 
 
 def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Damage]:
@@ -38,18 +41,17 @@ def _entries(path: Path) -> Iterator[Entry | Damage]:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise SetupError(f"{path} is larger than 2 GB. Record in several files.")
         with path.open("rb") as file:
-            head = file.peek(16)
-            if head[:1].isdigit():
+            if _FLOW_FILE.match(file.peek(16)):
                 # Imported here: a HAR file should not have to wait for mitmproxy to load.
-                from servedby.recordings.flows import is_flow_file, read_flows
+                from servedby.recordings.flows import read_flows
 
-                if is_flow_file(head):
-                    yield from read_flows(file)
-                    return
-            encoding = encoding_of(head)
-            text = file.read().decode(
-                encoding, "replace" if "16" in encoding else "surrogateescape"
-            )
+                yield from read_flows(file)
+                return
+            # A byte that is not text spoils its own entry, and no other.
+            decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))
+            text = decoder("surrogateescape").decode(file.read())
+    except UnicodeError:
+        raise SetupError(f"{path} is damaged UTF-16 text; save the file as UTF-8.") from None
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     if not is_har(text):

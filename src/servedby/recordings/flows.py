@@ -17,10 +17,6 @@ from servedby.recordings.entries import Damage, Entry, SocketMessage
 _LENGTH = re.compile(rb"(\d{1,10}):")
 
 
-def is_flow_file(head: bytes) -> bool:
-    return _LENGTH.match(head) is not None
-
-
 def read_flows(file: BinaryIO) -> Iterator[Entry | Damage]:
     """mitmproxy's own reader gives up at the first bad flow. Each starts with its length."""
     for number in itertools.count(1):

@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import ftfy
+
 from servedby.core.capture import Capture, Headers
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
@@ -19,6 +21,7 @@ _ENTRIES = re.compile(r'"entries"\s*:\s*\[')
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 _FIRST_KEY = re.compile(r'\{\s*("\w+")')
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _NOT_UTF8 = object()
 _BINARY_OPCODE = 2
 _LATEST_TIME = 2**33
@@ -50,15 +53,13 @@ def _raw_entries(text: str) -> Iterator[Any]:
             return
         try:
             data, at = scanner.raw_decode(text, at)
-            if _UNDECODED.search(text, gap.end(), at):
-                data = _NOT_UTF8
         except (ValueError, RecursionError):
             # A tool starts all its entries with the same key.
             key = _FIRST_KEY.match(text, at)
             following = key and re.compile(rf"\{{\s*{key[1]}\s*:").search(text, at + 1)
             at = following.start() if following else len(text)
-            data = _NOT_UTF8 if _UNDECODED.search(text, gap.end(), at) else None
-        yield data
+            data = None
+        yield _NOT_UTF8 if _UNDECODED.search(text, gap.end(), at) else data
 
 
 def _entry(data: Any) -> Entry:
@@ -137,7 +138,8 @@ def _body(content: Any, headers: Headers) -> bytes:
     """Most tools save bodies decompressed and keep the header that says otherwise; not all do."""
     text, packing = as_text(dig(content, "text")), headers.pop("content-encoding", "")
     if "base64" not in (dig(content, "encoding"), dig(content, "_encoding")):
-        return _as_sent(text)
+        # Tools misread a UTF-8 stream as Latin-1 when its Content-Type names no charset.
+        return _LONE_SURROGATE.sub("?", ftfy.fix_encoding(text)).encode(errors="surrogateescape")
     data = _from_base64(text)
     with suppress(UndecodableError):
         return decode([(0.0, data)], packing)[0][1] or data
@@ -149,17 +151,6 @@ def _from_base64(text: str) -> bytes:
         return base64.b64decode("".join(text.split()), validate=True)
     except ValueError:
         raise _DamagedError("a body is marked as base64, and is not") from None
-
-
-def _as_sent(text: str) -> bytes:
-    """Undo the mojibake that tools make of a UTF-8 stream whose Content-Type names no charset."""
-    for misread_as in ("latin-1", "cp1252"):
-        with suppress(UnicodeError):
-            return text.encode(misread_as).decode().encode()
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeError:
-        return text.encode(errors="replace")
 
 
 def _messages(data: Json, started_at: float) -> list[SocketMessage]:

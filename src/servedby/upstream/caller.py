@@ -3,16 +3,14 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from email.utils import parsedate_to_datetime
 
 import aiohttp
 
-from servedby.core.capture import Capture, Headers
+from servedby.core.capture import Capture
 from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.hashing import Hasher
-from servedby.core.times import DAY_S
+from servedby.core.times import retry_after_s
 from servedby.core.words import Outcome
 from servedby.dialects.probing import Question, Quirks
 from servedby.dialects.reading import Reading, read_capture
@@ -109,7 +107,7 @@ class Caller:
     async def _wait_to_retry(self, reading: Reading, setback: str, retries_so_far: int) -> bool:
         pause_s = self.retries.pause_s * self.retries.pause_growth**retries_so_far
         if setback == "rate_limit":
-            pause_s = self.retry_after_s = _retry_after_s(reading.capture.response_headers, pause_s)
+            pause_s = self.retry_after_s = retry_after_s(reading.capture.response_headers, pause_s)
             self.rate_limited_s += reading.exchange.latency_s or 0
         if retries_so_far >= getattr(self.retries, setback) or pause_s > _MAX_PAUSE_S:
             return False
@@ -170,13 +168,3 @@ def _setback(exchange: Exchange) -> str | None:
         return "timeout"
     is_outage = exchange.outcome is Outcome.FAILED or (exchange.status or 0) >= 500
     return "outage" if is_outage else None
-
-
-def _retry_after_s(headers: Headers, seconds: float) -> float:
-    with suppress(KeyError, ValueError):
-        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    with suppress(KeyError, ValueError):
-        seconds = float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        seconds = float(headers["retry-after-ms"]) / 1000
-    return min(seconds, DAY_S) if seconds > 0 else 0.0

@@ -1,27 +1,23 @@
 """Turns texts into vectors: by hashing, through an embeddings endpoint, or with a local model."""
 
 import asyncio
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Protocol
-
-import orjson
 
 from servedby.config.probes import EmbeddingSettings, Endpoint
 from servedby.core.exchange import Usage
 from servedby.core.hashing import Hasher
-from servedby.dialects.fields import as_count, as_list, as_objects, dig
+from servedby.dialects.fields import Json, as_count, as_list, as_objects
+from servedby.dialects.probing import Question, Quirks
 from servedby.dialects.reading import response_body
-from servedby.store.spend import Spend
 from servedby.text.local_model import LocalModel
 from servedby.text.similarity import Embedding, hashed_ngrams
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
 from servedby.upstream.configured import endpoint_route
 from servedby.upstream.routes import ApiRoute
-from servedby.upstream.transport import post
 
 _BATCH = 32
 _MAX_CHARS = 2000
@@ -55,6 +51,14 @@ class _Local:
         return await asyncio.to_thread(lambda: list(map(self.model.embed, texts)))
 
 
+class _EmbeddingsRoute(ApiRoute):
+    def url(self, *, stream: bool) -> str:
+        return f"{self.base_url}/embeddings"
+
+    def worst_case(self, question: Question, quirks: Quirks) -> Usage:
+        return replace(super().worst_case(question, quirks), output_tokens=0)
+
+
 @dataclass(frozen=True, slots=True)
 class _Remote:
     name: str
@@ -73,21 +77,12 @@ class _Remote:
         return vectors
 
     async def _call(self, texts: list[str], caller: Caller) -> list[Embedding]:
-        target, services = self.route.target, caller.services
+        def request(model: str, _: Quirks) -> Json:
+            return {"model": model, "input": texts}
 
-        def priced(tokens: int) -> Spend:
-            usd = services.prices.cost_usd(target.host, [target.model], Usage(tokens), time.time())
-            return Spend(tokens, usd or 0.0)
-
-        body = orjson.dumps({"model": target.model, "input": texts})
-        settle = await asyncio.to_thread(caller.wallet.reserve, priced(len(body)))
-        url = f"{self.route.base_url}/embeddings"
-        capture = await post(services.session, url, self.route.headers, body)
+        question = Question("", None, 0, 0.0, wants_answer=False, compose=request)
+        capture = (await caller.helper(self.route).ask(question)).capture
         answer = next((event.data for event in response_body(capture)[0].events), {})
-        billed = as_count(dig(answer, "usage", "prompt_tokens")) or len(body)
-        spent = priced(billed) if capture.status == 200 else Spend()
-        await asyncio.to_thread(settle, spent)
-        caller.spent += spent
         if capture.status != 200:
             failure = capture.failure or f"HTTP {capture.status}"
             raise EmbeddingError(f"the embeddings endpoint failed ({failure})")
@@ -107,4 +102,4 @@ def embedder_of(settings: EmbeddingSettings | None, hasher: Hasher) -> Embedder:
         api_key_env=settings.api_key_env,
         dialect="openai-chat",
     )
-    return _Remote(settings.model, endpoint_route(endpoint, hasher))
+    return _Remote(settings.model, _EmbeddingsRoute(**vars(endpoint_route(endpoint, hasher))))

@@ -1,13 +1,11 @@
 """Probes sent through the user's own client, so that a subscription's token is never ours."""
 
-import asyncio
 import os
 import shutil
 import tempfile
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import aiohttp
@@ -16,7 +14,7 @@ import orjson
 from servedby.core.capture import Capture
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Usage
-from servedby.core.portable import kill_with_children
+from servedby.core.programs import run_program
 from servedby.core.words import Outcome
 from servedby.dialects.fields import Json, as_object, as_text, dig, parse_json
 from servedby.dialects.probing import Question, Quirks
@@ -33,9 +31,6 @@ def checked_command(command: Sequence[str]) -> tuple[str, ...]:
     if (program := shutil.which(command[0])) is None:
         raise SetupError(f"targets: command: there is no program {command[0]}. Give its full path.")
     return (os.path.abspath(program), *command[1:])  # noqa: PTH100 - a link must keep its name
-
-
-_KILLED = -9
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,10 +53,9 @@ class CommandRoute(Route):
         url, request = f"https://{self.target.host}/chat/completions", {"model": self.target.model}
         capture = Capture(uuid.uuid4().hex, time.time(), url, {}, orjson.dumps(request))
         prompt = "\n\n".join(filter(None, (question.system, question.prompt)))
-        status, output = await _run(self.arguments(), prompt, self.target.model)
-        if status:
+        capture.failure, output = await _run(self.arguments(), prompt, self.target.model)
+        if capture.failure:
             capture.cut_short = Outcome.FAILED
-            capture.failure = "timeout" if status == _KILLED else f"exit status {status}"
         else:
             capture.status, capture.chunks = 200, [(0.0, orjson.dumps(self.completion(output)))]
         return capture
@@ -117,7 +111,8 @@ class CodexRoute(CommandRoute):
         }
 
 
-async def _run(arguments: list[str], prompt: str, model: str) -> tuple[int, str]:
+async def _run(arguments: list[str], prompt: str, model: str) -> tuple[str | None, str]:
+    """Why it failed, if it did, and what it printed."""
     # Through our own proxy, a probe would count as traffic.
     environment = {
         name: value
@@ -126,22 +121,11 @@ async def _run(arguments: list[str], prompt: str, model: str) -> tuple[int, str]
     } | {"SERVEDBY_MODEL": model}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         try:
-            process = await asyncio.create_subprocess_exec(
-                *arguments,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=output,
-                stderr=asyncio.subprocess.DEVNULL,
-                cwd=folder,
-                env=environment,
-                start_new_session=True,
+            status = await run_program(
+                arguments, prompt.encode(), TIMEOUT_S, stdout=output, cwd=folder, env=environment
             )
-        except OSError:
-            return 127, ""
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.communicate(prompt.encode()), TIMEOUT_S)
-        finally:
-            kill_with_children(process.pid)
-        status = await process.wait()
+        except OSError as error:
+            return "timeout" if isinstance(error, TimeoutError) else "cannot start", ""
         output.seek(0)
-        return status, output.read(MAX_ANSWER_BYTES).decode(errors="replace")
+        answer = output.read(MAX_ANSWER_BYTES).decode(errors="replace")
+    return f"exit status {status}" if status else None, answer
