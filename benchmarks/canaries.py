@@ -1,4 +1,4 @@
-"""Daily canary rounds through the product's own prober, beside the familiar rules."""
+"""Daily canary rounds through the product's own round runner, beside the familiar rules."""
 
 import random
 import tempfile
@@ -11,10 +11,12 @@ from pathlib import Path
 from statistics import fmean, median
 
 from servedby.config.probes import Rules
+from servedby.core.rounds import ProbeTurn, Round
 from servedby.core.words import ProbeOutcome
-from servedby.probes.canary.rules import WEEK_S, Past, apply_rules
+from servedby.probes.canary.rules import apply_rules
+from servedby.probes.history import WEEK_S
+from servedby.probes.kinds.base import Past
 from servedby.store import Store
-from servedby.store.rounds import ProbeTurn, Round
 from tests.support.canaries import Daily
 from tests.support.chats import recorded
 

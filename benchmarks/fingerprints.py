@@ -13,22 +13,22 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from statistics import median
 
-from servedby.core.words import ProbeOutcome
+from servedby.core.comparisons import Different, Same
 from servedby.identity.compare import compare_names
 from servedby.probes.bank.files import read_bank
 from servedby.probes.bank.naming import Namer
 from servedby.probes.bank.validation import cross_validate, split
-from servedby.probes.judging import judge
+from servedby.probes.kinds.bank import question_of
 from servedby.probes.kinds.words import Words
 from servedby.stats.alarms import log_threshold
-from servedby.stats.splits import WINDOWS, tally
+from servedby.stats.splits import tally
 from servedby.store.banks import Bank, BankPrompt
+from tests.support import judging
 from tests.support.needs import ROOT
 
 DATA = ROOT.parent / "shared/drift"
 PAIRS, BASELINE_ROUNDS, ROUNDS, CELLS = 300, 20, 10, 20
 ROUNDS_A_DAY = 19  # The default schedule, with eight hours of activity.
-WORDS = Words({}, BASELINE_ROUNDS)
 
 
 @cache
@@ -65,15 +65,9 @@ def outcomes(prompts, asked, serving, share, seed):
         return {cell: deck.pop() for cell, deck in sources.items() if deck}
 
     baseline = tally([one_round(0) for _ in range(BASELINE_ROUNDS)])
-    standing, window, seen = ProbeOutcome.MATCH, [], []
-    for _ in range(ROUNDS):
-        window = [*window[1 - WINDOWS[-1] :], one_round(share)]
-        outcome = judge(
-            WORDS, baseline, window, standing, log_threshold("words", ROUNDS_A_DAY)
-        ).outcome
-        window, standing = window if outcome is standing else [], outcome
-        seen.append(outcome)
-    return seen
+    words = Words({cell: question_of(whole_bank(), cell) for cell in cells}, BASELINE_ROUNDS)
+    later = [one_round(share) for _ in range(ROUNDS)]
+    return judging.outcomes(words, baseline, later, log_threshold("words", ROUNDS_A_DAY))
 
 
 def run(pool, prompts, pairs, share):
@@ -119,23 +113,36 @@ def ten_questions():
     return bank
 
 
+def reading_of(result):
+    if isinstance(result, Different):
+        return "named" if result.named_model else "fits none"
+    return "match" if isinstance(result, Same) else result.shortfall.name.lower()
+
+
 def report_naming(label, bank):
     trials = list(cross_validate(bank, 5, random.Random(0)))
     right = sum(trial.named == trial.model for trial in trials)
     print(
-        f"{label}: {right} of {len(trials)} named right;", Counter(str(t.outcome) for t in trials)
+        f"{label}: {right} of {len(trials)} named right;",
+        Counter(reading_of(t.result) for t in trials),
     )
-
     namer, held_out = split(bank, random.Random(1))
-    swapped, unknown, rng = Counter(), Counter(), random.Random(2)
+
+    def without(*absent):
+        models = {name: counts for name, counts in namer.bank.models.items() if name not in absent}
+        return Namer(Bank("", "words", bank.prompts, models))
+
+    swapped, unknown, unlisted, honest = Counter(), Counter(), Counter(), Counter()
+    rng = random.Random(2)
     for model, answers in held_out.items():
         asked = rng.choice([each for each in bank.models if model not in namer.listed_as(each)])
-        outcome = namer.name(asked, answers).outcome
-        swapped["named" if outcome.names_another else str(outcome)] += 1
-        others = {name: counts for name, counts in namer.bank.models.items() if name != model}
-        naming = Namer(Bank("", "words", bank.prompts, others)).name(asked, answers)
-        unknown["fits none" if naming.fits_none else str(naming.outcome)] += 1
+        swapped[reading_of(namer.name(asked, answers))] += 1
+        unknown[reading_of(without(model).name(asked, answers))] += 1
+        unlisted[reading_of(without(*namer.listed_as(asked)).name(asked, answers))] += 1
+        honest[reading_of(without(*namer.listed_as(model)).name(model, answers))] += 1
     print(f"  Serving under another's name: {swapped}\n  And absent from the bank: {unknown}")
+    print(f"  Serving under a name that the bank lacks: {unlisted}")
+    print(f"  Under its own name, which the bank lacks: {honest}")
 
 
 def main():

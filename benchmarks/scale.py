@@ -13,10 +13,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from servedby.config import Config
+from servedby.core.rounds import ProbeTurn, Round
 from servedby.core.words import ProbeOutcome
 from servedby.processes.speed import calm_the_collector
 from servedby.store import Store, rounds, schema
-from servedby.store.rounds import ProbeTurn, Round
 from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.chats import recorded

@@ -1,3 +1,4 @@
+import random
 import signal
 from contextlib import closing
 
@@ -14,6 +15,12 @@ from tests.support.upstream import Upstream
 def interruptible():
     """A shell's background job ignores Ctrl-C, and so would every program that a test starts."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def seeded(request):
+    """The fakes draw their own seeds from it, as do commands that run inside the test."""
+    random.seed(request.node.nodeid)
 
 
 @pytest.fixture

@@ -9,16 +9,6 @@ from ruamel.yaml import YAML
 
 from servedby.config import Config
 from servedby.config.documents import read_document
-from servedby.core.words import (
-    PROBE_NAMES,
-    Cause,
-    GapReason,
-    Identity,
-    Kind,
-    ProbeOutcome,
-    Severity,
-    Verdict,
-)
 from servedby.dashboards.boards import BOARDS
 from servedby.dashboards.panels import render
 from servedby.reference.pages import pages
@@ -119,8 +109,4 @@ def test_the_panel_has_every_word_in_both_languages():
         entries = re.findall(r'^  "?([\w.]+)"?: (".*),$', text, re.MULTILINE)
         return {key: sorted(re.findall(r"\{\w+\}", value)) for key, value in entries}
 
-    vocabulary = {"kind": Kind, "cause": Cause, "gap": GapReason, "probe": PROBE_NAMES}
-    vocabulary["word"] = [*Verdict, *ProbeOutcome, *Identity, *Severity]
-
     assert words("zh") == words("en")
-    assert {f"{k}.{word}" for k, own in vocabulary.items() for word in own} <= words("en").keys()

@@ -12,9 +12,7 @@ import pytest
 from aiohttp import web
 
 from servedby.actions.dispatcher import Dispatcher
-from servedby.actions.wording import CHINESE
 from servedby.config import Config
-from servedby.core.words import Kind
 from servedby.verdicts.acceptance import accept
 from tests.support import wire
 from tests.support.traffic import START, Pipeline
@@ -66,6 +64,40 @@ def channel(hook, to="webhook", **more):
 
 def mac(key, message):
     return hmac.new(key.encode(), message.encode(), hashlib.sha256).digest()
+
+
+@pytest.mark.parametrize(
+    ("looks_between", "min_severity", "events"),
+    [
+        (True, "warning", [("opened", "warning"), ("escalated", "critical")]),
+        (False, "warning", [("opened", "critical")]),
+        (True, "critical", [("escalated", "critical")]),
+    ],
+)
+def test_a_warning_that_turns_critical_is_told_once(
+    outbox, hook, looks_between, min_severity, events
+):
+    config = channel(hook, min_severity=min_severity)
+    outbox.swap("gpt-5")
+    if looks_between:
+        outbox.look(1, **config)
+    for served in ("gpt-4o-mini", "gpt-5", "gpt-4o-mini"):
+        outbox.swap(served)
+        outbox.look(1, **config)
+
+    assert [(s.json["event"], s.json["incident"]["severity"]) for s in hook.seen] == events
+    is_escalation = events[-1][0] == "escalated"
+    assert ("now critical: model mismatch" in hook.seen[-1].json["text"]) is is_escalation
+
+
+def test_the_configs_language_holds_unless_a_channel_has_its_own(outbox, hook):
+    channels = [channel(hook, **more)["notify"][0] for more in ({}, {"language": "en"})]
+    outbox.swap()
+    outbox.look(1, notify=channels, language="zh")
+
+    chinese, english = sorted((seen.json for seen in hook.seen), key=lambda b: b["text"].isascii())
+    assert "应答的却是 gpt-4o-mini" in chinese["text"]
+    assert chinese["incident"]["summary"] in english["text"]
 
 
 def test_one_signed_message_on_opening_and_one_on_resolving(installation, outbox, hook):
@@ -186,7 +218,6 @@ def test_severity_decides_and_chinese_is_offered(outbox, hook):
 
     [seen] = hook.seen
     assert seen.json["text"].startswith("[servedby] 严重：应答的模型与请求不符\n模型 gpt-4o，")
-    assert CHINESE.keys() >= set(Kind)
 
 
 def test_a_recording_sets_off_nothing_until_live_traffic_agrees(installation, outbox, hook):

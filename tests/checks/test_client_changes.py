@@ -1,9 +1,10 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 
 from tests.support import wire
-from tests.support.traffic import INSTRUCTIONS, App, Pipeline
+from tests.support.traffic import INSTRUCTIONS, START, App, Pipeline
 from tests.support.wire import capture
 
 LARGE, SMALL = "claude-opus-5", "claude-haiku-4-5"
@@ -51,6 +52,47 @@ def test_side_tasks_on_a_small_model_raise_nothing(pipeline, headers):
             turn(number + 1, SMALL, headers=headers, system="Summarise."),
             turn(number, SMALL, headers=(headers or {}) | {"x-claude-code-agent-id": "a"}),
         )
+
+    assert pipeline.kinds() == []
+
+
+def fallbacks(pipeline):
+    return [each for each in pipeline.incidents() if each.severity == "warning"]
+
+
+def test_a_fallback_is_told_in_each_outage_whatever_the_user_did_that_day(pipeline):
+    def conversation(opening, began, steps):
+        pipeline.feed(
+            *(
+                replace(turn(n, model, status=status, opening=opening), time=START + began + 5 * at)
+                for at, (n, model, status) in enumerate(steps)
+            )
+        )
+
+    outage = [(1, LARGE, 200), (2, LARGE, 529), (2, SMALL, 200)]
+    conversation("By hand", 0, [(1, LARGE, 200), (2, SMALL, 200), (3, SMALL, 200)])
+    assert [each.severity for each in pipeline.incidents()] == ["info"]
+
+    conversation("Morning", 60, outage)
+    conversation("The same outage", 120, outage)
+    assert len(fallbacks(pipeline)) == 1
+    conversation("Afternoon", 5 * 3600, outage)
+    assert len(fallbacks(pipeline)) == 2
+
+
+@pytest.mark.parametrize("headers", [None, SESSION])
+@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.parametrize("is_slow_one_the_failure", [False, True])
+def test_requests_in_parallel_are_no_fallback(pipeline, headers, number, is_slow_one_the_failure):
+    statuses = (500, 200) if is_slow_one_the_failure else (200, 500)
+    slow = replace(
+        turn(number, LARGE, status=statuses[0], headers=headers), time=START, latency_s=4
+    )
+    quick = turn(number, SMALL, status=statuses[1], headers=headers)
+    quick = replace(quick, time=START + 2, latency_s=0.01)
+
+    # Live they come as they end, and from a recording as they began.
+    pipeline.feed(*((slow, quick) if is_slow_one_the_failure else (quick, slow)))
 
     assert pipeline.kinds() == []
 

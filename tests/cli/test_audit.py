@@ -1,5 +1,7 @@
+import itertools
 import json
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -72,6 +74,102 @@ def test_without_a_reference_that_reseller_is_unverified_and_never_genuine(audit
     assert audit(weights="cheap")[:2] == (0, "learning")
 
 
+def test_equal_token_counts_verify_nothing(audit, reference):
+    code, verdict, report = audit(*reference, "--only", "tokens", weights="its small sibling")
+    assert (code, verdict) == (0, "learning")
+    assert "which a vendor's models share" in report["probes"][0]["detail"]
+
+    # The probes that could tell are the ones that the allowance does not reach.
+    code, verdict, report = audit(*reference, "--max-calls", 9, weights="its small sibling")
+    assert (code, verdict) == (3, "invalid")
+    assert {each["probe"]: each["reason"] for each in report["not_checked"]} == dict.fromkeys(
+        ("logprobs", "numbers", "words"), "--max-calls is spent"
+    )
+
+
+@pytest.mark.parametrize("weights", [MODEL, "cheap"])
+@pytest.mark.parametrize("only", ["words", "numbers", "logprobs"])
+def test_half_answered_rounds_verify_nothing(audit, reference, only, weights):
+    endpoint, calls = Endpoint(weights), itertools.count()
+
+    def every_other(seen):
+        return web.json_response({"error": {}}, status=500) if next(calls) % 2 else endpoint(seen)
+
+    code, verdict, report = audit(*reference, "--only", only, answer=every_other)
+
+    assert (code, verdict) == ((3, "invalid") if weights == MODEL else (1, "changed"))
+    assert [each["probe"] for each in report["not_checked"]] == [only] * (weights == MODEL)
+
+
+def test_one_answer_to_everything_verifies_nothing(audit):
+    with closing(Upstream()) as parrot:
+        parrot.answer = Endpoint(says="Hello", has_logprobs=False)
+        flags = ["--reference-url", parrot.url, "--only", "words", "--only", "logprobs"]
+        assert audit(*flags, says="Hello", has_logprobs=False)[:2] == (0, "learning")
+
+
+def test_it_says_what_it_could_not_check(audit, installation, plain_upstream):
+    assert {each["probe"] for each in audit()[2]["not_checked"]} == {"logprobs", "numbers", "words"}
+    shown = installation.invoke("audit", "--base-url", plain_upstream.url, "--model", MODEL).stdout
+    assert "identity is unverified" in shown
+    assert "Not checked: logprobs (it needs a reference);" in shown
+
+
+@pytest.mark.parametrize(
+    ("has_reference", "cheat", "verdict"),
+    [
+        (True, {}, "match"),
+        (True, {"weights": "cheap"}, "changed"),
+        (False, {}, "learning"),
+        (False, {"claims": "gpt-6-luna"}, "downgraded"),
+        (False, {"hidden_tokens": 7500}, "suspicious"),
+    ],
+)
+def test_its_result_reaches_the_report(
+    audit, reference, installation, has_reference, cheat, verdict
+):
+    *_, audited = audit(*reference * has_reference, **cheat)
+
+    [row] = installation.rows("report")
+    assert row["verdict"] == row["audit"]["verdict"] == audited["verdict"] == verdict
+    assert (row["since"] is None) is (verdict in ("match", "learning"))
+    ticket = installation.invoke("report", "--format", "markdown").stdout
+    assert f": {verdict}\n" in ticket
+    assert "named the requested" not in ticket
+    assert ("| Finding |" in ticket) is bool(cheat)
+    assert installation.rows("incidents") == []
+
+
+def test_a_fault_stands_until_an_audit_has_looked_again(audit, reference, installation):
+    def verdict_after(*flags, **cheat):
+        audit(*flags, **cheat)
+        return installation.rows("status")[0]["verdict"]
+
+    assert verdict_after(*reference, "--only", "logprobs", weights="cheap") == "changed"
+    assert verdict_after(weights="cheap") == "changed"
+    assert verdict_after(*reference, "--only", "tokens", weights="cheap") == "changed"
+    assert verdict_after(*reference) == "match"
+
+
+@pytest.mark.parametrize(
+    ("only", "pattern"),
+    [
+        (
+            "words",
+            r'\d+ of 20 fixed questions differ. Asked ".+", the reference says '
+            r'"\w+" \(\d+ of \d+\); this one says "\w+"',
+        ),
+        ("logprobs", r'Asked ".+", the reference gives "\w" a chance of \d+%; here that has \d+%'),
+        ("numbers", r"the reference favours \d+, \d+, \d+ .* and favours \d+, \d+, \d+"),
+    ],
+)
+def test_evidence_says_what_was_asked_and_answered(audit, reference, installation, only, pattern):
+    *_, report = audit(*reference, "--only", only, weights="cheap")
+
+    assert re.search(pattern, report["findings"][0]["summary"])
+    assert all(turn["baseline"] for turn in installation.rows("explain", "p1")[0]["turns"])
+
+
 def test_greedy_text_stands_in_for_logprobs(audit, reference):
     assert audit(*reference, "--only", "logprobs", has_logprobs=False)[1] == "match"
     assert audit(*reference, "--only", "logprobs", has_logprobs=False, weights="x")[1] == "changed"
@@ -126,7 +224,8 @@ def test_a_relay_that_drops_tool_calls_fails_the_protocol_probe(audit):
 def test_what_a_model_says_of_its_prompt_is_no_evidence_of_one(audit, reference, says):
     """Field case 20."""
     assert audit(says=says)[2]["findings"] == []
-    assert audit(*reference, "--only", "tokens", says=says)[1] == "match"
+    report = audit(*reference, "--only", "tokens", says=says)[2]
+    assert (report["findings"], report["probes"][0]["outcome"]) == ([], "match")
 
 
 def test_refusals_and_outages_give_no_conclusion(audit, reference, installation):
@@ -209,7 +308,6 @@ def test_a_bank_names_the_model(audit, enrol, installation, kind):
     assert verdict(MODEL)[:2] == (0, "match")
     assert verdict("glm-5")[:2] == (1, "rerouted")
     assert verdict(MODEL, model="gpt-5.6-luna")[:2] == (1, "upgraded")
-    assert verdict(MODEL, model="claude-opus-5")[:2] == (0, "unlisted")
     code, named, report = verdict("gpt-5.6-luna")
     assert (code, named) == (1, "downgraded")
     assert report["findings"][0]["summary"].startswith(
@@ -220,6 +318,25 @@ def test_a_bank_names_the_model(audit, enrol, installation, kind):
     assert "fits no known model" in report["findings"][0]["summary"]
     confusion = installation.rows("bank", "validate", kind)
     assert all(row["named_as"] == {row["model"]: 5} for row in confusion)
+
+
+@pytest.mark.parametrize("kind", ["words", "numbers"])
+def test_a_bank_that_lacks_the_model_accuses_only_of_a_plainly_other_one(audit, enrol, kind):
+    enrol(kind, MODEL, "gpt-5.6-luna", "glm-5")
+
+    def result(model, weights):
+        code, verdict, report = audit("--only", kind, model=model, weights=weights)
+        return code, verdict, report["probes"][0]["detail"]
+
+    code, verdict, detail = result("claude-opus-5", "glm-5")
+    assert (code, verdict) == (1, "rerouted")
+    assert "the fingerprint says glm-5 (100%)" in detail
+    assert result("gpt-6.1-astra", "gpt-5.6-luna")[:2] == (1, "downgraded")
+    for successor_or_label in ("glm-5.1", "house-model"):
+        code, verdict, detail = result(successor_or_label, "glm-5")
+        assert (code, verdict) == (0, "unlisted")
+        assert "resembles glm-5 (100%)" in detail
+    assert result("claude-opus-5", "claude-opus-5")[:2] == (0, "unlisted")
 
 
 def test_twins_in_a_bank_are_not_accused_of_being_each_other(audit, installation, plain_upstream):

@@ -38,7 +38,11 @@ def answer_with_a_command(seen):
 def answer(seen, item=None):
     if not seen.body:
         return {"models": []}
-    text = numbers_of(MODEL, random.Random()) if "355" in str(seen.json["input"][-1]) else "Done."
+    text = (
+        numbers_of(MODEL, random.Random(random.random()))
+        if "355" in str(seen.json["input"][-1])
+        else "Done."
+    )
     events = events_of(text, item)
     return web.Response(body=b"".join(wire.sse(*events)), content_type="text/event-stream")
 

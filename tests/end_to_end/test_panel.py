@@ -77,6 +77,27 @@ def test_a_swap_is_probed_halted_and_resumed(
         assert [each["state"] for each in installation.rows("incidents")] == ["resolved"]
 
 
+def test_a_changed_target_shows_since_when_in_the_configs_language(
+    browser, installation, plain_upstream
+):
+    target = {"base_url": plain_upstream.url, "model": MODEL}
+    installation.configure({"language": "zh", "probes": only_probes(), "targets": [target]})
+    for weights, probe, rounds in [
+        (MODEL, "logprobs", 5),
+        (CHEAP, "logprobs", 2),
+        (CHEAP, "tokens", 4),
+    ]:
+        plain_upstream.answer = Endpoint(weights)
+        for _ in range(rounds):
+            installation.invoke("probe", "now", "--only", probe)
+
+    with opened(browser, installation.serve().admin_url, locale="en-US") as page:
+        card = page.locator("article")
+        expect(card).to_contain_text("首词概率变了")
+        expect(card).to_contain_text("（估计） · 2 轮探测中有 2 轮")
+        expect(card.locator(".good")).to_have_count(0)
+
+
 def test_a_conversation_opens_to_its_evidence_and_buttons(
     browser, installation, watching, upstream
 ):

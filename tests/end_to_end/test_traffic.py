@@ -247,6 +247,7 @@ def test_an_unverifiable_upstream_is_refused_despite_any_mitmproxy_config(instal
 
 
 def test_the_ca_is_private_lasting_and_passes_strict_checks(installation, watching, upstream):
+    installation.secret = None
     first = installation.serve(*watching)
     certificate = first.ca.read_bytes()
     first.stop()

@@ -47,6 +47,7 @@ def test_a_drop_names_its_questions_is_confirmed_and_ends(enrolled):
     assert (figures["direction"], figures["better"]) == ("worse", ["q00"])
     assert figures["worse"] == [f"q0{n}" for n in range(1, 7)]
     assert "from 95% to 70%; worse on q01" in incident.summary
+    assert 'Asked "1", it used to say "right"; now it says "no"' in incident.summary
 
     assert [daily.round(model(wrong=[0])).outcome for _ in range(5)][-1] == "match"
     assert [each.state for each in daily.incidents()] == ["resolved"]

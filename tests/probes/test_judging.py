@@ -3,29 +3,21 @@ import random
 import pytest
 
 from servedby.config.probes import Probes
-from servedby.core.words import ProbeOutcome
 from servedby.probes.history import enrol
-from servedby.probes.judging import judge
-from servedby.probes.registry import load_batteries
+from servedby.probes.registry import load_kinds
 from servedby.stats.alarms import log_threshold
 from servedby.stats.splits import tally
 from servedby.store.baselines import Baseline
 from servedby.text.answers import contains, first_word, without_thinking
-from tests.support import wire
+from tests.support import judging, wire
 
-WORDS = load_batteries(Probes(), wire.HASHER)["words"]
+WORDS = load_kinds(Probes(), wire.HASHER)["words"]
 
 
-def outcomes(battery, baseline_rounds, later_rounds):
-    baseline, standing, window, seen = tally(baseline_rounds), ProbeOutcome.MATCH, [], []
-    for answers in later_rounds:
-        window = [*window[-15:], answers]
-        outcome = judge(
-            battery, baseline, window, standing, log_threshold(battery.name, 48)
-        ).outcome
-        window, standing = window if outcome is standing else [], outcome
-        seen.append(outcome)
-    return seen
+def outcomes(kind, baseline_rounds, later_rounds):
+    return judging.outcomes(
+        kind, tally(baseline_rounds), later_rounds, log_threshold(kind.name, 48)
+    )
 
 
 def word_rounds(rng, count, vocabulary="abcd"):

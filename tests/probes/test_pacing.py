@@ -3,10 +3,10 @@ import random
 import pytest
 
 from servedby.config.values import ActivityRule
+from servedby.core.rounds import Round
 from servedby.core.words import ProbeOutcome
 from servedby.probes.history import Filed
 from servedby.probes.schedule.pacing import Schedule
-from servedby.store.rounds import Round
 
 HOUR = 3600
 
@@ -16,7 +16,13 @@ def after(outcome, unchanged=0, affordable_s=0):
         target_id=1, probe="words", version="", time=0, outcome=ProbeOutcome(outcome), transcript=()
     )
     schedule = Schedule()
-    schedule.plan(Filed(round_, [], unchanged), 1, 6 * HOUR, affordable_s, random.Random(0))
+    schedule.plan(
+        Filed(round_, [], unchanged, outcome == "learning"),
+        1,
+        6 * HOUR,
+        affordable_s,
+        random.Random(0),
+    )
     return schedule
 
 

@@ -33,6 +33,26 @@ def contents(path, columns=None):
         }
 
 
+@pytest.mark.parametrize("packed", FORMATS[:2], ids=lambda path: path.name)
+def test_findings_from_before_the_catalogue_keep_their_text_and_still_end(installation, packed):
+    installation.data_dir.mkdir()
+    (path := installation.data_dir / "servedby.db").write_bytes(
+        gzip.decompress(packed.read_bytes())
+    )
+    installation.configure({"language": "zh"})
+    [stored] = (row for row in installation.rows("incidents") if row["kind"] == "model_mismatch")
+
+    assert stored["summary"] in installation.invoke("explain", stored["id"]).stdout
+    assert stored["findings"][0]["evidence"]["verdict"] == "downgraded"
+    assert stored["affected"] == {"bad": 1, "of": 1, "unit": "answers"}
+
+    with closing(Store(path)) as store:
+        Ingest(store, wire.HASHER, Config())(
+            [replace(wire.capture(), uid=f"{n}") for n in range(60)]
+        )
+    assert installation.rows("explain", stored["id"])[0]["state"] == "resolved"
+
+
 def test_todays_format_has_its_file():
     assert FORMATS[-1].name == f"{REVISION}.db.gz"
 
@@ -51,6 +71,15 @@ def test_it_opens_whole_and_goes_on(installation, packed):
         "fingerprint_changed",
         "model_mismatch",
     }
+    assert [row["summary"] for row in installation.rows("incidents")] == [
+        row[columns["incidents"].index("summary")]
+        for row in sorted(before["incidents"], key=lambda row: row[6])
+    ]
+    assert all(row["since"] for row in installation.rows("status"))
+    for language in ("zh", "en"):
+        installation.configure({"language": language})
+        for command in ("status", "incidents", "explain 1", "explain p1", "report --format html"):
+            assert installation.invoke(*command.split()).exit_code == 0
     assert installation.canary_rounds()
     assert installation.rows("baseline", "list")
     assert installation.rows("explain", "p1")[0]["turns"]

@@ -1,4 +1,4 @@
-"""Canary rounds through the product's own prober, on a clock of our own and with no network."""
+"""Canary rounds through the product's own runner, on a clock of our own and with no network."""
 
 import asyncio
 import json
@@ -9,7 +9,7 @@ from servedby.config import Config
 from servedby.core.exchange import Target, Usage
 from servedby.core.times import DAY_S
 from servedby.probes.kinds.canary import load_canary
-from servedby.probes.rounds import Prober
+from servedby.probes.rounds import RoundRunner
 from servedby.store import incidents
 from servedby.store.spend import Spend
 from servedby.upstream.budget import RunWallet
@@ -42,12 +42,12 @@ class Daily:
         services = Services(None, Prices({}), wire.HASHER)
         self._store = store
         self._canary = load_canary(config.probes.canary, wire.HASHER)
-        self._prober = Prober(store, config, services, {}, clock=Clock(DAY_S))
+        self._runner = RoundRunner(store, config, services, {}, clock=Clock(DAY_S))
 
     def round(self, answer):
         route = Scripted(Target("api.openai.com", "gpt-4o", "account"), answer)
         wallet = RunWallet(Spend(10**9, 10**6))
-        return asyncio.run(self._prober.run(route, self._canary, wallet=wallet)).filed.round
+        return asyncio.run(self._runner.run(route, self._canary, wallet=wallet)).filed.round
 
     def incidents(self):
         with self._store.read() as db:

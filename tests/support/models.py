@@ -30,7 +30,7 @@ class Endpoint:
     has_logprobs: bool = True
     says: str | None = None
     claims: str | None = None
-    rng: random.Random = field(default_factory=random.Random)
+    rng: random.Random = field(default_factory=lambda: random.Random(random.random()))
 
     def __call__(self, seen, weights=None):
         body, weights = seen.json, weights or self.weights

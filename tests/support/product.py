@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import ssl
 import subprocess
@@ -13,6 +14,7 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from servedby.cli import main
+from servedby.core.datadir import read_or_create
 from servedby.core.words import PROBE_NAMES
 from tests.support import wire
 from tests.support.waiting import eventually, fetch, free_port
@@ -40,6 +42,8 @@ class Installation:
             and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
         } | {"SERVEDBY_DATA_DIR": str(self.data_dir), "HOME": str(folder)}
         self.processes = []
+        self.secret = random.randbytes(32)
+        """It decides the probes' wording. None leaves it to the product."""
 
     def configure(self, config):
         path = self.folder / "servedby.yaml"
@@ -47,8 +51,14 @@ class Installation:
         self.env["SERVEDBY_CONFIG"] = str(path)
         return path
 
+    def _seed(self):
+        if self.secret:
+            read_or_create(self.data_dir / "hash.key", lambda: self.secret)
+            self.secret = None
+
     def invoke(self, *arguments):
         """Run a command inside the test's process, which is quicker."""
+        self._seed()
         env = {name: self.env.get(name) for name in ("SERVEDBY_DATA_DIR", "SERVEDBY_CONFIG")}
         return CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
 
@@ -76,6 +86,7 @@ class Installation:
 
     def serve(self, *flags, after=None):
         """`after` is Python, for the proxy's process to run first."""
+        self._seed()
         script = f"{after}\nfrom servedby.cli import main\nmain()"
         program = [sys.executable, "-c", script] if after else [BIN / "servedby"]
         port, admin_port = free_port(), free_port()

@@ -8,8 +8,9 @@ from aiohttp import web
 from servedby.config.probes import Budget, Probes
 from servedby.config.schema import ConfiguredTarget, Price
 from servedby.core.exchange import Usage
+from servedby.messages import say
 from servedby.probes.asking import ask_round
-from servedby.probes.registry import load_batteries
+from servedby.probes.registry import load_kinds
 from servedby.store import targets
 from servedby.store.spend import Spend
 from servedby.upstream import transport
@@ -30,7 +31,7 @@ def ask(store, plain_upstream):
         async with transport.open_session(certifi.where()) as session:
             services = Services(session, Prices({}), wire.HASHER)
             caller = Caller(services, route, DailyWallet(store, budget, target_id))
-            return await ask_round(load_batteries(Probes(), wire.HASHER)[probe], caller), caller
+            return await ask_round(load_kinds(Probes(), wire.HASHER)[probe], caller), caller
 
     return lambda probe="words", **budget: asyncio.run(ask(probe, Budget(**budget)))
 
@@ -67,7 +68,7 @@ def test_errors_end_a_round_early_and_cost_nothing(ask, plain_upstream, status, 
     asked, caller = ask()
 
     assert (asked.turns, len(plain_upstream.seen), caller.spent) == ([], calls, Spend())
-    assert asked.problem.startswith(f"HTTP {status}")
+    assert say(asked.problem).startswith(f"HTTP {status}")
 
 
 def test_a_long_retry_after_ends_the_round(ask, plain_upstream):
@@ -125,7 +126,7 @@ def test_an_answer_that_never_comes_is_asked_for_once_more(ask, plain_upstream, 
 
     asked, _ = ask("numbers")
 
-    assert (asked.problem, len(plain_upstream.seen)) == ("no response (timeout)", 3 * 2)
+    assert (say(asked.problem), len(plain_upstream.seen)) == ("no response (timeout)", 3 * 2)
 
 
 @pytest.fixture

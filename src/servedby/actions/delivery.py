@@ -12,12 +12,14 @@ import aiohttp
 import orjson
 
 from servedby.actions.channels import SERVICES, Notification, Service, refusal_in, wait_asked_s
-from servedby.actions.wording import message_of
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
 from servedby.core.errors import SetupError
+from servedby.core.phrases import Language, phrase
 from servedby.core.programs import run_program
 from servedby.dialects.fields import Json, parse_json
+from servedby.messages import say
+from servedby.text.markup import printable
 
 if TYPE_CHECKING:
     import apprise
@@ -64,7 +66,7 @@ async def deliver(
     except SetupError as error:
         raise DeliveryError(str(error)) from None
     channel = trigger if isinstance(trigger, Channel) else None
-    title, body = message_of(payload, channel.language if channel else "en")
+    title, body = _title_and_body(payload, (channel and channel.language) or "en")
     if isinstance(trigger, Action) and trigger.command:
         await _run(trigger.command, orjson.dumps(payload["incident"]), _COMMAND_TIMEOUT_S)
     elif channel and channel.to == "desktop":
@@ -82,6 +84,18 @@ async def deliver(
             notification_id, f"{title}\n{body}", payload, url, secret, chat_id, time.time()
         )
         await _post(session, service, notification)
+
+
+def _title_and_body(payload: Json, language: Language) -> tuple[str, str]:
+    """Upstream text cannot start a line of its own."""
+    incident = payload["incident"] or {}
+    title = phrase("notify.title", event=payload["event"], incident=incident)
+    lines = [say(phrase("notify.target", **payload["target"]), language)]
+    if incident:
+        # The finding comes last, since a long message is cut at its end.
+        lines += [say(phrase("notify.more", id=incident["id"]), language)]
+        lines += [incident.get("text", incident["summary"])]
+    return f"[servedby] {say(title, language)}", "\n".join(map(printable, lines))
 
 
 def _secrets(trigger: Channel | Action) -> tuple[str, str | None]:

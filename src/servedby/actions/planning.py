@@ -1,4 +1,4 @@
-"""Turns news into notifications and rollbacks: one on opening, and one on resolving."""
+"""Turns news into notifications and rollbacks: one on opening, on escalating and on resolving."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -25,10 +25,10 @@ def plan(db: Connection, config: Config, now: float) -> None:
     events = actions.waiting_events(db, _BATCH)
     for event in events:
         incident = incidents.get(db, event.incident_id) if event.incident_id else None
-        payload = {"event": event.what, "target": asdict(event.target), "incident": None}
-        if incident:
-            payload["incident"] = incident_record(incident, incidents.findings_of(db, incident.id))
+        findings = incidents.findings_of(db, incident.id) if incident else []
         for trigger, key in _due(db, config, event, incident, now):
+            language = (isinstance(trigger, Channel) and trigger.language) or config.language
+            record = incident and incident_record(incident, findings, language)
             actions.add(
                 db,
                 key,
@@ -38,7 +38,7 @@ def plan(db: Connection, config: Config, now: float) -> None:
                 kind="notify" if isinstance(trigger, Channel) else trigger.do,
                 name=trigger.name,
                 state=State.DRY_RUN if trigger.dry_run else State.PENDING,
-                payload=payload,
+                payload={"event": event.what, "target": asdict(event.target), "incident": record},
             )
     actions.drop_events(db, events)
 
@@ -56,7 +56,10 @@ def _due(
             if actions.has(db, opening):
                 yield channel, f"{opening} resolved"
         elif incident and is_fresh and is_set_off(channel, incident):
-            yield channel, opening
+            # Its opening may have been worded so late that it told of the escalation too.
+            told = actions.payload_of(db, opening)
+            is_graver = told and told["incident"]["severity"] != incident.severity
+            yield channel, f"{opening} {incident.severity}" if is_graver else opening
     if incident and is_fresh and event.what != "resolved":
         for action in config.actions:
             if action.do == "rollback" and is_set_off(action, incident):

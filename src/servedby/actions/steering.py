@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from servedby.actions.triggers import is_set_off
+from servedby.actions.triggers import covers
 from servedby.config.actions import Action
 from servedby.core.findings import Finding, Incident
 from servedby.core.steering import Directive
-from servedby.core.words import Cause, Verdict
 from servedby.store import Connection, actions, incidents
 from servedby.store.actions import ActionRecord, State
+from servedby.verdicts import halts
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,24 +38,27 @@ class Changes:
 
 def changes(db: Connection, rules: Sequence[Action]) -> Changes:
     rules = [rule for rule in rules if rule.do in actions.STEERING_KINDS]
-    called_for = list(_called_for(db, rules)) if rules else []
-    wanted = {each.key: each for each in called_for}
-    known = {
-        each.key: each for each in actions.steering_of(db, [w.incident.id for w in called_for])
+    causes = list(_causes(db, rules)) if rules else []
+    wanted = {
+        each.key: each
+        for cause, findings in causes
+        for scope in halts.scopes_to_begin(cause.action, findings)
+        for each in [replace(cause, conversation=scope)]
     }
-    causes = {
-        (each.action.name, each.incident.id) for each in called_for if not each.action.dry_run
-    }
+    known = {each.key: each for each in actions.steering_of(db, [c.incident.id for c, _ in causes])}
+
+    def goes_on(record: ActionRecord) -> bool:
+        return any(
+            replace(cause, conversation=record.conversation).key == record.key
+            and halts.goes_on(cause.action, findings, record.conversation)
+            for cause, findings in causes
+            if cause.incident.id == record.incident_id
+        )
+
     return Changes(
-        # An incident names only its latest conversation, which may have no id of its own.
-        [each for key, each in wanted.items() if key not in known and each.conversation != ""],
+        [each for key, each in wanted.items() if key not in known],
         [each for key, each in known.items() if key in wanted and each.state is State.ENDED],
-        [
-            each
-            for each in actions.in_state(db, State.ACTIVE)
-            if each.key not in wanted
-            if not (each.conversation and (each.name, each.incident_id) in causes)
-        ],
+        [each for each in actions.in_state(db, State.ACTIVE) if not goes_on(each)],
     )
 
 
@@ -90,30 +93,13 @@ def directives(db: Connection) -> list[Directive]:
     ]
 
 
-def _called_for(db: Connection, rules: Sequence[Action]) -> Iterator[_Wanted]:
-    standing, target_ids = defaultdict(list), {}
+def _causes(db: Connection, rules: Sequence[Action]) -> Iterator[tuple[_Wanted, list[Finding]]]:
+    """Each rule with each live incident that it is meant for, and its standing findings."""
+    standing = defaultdict(list)
     for record in incidents.standing(db, only_live=True):
-        standing[record.incident_id].append(record.finding)
-        target_ids[record.incident_id] = record.target_id
+        standing[record.incident_id].append(record)
     for incident in incidents.listed(db, only_open=True):
-        findings = standing[incident.id]
-        if not findings or _is_upgrade(findings):
-            continue
-        for rule in rules:
-            # By its findings: one that only the withheld traffic could clear must not prolong it.
-            causes = [
-                each
-                for each in findings
-                if each.cause is Cause.UPSTREAM
-                and is_set_off(rule, replace(incident, kind=each.kind))
-            ]
-            is_narrow = rule.scope == "conversation" or all(c.detector == "fork" for c in causes)
-            names = {
-                each.evidence.get("conversation") or "" if is_narrow else None for each in causes
-            }
-            yield from (_Wanted(rule, incident, target_ids[incident.id], name) for name in names)
-
-
-def _is_upgrade(findings: list[Finding]) -> bool:
-    verdicts = {each.evidence.get("verdict") for each in findings}
-    return Verdict.UPGRADED in verdicts and not verdicts & {Verdict.DOWNGRADED, Verdict.REROUTED}
+        own = standing[incident.id]
+        for rule in rules if own else ():
+            if covers(rule, incident.target) and incident.severity.rank >= rule.min_severity.rank:
+                yield _Wanted(rule, incident, own[0].target_id, None), [r.finding for r in own]

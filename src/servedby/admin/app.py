@@ -1,6 +1,7 @@
-"""The routes of the admin port. `docs/panel.md` describes the API."""
+"""The routes of the admin port. `docs/reference/api.md` describes the API."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +15,13 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 from servedby.admin import commands, conversation_view, overview_view, target_view
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
+from servedby.core.phrases import Language
 from servedby.dialects.fields import parse_json
+from servedby.messages import vocabulary
 from servedby.probes.schedule.ordering import order_rounds
 from servedby.reports.case import gather
 from servedby.reports.document import as_html
-from servedby.reports.evidence import report_of
+from servedby.reports.evidence import Writer
 from servedby.reports.records import round_record
 from servedby.store import Connection, Store, StoreUnavailableError
 from servedby.upstream.prices import Prices
@@ -31,6 +34,7 @@ _CONTENT_TYPES = {
     ".css": "text/css",
     ".svg": "image/svg+xml",
 }
+_SHARED_WORDS = ("word", "kind", "cause", "probe", "basis")
 _ID = "{id:[0-9]{1,15}}"
 
 type _Query[T] = Callable[[Connection, float], T]
@@ -66,6 +70,18 @@ class _Routes:
         record["hide_titles"] = self._context().config.hide_titles
         return web.Response(body=orjson.dumps(record), content_type="application/json")
 
+    def _language(self, request: web.Request) -> Language:
+        """Chinese if the config or the browser asks for it."""
+        wanted = re.search(r"\b(en|zh)\b", request.headers.get("Accept-Language", "").lower())
+        return "zh" if wanted and wanted[1] == "zh" else self._context().config.language
+
+    async def words(self, request: web.Request) -> web.Response:
+        """The catalogue's part of the panel's words, as a script."""
+        language = self._language(request)
+        shared = {"language": language, "words": vocabulary(_SHARED_WORDS, language)}
+        script = b"export default " + orjson.dumps(shared)
+        return web.Response(body=script, content_type="text/javascript", charset="utf-8")
+
     async def file(self, request: web.Request) -> web.Response:
         path = _PANEL / request.match_info.get("name", "index.html")
         if path.suffix not in _CONTENT_TYPES or not path.is_file():
@@ -85,17 +101,20 @@ class _Routes:
             web.Response(text="ready\n") if self._context().is_ready else web.Response(status=503)
         )
 
-    async def overview(self, _: web.Request) -> web.Response:
-        return await self._answer(lambda db, now: overview_view.overview(db, self._context(), now))
+    async def overview(self, request: web.Request) -> web.Response:
+        context, language = self._context(), self._language(request)
+        return await self._answer(lambda db, t: overview_view.overview(db, context, t, language))
 
     async def comparison(self, _: web.Request) -> web.Response:
         return await self._answer(overview_view.comparison)
 
     async def target(self, request: web.Request) -> web.Response:
-        return await self._answer(lambda db, now: target_view.target_page(db, _id(request), now))
+        own, language = _id(request), self._language(request)
+        return await self._answer(lambda db, now: target_view.target_page(db, own, now, language))
 
     async def round(self, request: web.Request) -> web.Response:
-        return await self._answer(lambda db, _: target_view.round_page(db, _id(request)))
+        language = self._language(request)
+        return await self._answer(lambda db, _: target_view.round_page(db, _id(request), language))
 
     async def conversations(self, request: web.Request) -> web.Response:
         before = parse_json(request.query.get("before", "null"))
@@ -104,14 +123,17 @@ class _Routes:
         return await self._answer(lambda db, now: conversation_view.conversations(db, before, now))
 
     async def conversation(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"]
-        return await self._answer(lambda db, t: conversation_view.conversation_page(db, name, t))
+        name, language = request.match_info["name"], self._language(request)
+        return await self._answer(
+            lambda db, now: conversation_view.conversation_page(db, name, now, language)
+        )
 
     async def report(self, request: web.Request) -> web.Response:
         def write(db: Connection, now: float) -> str:
             status = target_view.status_of(db, _id(request), now)
             case = gather(db, status, Prices(self._context().config.prices), 0, now)
-            return as_html(report_of([case], 0, now))
+            language = self._language(request)
+            return as_html(Writer(language).report([case], 0, now), language)
 
         headers = {"Content-Disposition": 'attachment; filename="servedby-report.html"'}
         return web.Response(
@@ -136,7 +158,9 @@ class _Routes:
             raise refusal(503, "store_unavailable", str(error)) from None
         if not done:
             raise refusal(409, "no_key", "No running proxy holds its key or its context.")
-        return self._json({"rounds": [round_record(each) for _, each in done]})
+        return self._json(
+            {"rounds": [round_record(each, self._language(request)) for _, each in done]}
+        )
 
     async def resume(self, request: web.Request) -> web.Response:
         conversation = (await _body(request)).get("conversation")
@@ -175,6 +199,7 @@ def make_app(
     app.add_routes(
         [
             web.get("/", routes.file),
+            web.get("/panel/catalogue.js", routes.words),
             web.get(r"/panel/{name:[a-z_]+\.[a-z]+}", routes.file),
             web.get("/metrics", routes.metrics),
             web.get("/healthz", routes.health),

@@ -11,6 +11,7 @@ from servedby.checks.expectations import stop_expecting
 from servedby.checks.memory import Memory
 from servedby.config.editing import get_key, set_keys
 from servedby.core.errors import SetupError
+from servedby.core.rounds import FORK
 from servedby.core.words import PROBE_NAMES, Cause
 from servedby.store import Connection, incidents
 from servedby.verdicts import acceptance
@@ -56,7 +57,7 @@ def probes_wanted(context: AdminContext, given: Mapping[str, Any]) -> tuple[list
     if only not in (None, *PROBE_NAMES) or not isinstance(conversation, str | None):
         raise refusal(400, "bad_request", "Give a probe's name as `only`, or a `conversation`.")
     if conversation:
-        return ["fork"], conversation
+        return [FORK], conversation
     return [only] if only else [name for name in PROBE_NAMES if probes.of(name).enabled], None
 
 
@@ -73,7 +74,7 @@ def resume_target(
 
 def accept_target(db: Connection, target_id: int, now: float) -> dict[str, Any]:
     target = status_of(db, target_id, now).record.target
-    return {"resolved": len(acceptance.accept(db, target.host, target.model, now))}
+    return {"resolved": len(acceptance.accept(db, target.host, target.model, now, target.account))}
 
 
 def own_up(db: Connection, incident_id: int, now: float) -> dict[str, Any]:

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from servedby.admin.context import AdminContext
+from servedby.core.phrases import Language
 from servedby.core.times import DAY_S, iso
 from servedby.core.words import Verdict
+from servedby.messages import say
 from servedby.reports.records import canary_record, status_record
 from servedby.store import Connection, gaps, incidents, summaries, targets
 from servedby.store.summaries import RECENT_EXCHANGES
@@ -27,17 +29,21 @@ _OVERALL = {
 """Worst first."""
 
 
-def overview(db: Connection, context: AdminContext, now: float) -> dict[str, Any]:
+def overview(
+    db: Connection, context: AdminContext, now: float, language: Language
+) -> dict[str, Any]:
     ranked = _ranked(statuses(db, now))
     config = context.config
     open_incidents = incidents.listed(db, only_open=True)[-_MAX_LISTED:]
     return {
         "status": _OVERALL[ranked[0].ruling.verdict] if ranked else "learning",
         "target_count": len(ranked),
-        "targets": [status_record(each) for each in ranked[:_MAX_LISTED]],
-        "incidents": [incident_record(each, []) for each in reversed(open_incidents)],
+        "targets": [status_record(each, language) for each in ranked[:_MAX_LISTED]],
+        "incidents": [incident_record(each, [], language) for each in reversed(open_incidents)],
         "unobserved": [
-            asdict(gap) | {"time": iso(gap.time), "explanation": gap.explanation}
+            asdict(gap)
+            | {"time": iso(gap.time)}
+            | {"explanation": say(gap.explanation), "text": say(gap.explanation, language)}
             for gap in gaps.listed(db, since=now - DAY_S)[:_MAX_LISTED]
         ],
         "probing": config.probes.enabled,

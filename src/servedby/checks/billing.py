@@ -8,9 +8,10 @@ from functools import lru_cache
 from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
-from servedby.core.findings import Finding, Signal
+from servedby.core.findings import Signal
+from servedby.core.phrases import phrase
 from servedby.core.recent import remember
-from servedby.core.words import Kind, Severity
+from servedby.core.words import Kind
 from servedby.identity.names import parse_name
 from servedby.text.tokens import most_tokens, typical_tokens
 
@@ -38,25 +39,20 @@ class _Surplus:
 def check_hidden_prompt(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if (billed := _billed_for_the_request_alone(seen)) is None:
         return
-    request, surplus = seen.reading.request_json, memory.own(seen.target, "surplus", _Surplus)
+    request = seen.reading.request_json
+    surplus = memory.own(seen.target, "hidden_prompt:surplus", _Surplus)
     # The first test spares large requests the cost of the second.
     if billed > len(request) // 2 and billed > most_tokens(request) + _TEMPLATE_TOKENS:
         surplus.tokens = billed - typical_tokens(request)
-        cached = seen.exchange.usage.cached_tokens
-        of_them = f", {cached:,} of them cached" if cached else ""
-        finding = Finding(
-            detector="hidden_prompt",
-            kind=Kind.HIDDEN_PROMPT,
-            severity=Severity.WARNING,
-            summary=(
-                f"About {round(surplus.tokens, -2):,} input tokens are not explained by the "
-                f"request: {billed:,} were billed{of_them}. "
-                "We cannot tell which hop added them."
-            ),
-            evidence={"unexplained_tokens": surplus.tokens, "input_tokens": billed},
+        what = phrase(
+            "billing.hidden_prompt",
+            unexplained_tokens=surplus.tokens,
+            input_tokens=billed,
+            cached_tokens=seen.exchange.usage.cached_tokens,
         )
+        finding = seen.finding("hidden_prompt", Kind.HIDDEN_PROMPT, what)
         yield found(seen.exchange, memory, finding)
-    elif billed < surplus.tokens * 0.9:  # A larger request could hide the same surplus.
+    elif billed < surplus.tokens * 0.9 or not surplus.tokens:  # A larger request could hide it.
         yield from not_found(seen.target, memory, "hidden_prompt")
 
 
@@ -93,16 +89,10 @@ def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
     is_multiple = not billed % reference and (is_closed or not name.vendor)
     is_inflated = billed >= _MIN_INFLATION * reference if is_from_maker else is_multiple
     if is_inflated and _MIN_EXTRA_TOKENS <= extra <= size + _TEMPLATE_TOKENS:
-        finding = Finding(
-            detector="usage_inflated",
-            kind=Kind.USAGE_INFLATED,
-            severity=Severity.WARNING,
-            summary=(
-                f"A request was billed {billed} input tokens, {billed / reference:.1f} times the "
-                f"{reference} that {source} counted for the same one."
-            ),
-            evidence={"input_tokens": billed, "reference_tokens": reference, "reference": source},
+        what = phrase(
+            "billing.inflated", input_tokens=billed, reference_tokens=reference, reference=source
         )
+        finding = seen.finding("usage_inflated", Kind.USAGE_INFLATED, what)
         yield found(seen.exchange, memory, finding)
     elif is_known:
         yield from not_found(seen.target, memory, "usage_inflated")

@@ -1,14 +1,15 @@
 """A prompt cache that has stopped working, for requests that it used to work for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import fmean
 
-from servedby.checks.base import ParsedExchange
+from servedby.checks.base import ParsedExchange, onset_of_fall
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Usage
-from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Cause, Kind, Severity
+from servedby.core.findings import Finding, Recovery, Signal, Strength
+from servedby.core.phrases import phrase
+from servedby.core.words import Cause, Kind
 from servedby.stats.alarms import Pace
 from servedby.stats.series import Normal, Sample, Series, mean
 
@@ -49,12 +50,15 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
     normal = baselines.by_class.get(name) or baselines.by_class.setdefault(name, Normal())
     series = watch.by_class.get(name) or watch.by_class.setdefault(name, Series())
+    if not normal.is_full and memory.is_left_out(seen.target):
+        return
     if not normal.is_usable and name not in baselines.marked_classes and _is_marked(seen):
         baselines.marked_classes.append(name)
     share = min((usage.cached_tokens or 0) / usage.input_tokens, 1.0)
     # Unlike reasoning, a hit on a known prefix does not depend on what a conversation is about.
-    series.add(Sample(seen.exchange.uid[-16:], round(share, 3), usage.input_tokens), normal)
-    threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
+    uid, time = seen.exchange.uid[-16:], seen.exchange.time
+    series.add(Sample(uid, round(share, 3), usage.input_tokens, time=time), normal)
+    threshold = watch.pace.log_threshold(_DETECTOR, time)
 
     def is_large(window: list[Sample]) -> bool:
         if mean(window) > min(_ALARM_RATIO * normal.mean, normal.mean - _MIN_DROP):
@@ -67,11 +71,8 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
 
     if not series.is_alarmed and (window := series.fall(normal, threshold, is_large)):
         series.turn(alarmed=True)
-        finding = _finding(seen, window, normal)
-        if name in baselines.marked_classes and not _is_marked(seen):
-            summary = f"{finding.summary} The client no longer marks its requests for caching."
-            finding = replace(finding, cause=Cause.CLIENT, summary=summary)
-        yield finding
+        is_unmarked = name in baselines.marked_classes and not _is_marked(seen)
+        yield _finding(seen, window, normal, Cause.CLIENT if is_unmarked else Cause.UPSTREAM)
     elif series.is_alarmed and _has_recovered(series, normal):
         # The cache works again, though rarer classes of request may not have shown it yet.
         for each in watch.by_class.values():
@@ -103,7 +104,7 @@ def _mean_input(samples: list[Sample]) -> float:
     return fmean(sample.context for sample in samples)
 
 
-def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal) -> Finding:
+def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal, cause: Cause) -> Finding:
     before = normal.mean
     # The newest third: the window may reach back to before the collapse.
     after = mean(window[-max(len(window) // 3, 10) :])
@@ -118,19 +119,18 @@ def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal) -> Find
         for share in (before, after)
     )
     extra_usd = None if then is None or now is None else round(1000 * (now - then), 2)
-    cost = (
-        f"{round(tokens * (before - after)):,} more uncached tokens a request, at an unknown price"
-    )
-    if extra_usd is not None:
-        cost = f"about ${extra_usd:,.2f} more for every 1,000 requests"
     return Finding(
         detector=_DETECTOR,
         kind=Kind.CACHE_COLLAPSE,
-        severity=Severity.WARNING,
-        summary=f"The cached share of input fell from {before:.0%} to {after:.0%}: {cost}.",
-        evidence={
-            "before": round(before, 3),
-            "after": round(after, 3),
-            "extra_usd_per_1000_requests": extra_usd,
-        },
+        what=phrase(
+            "cache.collapse",
+            before=round(before, 3),
+            after=round(after, 3),
+            extra_tokens=round(tokens * (before - after)),
+            extra_usd_per_1000_requests=extra_usd,
+            is_unmarked=cause is Cause.CLIENT,
+        ),
+        onset=onset_of_fall(window, normal, exchange.time),
+        cause=cause,
+        strength=Strength.MEASURED,
     )

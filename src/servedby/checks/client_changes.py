@@ -7,9 +7,10 @@ from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.checks.threads import Change, Settings, differences
 from servedby.core.findings import Finding, Signal
+from servedby.core.phrases import phrase
 from servedby.core.recent import remember
 from servedby.core.times import DAY_S, iso
-from servedby.core.words import Cause, Kind, Severity
+from servedby.core.words import Cause, Kind
 
 # How often a value must be used, before and after, for one to have replaced the other. The
 # system prompt is counted in conversations, since an agent's may differ in each.
@@ -17,7 +18,7 @@ _USES_TO_SETTLE = {"client": 3, "effort": 5, "system prompt": 5}
 _MAX_COEXISTING = 16
 _MAX_PROGRAMS = 8
 _MAX_REPORTED = 64
-_REPEAT_AFTER_S = DAY_S
+_NEXT_OUTAGE_S = 900.0
 
 
 @dataclass(slots=True)
@@ -74,8 +75,11 @@ def check_client_changes(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
     for change in filter(None, (seen.lineage.change, _change_across_conversations(seen, memory))):
         # One change shows in every open conversation, and in each of its settings.
         reported = memory.of_account(seen.target.host, seen.target.account, "changes", _Reported)
-        keys, now = [f"{name} {move}" for name, move in change.moves.items()], seen.exchange.time
-        if any(abs(now - reported.times.get(key, 0)) > _REPEAT_AFTER_S for key in keys):
+        # A fallback is news even if the user made the same move, and again in each outage.
+        prefix, quiet_s = ("fallback ", _NEXT_OUTAGE_S) if change.fallback else ("", DAY_S)
+        keys = [f"{prefix}{name} {move}" for name, move in change.moves.items()]
+        now = seen.exchange.time
+        if any(abs(now - reported.times.get(key, 0)) > quiet_s for key in keys):
             yield _finding(seen, change)
         for key in keys:
             remember(reported.times, key, now, _MAX_REPORTED)
@@ -95,32 +99,22 @@ def _change_across_conversations(seen: ParsedExchange, memory: Memory) -> Change
 
 
 def _finding(seen: ParsedExchange, change: Change) -> Finding:
-    moves = ", ".join(
-        f"{name} from {before or 'none'} to {after or 'none'}"
-        for name, (before, after) in change.moves.items()
-    )
-    summary = f"The client changed its requests: {moves}."
-    if change.errors:
-        codes = ", ".join(
-            f"{error.status or 'no response'} ({error.error})" for error in change.errors
-        )
-        summary += (
-            f" It did so in mid-conversation, after {change.errors[-1].target.model} gave {codes}."
-        )
-    return Finding(
-        detector="client_change",
-        kind=Kind.REQUEST_CHANGED,
+    errors = [
+        {
+            "time": iso(each.time),
+            "model": each.target.model,
+            "status": each.status,
+            "error": each.error,
+            "request_id": each.request_id,
+        }
+        for each in change.errors
+    ]
+    return seen.finding(
+        "client_change",
+        Kind.REQUEST_CHANGED,
+        phrase("client.changed", changes=change.moves, errors_before=errors),
         cause=Cause.CLIENT,
-        # A fallback after errors is the one change that the user may know nothing about.
-        severity=Severity.WARNING if change.errors and "model" in change.moves else Severity.INFO,
-        summary=summary,
-        evidence={
-            "conversation": seen.lineage.conversation,
-            "changes": change.moves,
-            "errors_before": [
-                {"time": iso(each.time), "status": each.status, "request_id": each.request_id}
-                for each in change.errors
-            ],
-        },
+        named_model=change.fallback,
+        conversation=seen.lineage.conversation,
         is_event=True,
     )

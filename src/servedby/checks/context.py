@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
-from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Kind, Outcome, Severity
+from servedby.core.findings import Finding, Onset, Recovery, Signal
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.words import Kind, Outcome
 from servedby.dialects.catalogue import Catalogue
 from servedby.text.tokens import most_tokens
 
@@ -73,12 +74,13 @@ def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     elif seen.exchange.outcome is Outcome.ERROR and seen.exchange.status != 429:
         message = f"{reading.reply.error_code} {reading.reply.error_message[:2000]}"
         if _TOO_LONG.search(message) and (
-            summary := _shrinkage(message, sent if size_bytes else b"", known, refusal)
+            what := _shrinkage(message, sent if size_bytes else b"", known, refusal)
         ):
-            yield _finding("context", summary, request_id=seen.exchange.request_id)
+            what = what.given(request_id=seen.exchange.request_id)
+            yield seen.finding("context", Kind.CONTEXT_SHRANK, what)
 
 
-def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> str | None:
+def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> Phrase | None:
     if stated := _STATED_LIMIT.search(message):
         limit = int(stated[1].replace(",", ""))
         known.stated_limit = max(known.stated_limit, limit)
@@ -86,17 +88,14 @@ def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> s
             return None
         refusal.limit_tokens = limit
         if limit < _MIN_SHRINK * known.accepted_tokens:
-            return f"It now refuses over {limit:,} tokens; it has taken {known.accepted_tokens:,}."
-        return f"It now refuses over {limit:,} tokens; its limit was {known.stated_limit:,}."
+            return phrase("context.refused", limit=limit, taken=known.accepted_tokens)
+        return phrase("context.lowered", limit=limit, before=known.stated_limit)
     size_bytes = len(sent)
     is_denser = most_tokens(sent) > 1.05 * known.accepted_density * size_bytes
     least_shrink = _MIN_SHRINK_IN_BYTES["denser text" if is_denser else "like text"]
     if 0 < size_bytes < least_shrink * known.accepted_bytes:
         refusal.size_bytes = size_bytes
-        return (
-            f"It refused a request of {size_bytes:,} bytes as too long; it has taken "
-            f"{known.accepted_bytes:,}."
-        )
+        return phrase("context.refused_bytes", size=size_bytes, taken=known.accepted_bytes)
     return None
 
 
@@ -125,19 +124,12 @@ def check_catalogue(
         advertised = memory.shared(target, "advertised", _Advertised)
         advertised.highest = max(advertised.highest, listed.pop(model, 0), limit)
         if limit < _MIN_SHRINK * advertised.highest:
-            summary = (
-                f"Its advertised context fell from {advertised.highest:,} tokens to {limit:,}."
+            finding = Finding(
+                detector="advertised_context",
+                kind=Kind.CONTEXT_SHRANK,
+                what=phrase("context.advertised", before=advertised.highest, tokens=limit),
+                onset=Onset(catalogue.time),
             )
-            yield target, _finding("advertised_context", summary, tokens=limit)
+            yield target, finding
         else:
             yield target, Recovery("advertised_context")
-
-
-def _finding(detector: str, summary: str, **evidence: object) -> Finding:
-    return Finding(
-        detector=detector,
-        kind=Kind.CONTEXT_SHRANK,
-        severity=Severity.WARNING,
-        summary=summary,
-        evidence=evidence,
-    )

@@ -8,8 +8,9 @@ from servedby.checks.base import ParsedExchange, found
 from servedby.checks.memory import Memory
 from servedby.config.schema import Expectation
 from servedby.core.exchange import Target
-from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Cause, Kind, Severity
+from servedby.core.findings import Recovery, Signal
+from servedby.core.phrases import phrase
+from servedby.core.words import Cause, Kind
 from servedby.identity.rules import is_one_of
 from servedby.stats.recovery import Episode
 
@@ -59,13 +60,14 @@ def check_expected_model(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
         habit.strayed_with_tools |= has_tools
         if target.model not in habit.strays:
             habit.strays = [*habit.strays[-_MAX_STRAYS:], target.model]
-        finding = Finding(
-            detector=_DETECTOR,
-            kind=Kind.REQUEST_CHANGED,
-            cause=Cause.CLIENT,
-            severity=Severity.WARNING,
-            summary=f"The client itself asked for {target.model}, where you expect {rule.model}.",
-            evidence={"expected_model": rule.model, "client": seen.exchange.client},
+        what = phrase(
+            "client.strayed",
+            requested_model=target.model,
+            expected_model=rule.model,
+            client=seen.exchange.client,
+        )
+        finding = seen.finding(
+            _DETECTOR, Kind.REQUEST_CHANGED, what, cause=Cause.CLIENT, named_model=target.model
         )
         yield found(seen.exchange, memory, finding)
 

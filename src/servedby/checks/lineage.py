@@ -82,21 +82,21 @@ class ConversationLinker:
 
     def _parent(self, scope: object, reading: Reading) -> tuple[Thread | None, bool]:
         """The thread that this request goes on with, and whether it adds to it or retries."""
-        request, turns = reading.request, reading.request.turns
+        request, turns, exchange = reading.request, reading.request.turns, reading.exchange
         retried = self._threads.get((scope, _tip(request, len(turns))))
         if request.previous_response_id:
             return self._threads.get((scope, request.previous_response_id)), True
-        if retried and (retried.errors or any(turn.is_assistant for turn in turns)):
+        if retried and (
+            retried.errors_before(exchange) or any(turn.is_assistant for turn in turns)
+        ):
             return retried, False
         for length in range(len(turns) - 1, max(len(turns) - _MAX_NEW_TURNS, 0), -1):
             thread = self._threads.get((scope, _tip(request, length)))
             if thread and (turns[length].is_assistant or thread.errors or not turns[length].text):
                 return thread, True
         # With only a header to go by, a side task looks the same, unless errors came before.
-        latest = self._threads.get(
-            (scope, ("latest", reading.exchange.prompt_hash, request.has_tools))
-        )
-        return (latest, False) if latest and latest.errors else (None, False)
+        latest = self._threads.get((scope, ("latest", exchange.prompt_hash, request.has_tools)))
+        return (latest, False) if latest and latest.errors_before(exchange) else (None, False)
 
     def _prefix_age_s(self, reading: Reading, text: str) -> float | None:
         """Prefixes end at powers of two, so that hashes can match them."""

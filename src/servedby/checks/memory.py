@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from servedby.core.exchange import Target
-from servedby.store import Connection, states
+from servedby.store import Connection, acceptances, states
+from servedby.store.acceptances import Acceptance
 
 _MAX_MODELS = 2000
 _MAX_STATES_OF_A_MODEL = 20_000
@@ -70,9 +71,15 @@ class Memory:
         """One state for all models that an account uses at a host."""
         return self._get((host, _ALL_MODELS), (account, name), shape)
 
+    def is_left_out(self, target: Target) -> bool:
+        """Whether the shared baselines must not learn from this account."""
+        return self.shared(target, acceptances.STATE, Acceptance).leaves_out(self.db, target)
+
     def forget(self, target: Target, prefix: str) -> None:
         """On every account of the target's host and model."""
-        self._seen_stamp = states.forget(self.db, target.host, target.model, prefix)
+        self._seen_stamp = states.forget(
+            self.db, target.host, target.model, unless=lambda _, name: not name.startswith(prefix)
+        )
         self._drop(target, prefix)
 
     def save(self, *only: Target) -> None:

@@ -7,56 +7,74 @@ from functools import lru_cache
 from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Exchange
-from servedby.core.findings import Finding, Signal
+from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal
+from servedby.core.phrases import phrase
 from servedby.core.recent import remember
 from servedby.core.times import DAY_S
-from servedby.core.words import Identity, Kind, Severity
+from servedby.core.words import Evidence, Identity, Kind
 from servedby.identity.compare import compare_names
 from servedby.identity.names import parse_name
+from servedby.stats.recovery import Episode
+from servedby.store import actions
 
-_WHAT_ANSWERED = {
-    Identity.DOWNGRADED: "a smaller or older model",
-    Identity.UPGRADED: "a larger or newer model",
-    Identity.REROUTED: "a different model",
-}
-# An upstream may treat apps and probes differently, so neither clears the other.
-_DETECTORS = {False: "names", True: "probe_names"}
+# An upstream may treat apps and probes differently, so each has a detector of its own.
+_OF_APPS, _OF_PROBES = "names", "probe_names"
 # During a rollout both snapshots answer. One that returns after longer than this is news again.
 _ROLLOUT_S = 3 * DAY_S
 _MAX_RESOLUTIONS = 32
 
 
 def check_names(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
-    for signal in mismatch_signals(seen.exchange, memory, is_probe=False):
+    exchange, target = seen.exchange, seen.target
+    if exchange.identity.is_mismatch:
         # Only a conversation that names itself can be halted.
-        if isinstance(signal, Finding) and seen.reading.client.conversation_id:
-            named = {"conversation": seen.lineage.conversation}
-            signal = replace(signal, evidence={**signal.evidence, **named})
-        yield signal
+        named = seen.lineage.conversation if seen.reading.client.conversation_id else None
+        finding = mismatch_finding(exchange, _OF_APPS)
+        yield found(exchange, memory, replace(finding, conversation=named))
+    elif exchange.identity is not Identity.UNREPORTED:
+        episode = memory.own(target, _OF_APPS, Episode)
+        if episode.faults and actions.is_withheld(memory.db, target):
+            # The requests that still pass are not the ones that were withheld.
+            episode.clean_between += 1
+            yield Recount(_OF_APPS, episode.faults, episode.trials)
+        else:
+            yield from not_found(target, memory, _OF_APPS)
 
 
 def check_snapshot(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
-    return snapshot_signals(seen.exchange, memory)
+    return _snapshot_signals(seen.exchange, memory)
 
 
-def mismatch_signals(exchange: Exchange, memory: Memory, *, is_probe: bool) -> Iterator[Signal]:
+def check_probe_names(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
+    target = exchange.target
     if exchange.identity.is_mismatch:
-        yield found(exchange, memory, mismatch_finding(exchange, is_probe=is_probe))
+        yield found(exchange, memory, mismatch_finding(exchange))
     elif exchange.identity is not Identity.UNREPORTED:
-        yield from not_found(exchange.target, memory, _DETECTORS[is_probe])
+        for signal in not_found(target, memory, _OF_PROBES):
+            yield signal
+            # Probes speak for withheld apps only if they too got the other model, and no longer do.
+            if isinstance(signal, Recovery) and actions.is_withheld(memory.db, target):
+                memory.own(target, _OF_APPS, Episode).end()
+                yield Recovery(_OF_APPS)
+    yield from _snapshot_signals(exchange, memory)
 
 
-def mismatch_finding(exchange: Exchange, *, is_probe: bool) -> Finding:
-    target, identity = exchange.target, exchange.identity
+def mismatch_finding(exchange: Exchange, detector: str = _OF_PROBES) -> Finding:
     return Finding(
-        detector=_DETECTORS[is_probe],
+        detector=detector,
         kind=Kind.MODEL_MISMATCH,
-        severity=Severity.WARNING if identity is Identity.UPGRADED else Severity.CRITICAL,
-        summary=(
-            f"{'A probe on account' if is_probe else 'Account'} {target.account} asked for "
-            f"{target.model}, and {exchange.served_model} answered: {_WHAT_ANSWERED[identity]}."
+        what=phrase(
+            "names.mismatch",
+            requested_model=exchange.target.model,
+            served_model=exchange.served_model,
+            verdict=exchange.identity,
+            account=exchange.target.account,
+            is_probe=detector != _OF_APPS,
         ),
-        evidence={"verdict": identity, "served_model": exchange.served_model, "rests_on": "names"},
+        onset=Onset(exchange.time),
+        rests_on=Evidence.NAMES,
+        named_model=exchange.served_model,
+        direction=exchange.identity,
     )
 
 
@@ -65,7 +83,7 @@ class _Resolutions:
     last_seen: dict[str, float] = field(default_factory=dict)
 
 
-def snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
+def _snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
     served = exchange.served_model
     if exchange.identity not in (Identity.SAME, Identity.OPAQUE) or not served:
         return
@@ -87,9 +105,15 @@ def snapshot_signals(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
         yield Finding(
             detector="snapshot",
             kind=Kind.SNAPSHOT_CHANGED,
-            severity=Severity.INFO,
-            summary=f"{exchange.target.model or 'It'} now resolves to {served}, not {previous}.",
-            evidence={"before": previous, "after": served, "request_id": exchange.request_id},
+            what=phrase(
+                "names.snapshot",
+                requested_model=exchange.target.model,
+                before=previous,
+                after=served,
+                request_id=exchange.request_id,
+            ),
+            onset=Onset(exchange.time),
+            rests_on=Evidence.NAMES,
             is_event=True,
         )
 

@@ -5,19 +5,13 @@ from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Recovery, Signal
-from servedby.core.words import Fault, Kind, Severity
+from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal
+from servedby.core.phrases import phrase
+from servedby.core.words import Fault, Kind
 from servedby.stats.alarms import Pace
 from servedby.stats.recovery import Episode
 from servedby.stats.tails import log_hypergeometric_tail
 
-_WHAT_HAPPENED = {
-    Fault.MISSING_TOOL_CALL: "said that the model called a tool, and held no call",
-    Fault.INVALID_TOOL_ARGUMENTS: "called a tool with arguments that are not valid JSON",
-    Fault.UNFINISHED_STREAM: "stopped without a final event",
-    Fault.UNSIGNED_THINKING: "had lost the signature of a thinking block",
-    Fault.STRAY_SCRIPT: "had stray letters of a script that the prompt does not use",
-}
 # No healthy upstream does these even once. The others happen now and then.
 _ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
 _FAULTS_TO_ALARM = 3
@@ -33,6 +27,8 @@ _CLEAN_AFTER_STRAYS = 300
 class _Tally:
     recent: list[str] = field(default_factory=list)
     """For each of the latest answers, its conversation if it had the fault."""
+    times: list[float] = field(default_factory=list)
+    """Of the latest answers that had it."""
     episode: Episode = field(default_factory=Episode)
     usual_trials: int = _CLEAN_PRIOR
     usual_faults: int = 0
@@ -61,26 +57,40 @@ def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
             tally.usual_faults += bool(tally.recent[0])
         source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
         tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
-        if not happened:
-            if tally.episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else _WINDOW):
-                yield Recovery(detector)
-        elif tally.episode.faults:
-            tally.episode.fault()
-            yield _finding(seen, detector, fault, tally.episode)
-        elif fault in _ALARMING_AT_ONCE or tally.stands_out(threshold):
-            first = next(index for index, each in enumerate(tally.recent) if each)
-            faults = sum(map(bool, tally.recent))
-            tally.episode = Episode(faults, len(tally.recent) - first - faults)
-            yield _finding(seen, detector, fault, tally.episode)
+        if happened:
+            tally.times = [*tally.times[1 - _WINDOW :], seen.exchange.time]
+        yield from _signals(seen, detector, fault, tally, threshold)
 
 
-def _finding(seen: ParsedExchange, detector: str, fault: Fault, episode: Episode) -> Finding:
-    path = detector.partition(":")[2]
-    answers = f"{path} answers" if path else "answers"
-    return Finding(
+def _signals(
+    seen: ParsedExchange, detector: str, fault: Fault, tally: _Tally, log_threshold: float
+) -> Iterator[Signal]:
+    episode = tally.episode
+    if not tally.recent[-1]:
+        if episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else _WINDOW):
+            yield Recovery(detector)
+        elif episode.faults:
+            yield Recount(detector, episode.faults, episode.trials)
+        return
+    if episode.faults:
+        episode.fault()
+    elif fault in _ALARMING_AT_ONCE or tally.stands_out(log_threshold):
+        first = next(index for index, each in enumerate(tally.recent) if each)
+        faults = sum(map(bool, tally.recent))
+        episode = tally.episode = Episode(faults, len(tally.recent) - first - faults)
+    else:
+        return
+    yield Finding(
         detector=detector,
         kind=Kind.PROTOCOL_FAULT,
-        severity=Severity.WARNING,
-        summary=f"{episode.faults} of {episode.trials} {answers} {_WHAT_HAPPENED[fault]}.",
-        evidence={"fault": fault, "request_id": seen.exchange.request_id},
+        what=phrase(
+            "protocol.fault",
+            fault=fault,
+            path=detector.partition(":")[2],
+            broken=episode.faults,
+            answers=episode.trials,
+            request_id=seen.exchange.request_id,
+        ),
+        onset=Onset(min(tally.times[-episode.faults :]), bad=episode.faults, of=episode.trials),
+        fault=fault,
     )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from servedby.checks.base import ParsedExchange
+from servedby.checks.base import ParsedExchange, onset_of_fall
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.findings import Finding, Recovery, Signal, Strength
+from servedby.core.phrases import phrase
 from servedby.core.recent import remember
-from servedby.core.words import Kind, Severity
+from servedby.core.words import Kind
 from servedby.stats.alarms import Pace
 from servedby.stats.series import Normal, Sample, Series, mean
 
@@ -46,6 +47,8 @@ def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Sig
     normal = remember(
         baselines.by_class, name, baselines.by_class.get(name) or Normal(), _MAX_CLASSES
     )
+    if not normal.is_full and memory.is_left_out(seen.target):
+        return
     series = watch.by_class.get(name) or Series()
     was_alarmed = any(each.is_alarmed for each in watch.by_class.values())
     remember(watch.by_class, name, series, _MAX_CLASSES)
@@ -53,6 +56,7 @@ def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Sig
     turns = seen.reading.request.turns
     prompt_chars = len(turns[-1].text) if turns else 0
     sample = Sample(seen.lineage.conversation, math.log1p(tokens), math.log1p(prompt_chars))
+    sample.time = seen.exchange.time
     series.add(sample, normal)
     threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
 
@@ -95,15 +99,13 @@ def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal) -> Find
     return Finding(
         detector=_DETECTOR,
         kind=Kind.EFFORT_LOWERED,
-        severity=Severity.WARNING,
-        summary=(
-            f"Reasoning has shrunk from a typical {before} tokens to {after}, for the same "
-            "requested effort and system prompt, and prompts of like length."
+        what=phrase(
+            "reasoning.shorter",
+            before_tokens=before,
+            after_tokens=after,
+            conversations=len(window),
+            requested_effort=seen.exchange.requested_effort,
         ),
-        evidence={
-            "before_tokens": before,
-            "after_tokens": after,
-            "conversations": len(window),
-            "requested_effort": seen.exchange.requested_effort,
-        },
+        onset=onset_of_fall(window, normal, seen.exchange.time),
+        strength=Strength.MEASURED,
     )

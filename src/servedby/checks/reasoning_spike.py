@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.findings import Finding, Onset, Recovery, Signal, Strength
+from servedby.core.phrases import phrase
 from servedby.core.recent import remember
-from servedby.core.words import Kind, Severity
+from servedby.core.words import Kind
 from servedby.stats.alarms import Pace
 from servedby.stats.recovery import Episode
 from servedby.stats.tails import log_binomial_tail
@@ -36,6 +37,8 @@ class _Baselines:
 class _Watch:
     by_effort: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
     """Recent lengths, each with a hash of its prompt."""
+    first_seen: dict[str, float] = field(default_factory=dict)
+    """When each of the recent lengths came first."""
     pace: Pace = field(default_factory=Pace)
     spike: int | None = None
     spike_effort: str = ""
@@ -56,14 +59,20 @@ def check_reasoning_spike(seen: ParsedExchange, memory: Memory) -> Iterator[Sign
 
     baselines = memory.shared(seen.target, _DETECTOR, _Baselines).by_effort
     baseline = remember(baselines, effort, baselines.get(effort, []), _MAX_EFFORTS)
+    if len(baseline) < _BASELINE_SIZE and memory.is_left_out(seen.target):
+        return
     recent = remember(watch.by_effort, effort, watch.by_effort.get(effort, []), _MAX_EFFORTS)
+    key, now = f"{effort} {tokens}", seen.exchange.time
+    is_known = any(length == tokens for length, _ in recent)
+    began = watch.first_seen.get(key, now) if is_known else now
+    remember(watch.first_seen, key, began, 2 * _RECENT_SIZE)
     recent.append((tokens, seen.lineage.prompt_id))
     is_usable = len(baseline) >= _MIN_BASELINE_SIZE
     if len(recent) > (_RECENT_SIZE if is_usable else 0):
         oldest, _ = recent.pop(0)
         baseline += [oldest] if len(baseline) < _BASELINE_SIZE else []
 
-    threshold = watch.pace.log_threshold(_DETECTOR, seen.exchange.time)
+    threshold = watch.pace.log_threshold(_DETECTOR, now)
     if tokens < _MIN_TOKENS or [length for length, _ in recent].count(tokens) < _MIN_HITS:
         return
     lengths = _without_repeats(recent)
@@ -75,7 +84,7 @@ def check_reasoning_spike(seen: ParsedExchange, memory: Memory) -> Iterator[Sign
         watch.spike, watch.spike_effort = tokens, effort
         watch.episode = Episode(faults=hits, clean_between=reaching - hits)
         recent.clear()
-        yield _finding(tokens, lengths, baseline)
+        yield _finding(tokens, lengths, baseline, began)
 
 
 def _has_ended(watch: _Watch, spike: int, tokens: int) -> bool:
@@ -113,7 +122,7 @@ def _log_p(value: int, lengths: list[int], baseline: list[int]) -> float:
     return log_binomial_tail(hits - 1, hits - 1 + near.total(), chance)
 
 
-def _finding(value: int, lengths: list[int], baseline: list[int]) -> Finding:
+def _finding(value: int, lengths: list[int], baseline: list[int], began: float) -> Finding:
     # From its first appearance on: what came before would water the share down.
     since = lengths[lengths.index(value) :]
     share, usual = (
@@ -123,10 +132,9 @@ def _finding(value: int, lengths: list[int], baseline: list[int]) -> Finding:
     return Finding(
         detector=_DETECTOR,
         kind=Kind.REASONING_SPIKE,
-        severity=Severity.WARNING,
-        summary=(
-            f"Of recent answers with {value} or more reasoning tokens, {share:.0%} have exactly "
-            f"{value}; in the baseline, {usual:.0%} do."
+        what=phrase(
+            "reasoning.spike", tokens=value, share=round(share, 3), baseline_share=round(usual, 3)
         ),
-        evidence={"tokens": value, "share": round(share, 3), "baseline_share": round(usual, 3)},
+        onset=Onset(began, is_estimate=True, bad=since.count(value), of=len(since)),
+        strength=Strength.MEASURED,
     )

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Signal
-from servedby.core.words import Kind, Severity
+from servedby.core.findings import Signal
+from servedby.core.phrases import phrase
+from servedby.core.words import Kind
 
 _EFFORTS = {"none": 0, "minimal": 0, "low": 1, "medium": 2, "high": 3, "xhigh": 4, "max": 5}
 # `auto` is absent: asked for, it permits any tier, and in an answer it names none.
@@ -20,7 +21,7 @@ class _Shortfall:
 
 def check_effort(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     asked, used = seen.exchange.requested_effort, seen.exchange.served_effort
-    return _check(seen, memory, Kind.EFFORT_LOWERED, "reasoning effort", _EFFORTS, asked, used)
+    return _check(seen, memory, Kind.EFFORT_LOWERED, "effort", _EFFORTS, asked, used)
 
 
 def check_tier(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -28,7 +29,7 @@ def check_tier(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if "/backend-api/" in seen.reading.capture.url:
         return iter(())
     asked, used = seen.exchange.requested_tier, seen.exchange.served_tier
-    return _check(seen, memory, Kind.TIER_CHANGED, "service tier", _TIERS, asked, used)
+    return _check(seen, memory, Kind.TIER_CHANGED, "tier", _TIERS, asked, used)
 
 
 def _check(
@@ -45,13 +46,7 @@ def _check(
     shortfall = memory.own(seen.target, f"{kind}:asked", _Shortfall)
     if ranks[used] < ranks[asked]:
         shortfall.asked_rank = ranks[asked]
-        finding = Finding(
-            detector=kind,
-            kind=kind,
-            severity=Severity.WARNING,
-            summary=f"The request asked for {setting} {asked}, and the upstream used {used}.",
-            evidence={"requested": asked, "served": used},
-        )
-        yield found(seen.exchange, memory, finding)
+        what = phrase("settings.lowered", setting=setting, requested=asked, served=used)
+        yield found(seen.exchange, memory, seen.finding(kind, kind, what))
     elif ranks[asked] >= shortfall.asked_rank:  # Granting less than was refused proves nothing.
         yield from not_found(seen.target, memory, kind)

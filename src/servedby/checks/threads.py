@@ -14,6 +14,8 @@ from servedby.identity.names import spelling
 
 _VARIES = "varies"
 _MAX_ERRORS = 5
+# A client may act on an error before its last byte, and recordings round their times.
+_OVERLAP_S = 1.0
 
 
 class Settings(dict[str, str | None]):
@@ -36,6 +38,11 @@ class Change:
     """For each setting that changed, its value before and after."""
     errors: tuple[Exchange, ...] = ()
 
+    @property
+    def fallback(self) -> str | None:
+        """The model that the client turned to after errors."""
+        return self.moves["model"][1] if self.errors and "model" in self.moves else None
+
 
 def differences(before: Settings, after: Settings) -> dict[str, tuple[str | None, str | None]]:
     return {
@@ -56,14 +63,22 @@ class Thread:
     errors_before_trying: tuple[Exchange, ...] = ()
     time: float = 0.0
 
+    def errors_before(self, exchange: Exchange) -> tuple[Exchange, ...]:
+        """Those that its client can have seen. Exchanges reach us in the order that they end."""
+        return tuple(
+            each
+            for each in self.errors
+            if each.time + max((each.latency_s or 0) - _OVERLAP_S, 0) <= exchange.time
+        )
+
     def next(
         self, settings: Settings, exchange: Exchange, *, has_grown: bool
     ) -> tuple["Thread", Change | None]:
-        moves = differences(self.settled, settings)
+        moves, errors = differences(self.settled, settings), self.errors_before(exchange)
         confirmed = {
             name: move
             for name, move in moves.items()
-            if (self.errors and "system prompt" not in moves)
+            if (errors and "system prompt" not in moves)
             or (has_grown and name in self.tried and self.tried[name] == move[1])
         }
         settled = Settings(self.settled | {name: move[1] for name, move in confirmed.items()})
@@ -75,8 +90,8 @@ class Thread:
             settled=settled,
             tried=Settings({name: m[1] for name, m in moves.items() if name not in confirmed}),
             errors=(*self.errors, exchange)[-_MAX_ERRORS:] if failed else (),
-            errors_before_trying=self.errors if moves else (),
+            errors_before_trying=errors if moves else (),
             time=exchange.time,
         )
-        change = Change(confirmed, self.errors or self.errors_before_trying) if confirmed else None
+        change = Change(confirmed, errors or self.errors_before_trying) if confirmed else None
         return thread, change

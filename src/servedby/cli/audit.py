@@ -2,40 +2,38 @@
 
 import asyncio
 import sys
-import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from servedby.cli import endpoints
-from servedby.cli.context import json_option, load_config, location_options, opened_store, parsed_by
-from servedby.cli.output import console, print_json, styled
+from servedby.cli.context import (
+    json_option,
+    language,
+    load_config,
+    location_options,
+    opened_store,
+    parsed_by,
+)
+from servedby.cli.output import console, print_json, styled, told
 from servedby.cli.rounds import exit_code, print_costs, print_rounds
 from servedby.core.address_text import parse_base_url
-from servedby.core.findings import Finding
-from servedby.core.words import ProbeOutcome
-from servedby.reports.records import round_record
+from servedby.core.phrases import phrase
+from servedby.core.words import PROBE_NAMES
+from servedby.reports.records import audit_record, round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.probes.audit import Audit
-    from servedby.probes.kinds.base import Battery
+    from servedby.probes.kinds.base import ProbeKind
     from servedby.store import Store
     from servedby.upstream.routes import Route
 
-_KINDS = ("tokens", "words", "numbers", "logprobs", "context", "protocol")
+# These have a command of their own, or come with the bank of their kind.
+_KINDS = [name for name in PROBE_NAMES if name not in ("canary", "tasks", "bank")]
+_ONLY_IF_ASKED_FOR = ("context",)
 _DEFAULT_CALLS = 200
-_MEANINGS = {
-    ProbeOutcome.MATCH: "It answers like the reference: verified, as far as these probes see.",
-    ProbeOutcome.LEARNING: (
-        "No fault was found, but identity is unverified: there was nothing to compare with. "
-        "Add --reference-url, or import a bank."
-    ),
-    ProbeOutcome.UNLISTED: "The bank does not have this model, so identity is unverified.",
-    ProbeOutcome.INVALID: "There is no conclusion. The table says why; run it again to retry.",
-}
 
 
 @click.command()
@@ -81,58 +79,53 @@ def audit(only: tuple[str, ...], prompts: Path | None, as_json: bool, **flags: A
         flags["dialect"],
     )
     with opened_store() as store:
-        batteries = _batteries(store, config, route, only, has_reference=bool(reference))
+        kinds, without_reference = _chosen(store, config, route, only, bool(reference))
         if flags["dry_run"]:
-            plan = _plan(route, reference, batteries, flags["max_calls"])
+            plan = _plan(route, reference, kinds, flags["max_calls"])
             print_costs(config, plan, "At most, if nothing ends it early:", as_json)
             return
-        result = asyncio.run(_run(config, route, reference, batteries, flags))
-        findings, by_names = _with_names(result, config)
-        _store(store, result)
-    verdict = result.verdict(by_names)
-    _report(result, verdict, findings, as_json)
-    sys.exit(exit_code([verdict]))
+        result = asyncio.run(_run(config, route, reference, kinds, flags))
+        for name in without_reference:
+            result.record.not_checked.setdefault(name, phrase("audit.no_reference"))
+        with store.write() as db:
+            result.store(db)
+    _report(result, as_json)
+    sys.exit(exit_code([result.record.verdict]))
 
 
-def _batteries(
-    store: "Store", config: "Config", route: "Route", only: tuple[str, ...], *, has_reference: bool
-) -> "list[Battery]":
-    from servedby.probes.kinds.bank import bank_probe, best_bank
-    from servedby.probes.registry import load_batteries
+def _chosen(
+    store: "Store", config: "Config", route: "Route", only: tuple[str, ...], has_reference: bool
+) -> "tuple[list[ProbeKind], list[str]]":
+    """The probes to run, and the names of those that lack a reference."""
+    from servedby.probes.audit import in_order, needs_reference
+    from servedby.probes.registry import load_kinds
     from servedby.store import banks
 
     with store.read() as db:
         usable = [each for each in banks.listed(db).values() if not only or each.kind in only]
-    bank, known = (
-        best_bank(usable, route.target.model),
-        load_batteries(config.probes, endpoints.hasher()),
-    )
-    # Words come last: they take whatever calls are left.
-    names = ["tokens", "protocol", "logprobs", "numbers", "context", "words"]
-    names = [name for name in names if (name in only if only else name != "context")]
-    chosen = [known[n] for n in names if has_reference or not known[n].identifies]
-    chosen = [battery for battery in chosen if battery.cells_for(route)]
-    if bank:
-        chosen.insert(
-            sum(not each.identifies for each in chosen[:2]), bank_probe(bank, route.target.model)
-        )
+    known = load_kinds(config.probes, endpoints.hasher())
+    names = [name for name in _KINDS if name in only or not (only or name in _ONLY_IF_ASKED_FOR)]
+    wanted = (known[n].for_model(route.target.model, lambda: usable) for n in (*names, "bank"))
+    possible = in_order(each for each in wanted if each and each.cells_for(route))
+    lacking = [each.name for each in possible if needs_reference(each) and not has_reference]
+    chosen = [each for each in possible if each.name not in lacking]
     # With nothing else to do, one round still shows the names, and that the endpoint answers.
-    return chosen or [known[names[0]]]
+    return chosen or [known[names[0]]], lacking
 
 
-def _plan(route: "Route", reference: "Route | None", batteries: "list[Battery]", calls: int) -> Any:
+def _plan(route: "Route", reference: "Route | None", kinds: "list[ProbeKind]", calls: int) -> Any:
     from servedby.probes.audit import REFERENCE_HEAD_START
 
     plan = []
-    for battery in batteries:
-        is_words = battery.name == "words" and reference
-        count = calls / len(battery.cells) if is_words else min(1, calls / len(battery.cells))
-        calls -= round(count * len(battery.cells))
-        plan.append((route.target, battery, count))
+    for kind in kinds:
+        in_turns = kind.is_statistical and reference
+        count = calls / len(kind.cells) if in_turns else min(1, calls / len(kind.cells))
+        calls -= round(count * len(kind.cells))
+        plan.append((route.target, kind, count))
         if reference and (
-            samples := count + REFERENCE_HEAD_START if is_words else battery.baseline_rounds
+            samples := count + REFERENCE_HEAD_START if in_turns else kind.baseline_rounds
         ):
-            plan.append((reference.target, battery, samples))
+            plan.append((reference.target, kind, samples))
     return plan
 
 
@@ -140,7 +133,7 @@ async def _run(
     config: "Config",
     route: "Route",
     reference: "Route | None",
-    batteries: "list[Battery]",
+    kinds: "list[ProbeKind]",
     flags: dict[str, Any],
 ) -> "Audit":
     from servedby.probes.audit import Audit
@@ -151,62 +144,32 @@ async def _run(
     async with endpoints.opened_services(config, flags["upstream_ca"]) as services:
         trusted = Caller(services, reference, endpoints.run_wallet(*limits)) if reference else None
         with endpoints.counting_calls("Auditing") as on_call:
-            result = Audit(Caller(services, route, wallet), wallet, trusted, on_call)
-            await result.run(batteries)
+            result = Audit(Caller(services, route, wallet), wallet, trusted, config.models, on_call)
+            await result.run(kinds)
     return result
 
 
-def _with_names(result: "Audit", config: "Config") -> tuple[list[Finding], ProbeOutcome | None]:
-    from servedby.checks.names import mismatch_finding
-    from servedby.identity.readings import identified
-
-    answered = (
-        identified(each, config.models) for asked in result.asked for each in asked.answered
-    )
-    if wrong := next((each for each in answered if each.identity.is_mismatch), None):
-        return [mismatch_finding(wrong, is_probe=True), *result.findings], ProbeOutcome(
-            wrong.identity
-        )
-    return result.findings, None
-
-
-def _store(store: "Store", result: "Audit") -> None:
-    from servedby.store import rounds, targets
-
-    with store.write() as db:
-        target_id = targets.ensure(db, result.caller.route.target, time.time())
-        result.rounds = [
-            replace(each, id=rounds.add(db, replace(each, target_id=target_id)))
-            for each in result.rounds
-        ]
-
-
-def _report(result: "Audit", verdict: ProbeOutcome, findings: list[Finding], as_json: bool) -> None:
-    spent = (
-        result.caller.spent + result.reference.spent if result.reference else result.caller.spent
-    )
+def _report(result: "Audit", as_json: bool) -> None:
+    record, spent = result.record, result.caller.spent
+    if result.reference:
+        spent += result.reference.spent
     if as_json:
-        record = {
-            "verdict": verdict,
+        costs = {
             "calls": result.wallet.calls,
-            "findings": [
-                {"kind": each.kind, "summary": each.summary, "evidence": each.evidence}
-                for each in findings
-            ],
-            "probes": list(map(round_record, result.rounds)),
             "tokens": spent.tokens,
             "cost_usd": spent.usd or None,
         }
-        print_json([record])
+        probes = [round_record(each, language()) for each in record.rounds]
+        print_json([audit_record(record, language()) | costs | {"probes": probes}])
         return
-    print_rounds(result.rounds)
+    print_rounds(record.rounds)
     screen = console()
-    screen.print(f"\n{result.caller.route.target}:", styled(verdict))
-    for line in [each.summary for each in findings] or filter(None, [_MEANINGS.get(verdict)]):
-        screen.print(line)
-    cost = f", about ${spent.usd:.4f}" if spent.usd else ""
     screen.print(
-        f"{result.wallet.calls} calls to it; {spent.tokens:,} tokens in all{cost}. "
-        "`servedby explain ID` shows the answers.",
-        style="dim",
+        "\n" + told("verdict_of", target=result.caller.route.target), styled(record.verdict)
     )
+    for each in [finding.sentence for finding in record.findings] or [record.meaning]:
+        screen.print(told(each))
+    if record.not_checked:
+        screen.print(told(record.gaps))
+    screen.print(told("audit_cost", calls=result.wallet.calls, spent=spent), style="dim")
+    screen.print(told("see_answers"), style="dim")

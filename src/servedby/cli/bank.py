@@ -19,13 +19,13 @@ from servedby.cli.context import (
     opened_store,
     reading,
 )
-from servedby.cli.output import Column, print_json, print_table
+from servedby.cli.output import Column, print_json, print_table, told
 from servedby.cli.rounds import print_costs
 from servedby.core.errors import SetupError
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.probes.kinds.base import Battery
+    from servedby.probes.kinds.base import ProbeKind
     from servedby.store.banks import Bank, ModelCounts
     from servedby.upstream.routes import Route
 
@@ -58,8 +58,8 @@ def enroll(
     **flags: Any,
 ) -> None:
     """Sample a trusted endpoint into a bank."""
-    from servedby.probes.kinds.bank import enrolment_battery, new_bank
-    from servedby.probes.registry import load_batteries
+    from servedby.probes.kinds.bank import enrolment_kind, new_bank
+    from servedby.probes.registry import load_kinds
     from servedby.store import banks
 
     config, name = load_config(), name or kind or "words"
@@ -67,17 +67,15 @@ def enroll(
         known = banks.listed(db).get(name)
     if known and kind and known.kind != kind:
         raise SetupError(f"The bank {name} holds {known.kind}. Choose another with --bank NAME.")
-    chosen = known or new_bank(
-        name, load_batteries(config.probes, endpoints.hasher())[kind or "words"]
-    )
-    battery, rounds = enrolment_battery(chosen), rounds or _USUAL_ROUNDS[chosen.kind]
+    chosen = known or new_bank(name, load_kinds(config.probes, endpoints.hasher())[kind or "words"])
+    probe, rounds = enrolment_kind(chosen), rounds or _USUAL_ROUNDS[chosen.kind]
     route = endpoints.route_to(
         flags["base_url"], flags["model"], flags["api_key_env"], flags["dialect"]
     )
     if flags["dry_run"]:
-        print_costs(config, [(route.target, battery, rounds)], "Enrolment:", as_json=False)
+        print_costs(config, [(route.target, probe, rounds)], "Enrolment:", as_json=False)
         return
-    counts, done, problem = asyncio.run(_sample(config, route, battery, rounds, flags))
+    counts, done, problem = asyncio.run(_sample(config, route, probe, rounds, flags))
     if done < _MIN_ROUNDS:
         click.echo(f"Nothing was enrolled: {problem}.", err=True)
         sys.exit(EXIT_NO_CONCLUSION)
@@ -90,7 +88,7 @@ def enroll(
 
 
 async def _sample(
-    config: "Config", route: "Route", battery: "Battery", rounds: int, flags: dict[str, Any]
+    config: "Config", route: "Route", kind: "ProbeKind", rounds: int, flags: dict[str, Any]
 ) -> "tuple[ModelCounts, int, str | None]":
     from servedby.probes.asking import LANES, ask_round
     from servedby.stats.splits import tally
@@ -101,11 +99,11 @@ async def _sample(
         caller = Caller(
             services, route, endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
         )
-        with endpoints.counting_calls("Enrolling", rounds * len(battery.cells)) as on_call:
+        with endpoints.counting_calls("Enrolling", rounds * len(kind.cells)) as on_call:
             while len(sampled) < rounds and not problem:
-                asked = await ask_round(battery, caller, lanes=LANES, on_call=on_call)
+                asked = await ask_round(kind, caller, lanes=LANES, on_call=on_call)
                 sampled += [asked.answers] if asked.is_valid else []
-                problem = None if asked.is_valid else asked.problem
+                problem = told(asked.problem) if asked.problem and not asked.is_valid else None
     return {cell: dict(counts) for cell, counts in tally(sampled).items()}, len(sampled), problem
 
 
@@ -216,7 +214,7 @@ def validate(name: str, repeats: int, as_json: bool) -> None:
         [Column("model"), Column("right", numeric=True), Column("taken for", wraps=True)], rows
     )
     right = sum(trial.model == trial.named for trial in trials)
-    accused = sum(trial.outcome.names_another for trial in trials)
+    accused = sum(trial.is_accused for trial in trials)
     click.echo(
         f"\nOf {len(trials)} trials, {right} were named right and {accused} wrongly accused."
     )

@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import host_option, json_option, location_options, opened_store, reading
-from servedby.cli.output import Column, local_time, print_json, print_table
+from servedby.cli.context import (
+    host_option,
+    json_option,
+    location_options,
+    opened_store,
+    reading,
+)
+from servedby.cli.output import Column, local_time, print_json, print_table, told
 from servedby.core.errors import SetupError
+from servedby.core.exchange import Target
 from servedby.core.times import iso
 
 if TYPE_CHECKING:
@@ -80,18 +87,26 @@ def pin(model: str, host: str | None) -> None:
 @baseline.command()
 @click.argument("model")
 @_host_option
+@click.option("--account", help="Only this account's change, whatever it is accused of.")
 @location_options
-def accept(model: str, host: str | None) -> None:
-    """Resolve MODEL's incidents, and learn its baselines anew."""
+def accept(model: str, host: str | None, account: str | None) -> None:
+    """Take MODEL as it now is for the normal: resolve its changes, and learn its baselines anew.
+
+    Faults such as broken answers stay open. So does an account of several that another model has
+    answered for, unless you name it.
+    """
+    from servedby.store import incidents, targets
     from servedby.verdicts import acceptance
 
     with opened_store() as store, store.write() as db:
         host = _host_of(db, model, host)
-        resolved = acceptance.accept(db, host, model, time.time())
-    click.echo(
-        f"Accepted {model} at {host} as it is now. Incidents resolved: {len(resolved)}. "
-        "Its baselines will form anew."
-    )
+        if account and not targets.get(db, Target(host, model, account)):
+            raise SetupError(f"{model} at {host} has no account {account}. See `servedby status`.")
+        resolved = acceptance.accept(db, host, model, time.time(), account)
+        left = [i for i in incidents.listed(db, only_open=True) if i.target.is_among(host, model)]
+    click.echo(told("accepted", target=Target(host, model, ""), resolved=len(resolved)))
+    for incident in left:
+        click.echo(told("still_open", incident=incident))
 
 
 def _host_of(db: "Connection", model: str, host: str | None) -> str:

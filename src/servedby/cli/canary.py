@@ -10,23 +10,25 @@ from servedby.cli import endpoints
 from servedby.cli.context import (
     EXIT_NO_CONCLUSION,
     json_option,
+    language,
     load_config,
     location_options,
     opened_store,
     parsed_by,
 )
-from servedby.cli.output import Column, console, number, print_json, print_table
+from servedby.cli.output import Column, console, number, print_json, print_table, told
 from servedby.cli.rounds import exit_code, print_costs
 from servedby.core.address_text import parse_base_url
 from servedby.core.words import ProbeOutcome
+from servedby.messages import term
 from servedby.reports.records import canary_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.config.probes import CanaryProbe
+    from servedby.core.rounds import Round
     from servedby.probes.kinds.canary import Canary
     from servedby.store import Store
-    from servedby.store.rounds import Round
     from servedby.upstream.routes import ApiRoute
 
 
@@ -56,23 +58,23 @@ def canary(model: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     from servedby.probes.kinds.canary import load_canary
 
     config = load_config()
-    battery = load_canary(_settings(config, flags), endpoints.hasher())
+    kind = load_canary(_settings(config, flags), endpoints.hasher())
     routes = [
         endpoints.route_to(flags["base_url"], name, flags["api_key_env"], flags["dialect"])
         for name in dict.fromkeys(model)
     ]
     if flags["dry_run"]:
-        print_costs(config, [(route.target, battery, 1) for route in routes], "A round:", as_json)
+        print_costs(config, [(route.target, kind, 1) for route in routes], "A round:", as_json)
         return
     with opened_store() as store:
-        rounds = asyncio.run(_run(store, config, battery, routes, flags))
+        rounds = asyncio.run(_run(store, config, kind, routes, flags))
     records = [
         canary_record(route.target, each) for route, each in zip(routes, rounds, strict=True)
     ]
     if as_json:
         print_json(records)
     else:
-        _print_side_by_side(records)
+        _print_side_by_side(records, rounds)
     outcomes = [each.outcome for each in rounds]
     sys.exit(exit_code(outcomes) or EXIT_NO_CONCLUSION * (ProbeOutcome.INVALID in outcomes))
 
@@ -102,21 +104,21 @@ def _settings(config: "Config", flags: dict[str, Any]) -> "CanaryProbe":
 async def _run(
     store: "Store",
     config: "Config",
-    battery: "Canary",
+    kind: "Canary",
     routes: "list[ApiRoute]",
     flags: dict[str, Any],
 ) -> "list[Round]":
     from servedby.actions.dispatcher import Dispatcher
     from servedby.probes.asking import LANES
-    from servedby.probes.rounds import Prober
+    from servedby.probes.rounds import RoundRunner
 
     async with endpoints.opened_services(config, flags["upstream_ca"]) as services:
-        prober = Prober(store, config, services, {}, lanes=LANES)
-        with endpoints.counting_calls("Asking", len(battery.cells) * len(routes)) as on_call:
+        runner = RoundRunner(store, config, services, {}, lanes=LANES)
+        with endpoints.counting_calls("Asking", len(kind.cells) * len(routes)) as on_call:
             rounds = []
             for route in routes:
                 wallet = endpoints.run_wallet(config, flags["max_tokens"], flags["max_usd"])
-                rounds.append((await prober.run(route, battery, on_call, wallet)).filed.round)
+                rounds.append((await runner.run(route, kind, on_call, wallet)).filed.round)
         await Dispatcher(store, config, endpoints.connector(config, flags["upstream_ca"])).drain()
     return rounds
 
@@ -141,24 +143,21 @@ def _column(record: dict[str, Any], dimensions: list[str]) -> dict[str, object]:
     }
 
 
-def _print_side_by_side(records: list[dict[str, Any]]) -> None:
+def _print_side_by_side(records: list[dict[str, Any]], rounds: "list[Round]") -> None:
     dimensions = sorted({name for record in records for name in record["dimensions"] or ()})
     cells = [_column(record, dimensions if len(dimensions) > 1 else []) for record in records]
     print_table(
         [Column(records[0]["suite"])]
         + [Column(record["model"], coloured=True, wraps=True) for record in records],
-        ([title, *(column[title] for column in cells)] for title in cells[0]),
+        (
+            [term(title, "column", language()), *(column[title] for column in cells)]
+            for title in cells[0]
+        ),
     )
     screen = console()
     screen.print()
-    for record in records:
-        problem = record["problem"] and f"Not counted: {record['problem']}"
-        is_unsure = record["verdict"] == "match" and record["worse"]
-        caveat = is_unsure and "So far, chance can explain that"
-        notes = filter(None, (record["detail"], caveat, problem, record["similarity_problem"]))
-        screen.print(f"{record['model']} ({record['id']}): {'. '.join(notes)}.")
+    for record, round_ in zip(records, rounds, strict=True):
+        screen.print(told("canary_notes", record=record, round=round_))
     if method := next(filter(None, (record["similarity_method"] for record in records)), None):
-        screen.print(f"Similarity is to the baseline's answers, by {method}.", style="dim")
-    screen.print(
-        "`servedby explain ID` shows the answers; `servedby report` the trend.", style="dim"
-    )
+        screen.print(told("similarity", method=method), style="dim")
+    screen.print(told("see_answers"), told("see_trend"), style="dim")

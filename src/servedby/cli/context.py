@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from servedby.core.datadir import DataDir
+from servedby.core.phrases import Language
 from servedby.core.urls import Address
 
 if TYPE_CHECKING:
@@ -56,7 +57,16 @@ def config_file() -> Path:
 def load_config() -> "Config":
     from servedby import config
 
-    return config.load_config(given_path("config"), data_dir())
+    loaded = config.load_config(given_path("config"), data_dir())
+    click.get_current_context().meta["servedby.language"] = loaded.language
+    return loaded
+
+
+def language() -> Language:
+    """That of the config, once it is loaded."""
+    context = click.get_current_context(silent=True)
+    chosen: Language = context.meta.get("servedby.language", "en") if context else "en"
+    return chosen
 
 
 @contextmanager

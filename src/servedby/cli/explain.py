@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import json_option, location_options, reading
+from servedby.cli.context import json_option, language, location_options, reading
 from servedby.cli.incidents import print_incident
-from servedby.cli.output import Column, console, local_time, print_json, print_table, styled
+from servedby.cli.output import Column, console, local_time, print_json, print_table, styled, told
 from servedby.cli.rounds import print_rounds
 from servedby.core.errors import SetupError
 from servedby.reports.records import round_record, turn_records
@@ -45,45 +45,48 @@ def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool
     if (incident := incidents.get(db, incident_id)) is None:
         return False
     findings = incidents.findings_of(db, incident_id)
-    span = (incident.opened_at - _BEFORE_S, incident.resolved_at or time.time())
+    span = (
+        min(incident.opened_at, incident.onset.time) - _BEFORE_S,
+        incident.resolved_at or time.time(),
+    )
     probed = rounds.during(db, findings[0].target_id, *span, _ROUNDS_SHOWN)
     if as_json:
-        print_json(
-            [incident_record(incident, findings) | {"probes": list(map(round_record, probed))}]
-        )
+        record = incident_record(incident, findings, language())
+        print_json([record | {"probes": [round_record(each, language()) for each in probed]}])
         return True
     print_incident(incident)
     screen = console()
     for each in findings:
-        screen.print(f"{each.finding.kind}, last seen at {local_time(each.last_at)}", style="bold")
-        for name, value in each.finding.evidence.items():
-            screen.print(f"  {name}: {value}")
+        ended, seen = local_time(each.cleared_at), local_time(each.last_at)
+        screen.print(told("finding", finding=each.finding, seen=seen, ended=ended), style="bold")
+        if told(each.finding.sentence) not in told(incident.what):
+            screen.print(f"  {told(each.finding.sentence)}")
+        screen.print(f"  {told('basis', finding=each.finding, figures=each.finding.what.params)}")
     if probed:
-        screen.print("\nProbes meanwhile:", style="bold")
+        screen.print("\n" + told("probes_meanwhile"), style="bold")
         print_rounds(probed)
+        screen.print(told("see_answers"), style="dim")
     return True
 
 
 def _explain_round(db: "Connection", round_id: int, as_json: bool) -> bool:
-    from servedby.store import baselines, rounds, targets
+    from servedby.store import rounds, targets
 
     if (round_ := rounds.get(db, round_id)) is None:
         return False
     target = targets.listed(db, [round_.target_id])[0].target
-    key = baselines.BaselineKey(target.host, target.model, round_.probe, round_.version)
-    turns = turn_records(round_, baselines.get(db, key).counts)
+    turns = turn_records(round_, rounds.compared_with(db, target, round_))
     if as_json:
-        scores = {"change_score": round_.change_score, "turns": turns}
-        print_json([{"host": target.host, "model": target.model} | round_record(round_) | scores])
+        record = {"host": target.host, "model": target.model} | round_record(round_, language())
+        print_json([record | {"change_score": round_.change_score, "turns": turns}])
         return True
     screen = console()
-    screen.print(
-        f"{round_.probe} probe of {target}, {local_time(round_.time)}:", styled(round_.outcome)
-    )
-    for line in filter(None, (round_.detail, round_.problem)):
-        screen.print(line)
+    title = told("round", probe=round_.name, target=target, time=local_time(round_.time))
+    screen.print(title, styled(round_.outcome))
+    for each in filter(None, (round_.detail, round_.problem)):
+        screen.print(told(each))
     if round_.change_score is not None:
-        screen.print(f"Evidence of change: {round_.change_score:.2f}, where an alarm needs 1.")
+        screen.print(told("change_score", score=round_.change_score))
     rows = (
         [
             *(_one_line(turn[key]) for key in ("prompt", "answer", "category")),
@@ -91,7 +94,7 @@ def _explain_round(db: "Connection", round_id: int, as_json: bool) -> bool:
         ]
         for turn in turns
     )
-    titles = ("asked", "answered", "read as", "in its baseline")
+    titles = ("asked", "answered", "read as", "compared with")
     print_table([Column(title, wraps=True) for title in titles], rows)
     return True
 

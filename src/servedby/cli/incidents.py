@@ -2,9 +2,10 @@
 
 import click
 
-from servedby.cli.context import json_option, location_options, reading
-from servedby.cli.output import console, local_time, print_json, styled
+from servedby.cli.context import json_option, language, location_options, reading
+from servedby.cli.output import console, local_time, print_json, since, styled, told
 from servedby.core.findings import Incident
+from servedby.messages import term
 
 
 @click.command()
@@ -19,28 +20,24 @@ def incidents(only_open: bool, as_json: bool) -> None:
     with reading() as db:
         listed = stored.listed(db, only_open=only_open)
         if as_json:
-            print_json(incident_record(each, stored.findings_of(db, each.id)) for each in listed)
+            print_json(
+                incident_record(each, stored.findings_of(db, each.id), language())
+                for each in listed
+            )
             return
     if not listed:
-        click.echo("No open incidents." if only_open else "No incidents.")
+        click.echo(told("no_incidents", only_open=only_open))
     for incident in listed:
         print_incident(incident)
 
 
 def print_incident(incident: Incident) -> None:
-    screen = console()
-    since = f"since {local_time(incident.opened_at)}"
-    state = incident.state
-    if incident.resolved_at == incident.opened_at:
-        state, since = "noted", f"at {local_time(incident.opened_at)}"
-    elif incident.resolved_at is not None:
-        since = f"{local_time(incident.opened_at)} to {local_time(incident.resolved_at)}"
-    screen.print(
-        f"#{incident.id}",
-        styled(incident.severity),
-        incident.kind,
-        styled(f"{state} {since}"),
-        sep="  ",
-    )
-    screen.print(f"{incident.target}, account {incident.target.account}, cause {incident.cause}")
-    screen.print(incident.summary, end="\n\n")
+    screen, is_event = console(), incident.resolved_at == incident.opened_at
+    opened, resolved = local_time(incident.opened_at), local_time(incident.resolved_at)
+    state = styled("noted" if is_event else incident.state)
+    state.append(" " + told("span", opened=opened, resolved=resolved, is_event=is_event))
+    kind = term(incident.kind, "kind", language())
+    screen.print(f"#{incident.id}", styled(incident.severity), kind, state, sep="  ")
+    screen.print(told("whose", incident=incident))
+    screen.print(told(incident.what))
+    screen.print("" if is_event else f"{since(incident.onset)}\n")

@@ -18,6 +18,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from servedby.cli.context import language
+from servedby.core.findings import Onset
+from servedby.core.phrases import Phrase, phrase
+from servedby.messages import say, term
+
 _STYLES = {
     "green": "same match resolved pass",
     "yellow": "suspicious upgraded warning aborted pending halted invalid inconclusive",
@@ -46,6 +51,15 @@ def writable_file(name: str) -> Path:
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise ValueError(f"cannot write {path}")
     return path
+
+
+def told(what: Phrase | str, /, **params: Any) -> str:
+    """A phrase, or one of the terminal's own by its code, in the reader's language."""
+    return say(phrase(f"cli.{what}", **params) if isinstance(what, str) else what, language())
+
+
+def since(onset: Onset) -> str:
+    return told(onset.told(local_time(onset.time) or ""))
 
 
 def print_json(records: Iterable[Mapping[str, Any]]) -> None:
@@ -83,7 +97,7 @@ def print_table(
     shown = [screen.width >= column.min_screen for column in columns]
     for column in (column for column, show in zip(columns, shown, strict=True) if show):
         table.add_column(
-            column.title,
+            "\n".join(term(line, "column", language()) for line in column.title.split("\n")),
             justify="right" if column.numeric else "left",
             no_wrap=not column.wraps,
             overflow="fold",
@@ -100,9 +114,12 @@ def _cell(column: Column, value: object) -> Text:
 
 
 def styled(text: str) -> Text:
-    """Each line is coloured by its first word."""
-    lines = (Text(line, _STYLE_OF.get(line.partition(" ")[0], "")) for line in text.split("\n"))
-    return Text("\n").join(lines)
+    """Each line is coloured by its first word, which is translated if it is one of ours."""
+    lines = (line.partition(" ") for line in text.split("\n"))
+    return Text("\n").join(
+        Text(term(word, "word", language()) + gap + rest, _STYLE_OF.get(word, ""))
+        for word, gap, rest in lines
+    )
 
 
 def local_time(time: float | None) -> str | None:

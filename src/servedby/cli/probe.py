@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from typing import TYPE_CHECKING
 
 import click
@@ -12,22 +13,24 @@ from servedby.cli.context import (
     EXIT_NO_CONCLUSION,
     host_option,
     json_option,
+    language,
     load_config,
     location_options,
     opened_store,
 )
-from servedby.cli.output import print_json
+from servedby.cli.output import print_json, told
 from servedby.cli.rounds import exit_code, print_costs, print_rounds
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
+from servedby.core.rounds import FORK
 from servedby.core.times import DAY_S
 from servedby.core.words import PROBE_NAMES, ProbeOutcome
 from servedby.reports.records import round_record
 
 if TYPE_CHECKING:
     from servedby.config import Config
+    from servedby.core.rounds import Round
     from servedby.store import Store
-    from servedby.store.rounds import Round
     from servedby.upstream.routes import Route
 
 _ACTIVE_HOURS = 8
@@ -70,7 +73,7 @@ def now(
     with opened_store() as store:
         if conversation and not dry_run:
             target = _target_of(store, conversation)
-            rounds = asyncio.run(order_rounds(store, [target], ["fork"], conversation))
+            rounds = asyncio.run(order_rounds(store, [target], [FORK], conversation))
         else:
             chosen = _chosen(store, routes, model, host)
             if dry_run:
@@ -89,24 +92,25 @@ def now(
         )
         sys.exit(EXIT_NO_CONCLUSION)
     if as_json:
-        print_json({"host": t.host, "model": t.model} | round_record(each) for t, each in rounds)
+        print_json(
+            {"host": t.host, "model": t.model} | round_record(each, language())
+            for t, each in rounds
+        )
     else:
         for target in dict.fromkeys(target for target, _ in rounds):
-            click.echo(f"{target}, account {target.account}")
+            click.echo(told("target_account", target=target))
             print_rounds(each for owner, each in rounds if owner == target)
         if any(each.outcome is ProbeOutcome.INVALID for _, each in rounds):
-            click.echo(
-                "After an invalid round the last verdict stands. Retry it with --only PROBE."
-            )
+            click.echo(told("retry"))
     sys.exit(exit_code([each.outcome for _, each in rounds]))
 
 
 def _target_of(store: "Store", conversation: str) -> Target:
-    from servedby.store import exchanges
+    from servedby.verdicts.conversations import judged_conversations
 
     with store.read() as db:
-        for latest in exchanges.of_conversation(db, conversation, 1):
-            return latest.target
+        for strand in judged_conversations(db, [conversation], time.time()):
+            return strand.status.record.target
     raise SetupError(f"There is no conversation {conversation}. `servedby log --json` names them.")
 
 
@@ -137,17 +141,17 @@ async def _run_here(
     only: tuple[str, ...],
 ) -> "list[tuple[Target, Round]]":
     from servedby.actions.dispatcher import Dispatcher
-    from servedby.probes.rounds import make_prober
+    from servedby.probes.rounds import make_runner
     from servedby.probes.schedule.scheduler import scheduled_probes
 
     rounds = []
     async with endpoints.opened_services(config, None) as services:
-        prober = make_prober(store, config, services, routes)
+        runner = make_runner(store, config, services, routes)
         for route in own:
             for name in only or scheduled_probes(config.probes, route):
-                if battery := prober.battery(name, route):
-                    with endpoints.counting_calls(name, len(battery.cells)) as on_call:
-                        probed = await prober.run(route, battery, on_call)
+                if kind := runner.kind(name, route):
+                    with endpoints.counting_calls(name, len(kind.cells)) as on_call:
+                        probed = await runner.run(route, kind, on_call)
                     rounds.append((route.target, probed.filed.round))
         await Dispatcher(store, config, endpoints.connector(config, None)).drain()
     return rounds
@@ -156,22 +160,20 @@ async def _run_here(
 def _show_a_days_cost(
     store: "Store", config: "Config", chosen: list[Target], only: tuple[str, ...], as_json: bool
 ) -> None:
-    from servedby.probes.kinds.bank import bank_probe, best_bank
-    from servedby.probes.rounds import all_batteries
+    from servedby.probes.registry import load_kinds
     from servedby.probes.schedule.scheduler import FOLLOW_ACTIVITY
     from servedby.store import banks
 
-    settings, batteries = config.probes, all_batteries(config.probes, endpoints.hasher())
+    settings, kinds = config.probes, load_kinds(config.probes, endpoints.hasher())
     with store.read() as db:
         known = banks.listed(db).values()
     plan = []
     for target in chosen:
-        if bank := best_bank(known, target.model):
-            batteries["bank"] = bank_probe(bank, target.model)
         for name in only or [name for name in PROBE_NAMES if settings.of(name).enabled]:
             count = DAY_S / settings.of(name).every_s
             if name in FOLLOW_ACTIVITY and settings.activity.seconds:
                 busy = _ACTIVE_HOURS * 3600 / settings.activity.seconds
                 count = max(count, busy + count * (1 - _ACTIVE_HOURS / 24))
-            plan += [(target, batteries[name], count)] if name in batteries else []
+            kind = kinds[name].for_model(target.model, lambda: known) if name in kinds else None
+            plan += [(target, kind, count)] if kind else []
     print_costs(config, plan, f"A day of probes, with {_ACTIVE_HOURS} hours of activity:", as_json)

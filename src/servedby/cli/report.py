@@ -11,14 +11,16 @@ import click
 from servedby.cli.context import (
     host_option,
     json_option,
+    language,
     load_config,
     location_options,
     parsed_by,
     reading,
 )
-from servedby.cli.output import Column, console, print_json, print_table, writable_file
+from servedby.cli.output import Column, console, print_json, print_table, told, writable_file
 from servedby.core.errors import SetupError
 from servedby.core.times import iso, parse_duration_s
+from servedby.messages import say
 from servedby.reports.records import canary_record, status_record
 
 if TYPE_CHECKING:
@@ -69,16 +71,19 @@ def report(
     elif not cases and (format_ or model or host or account):
         raise SetupError("There is no such target. `servedby status` lists them.")
     elif format_:
-        render = document.as_html if format_ == "html" else document.as_markdown
-        content = render(evidence.report_of(cases, since, now)).encode(errors="replace")
+        blocks = evidence.Writer(language()).report(cases, since, now)
+        is_html = format_ == "html"
+        text = document.as_html(blocks, language()) if is_html else document.as_markdown(blocks)
+        content = text.encode(errors="replace")
         if output:
             output.write_bytes(content)
         click.echo(f"Wrote {output}.\n" if output else content, nl=False)
     elif cases:
-        _print(block for case in cases for block in evidence.case_blocks(case, in_brief=True))
-        click.echo("\nTimes are in UTC. For a ticket: servedby report --output report.html")
+        writer = evidence.Writer(language(), in_brief=True)
+        _print(block for case in cases for block in writer.case(case))
+        click.echo("\n" + told("for_a_ticket"))
     else:
-        click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
+        click.echo(told("no_targets"))
 
 
 def _cases(
@@ -95,25 +100,25 @@ def _cases(
             for each in statuses(db, now)
             if each.record.target.is_among(host, model, account)
         ]
-    return sorted(cases, key=lambda each: not each.episodes)
+    return sorted(cases, key=lambda each: not (each.episodes or each.status.ruling.onset))
 
 
 def _record(case: "Case") -> dict[str, Any]:
     from servedby.verdicts.records import incident_record
 
     target = case.status.record.target
-    return status_record(case.status) | {
+    return status_record(case.status, language()) | {
         "served": [
             {"served_model": each.served_model, "identity": each.identity, "answers": each.count}
             | {"first_at": iso(each.first_at), "last_at": iso(each.last_at)}
             for each in case.served
         ],
         "incidents": [
-            incident_record(each.incident, each.findings)
+            incident_record(each.incident, each.findings, language())
             | {"request_ids": [name for _, name, _ in each.request_ids]}
             for each in case.episodes
         ],
-        "overcharges": list(map(asdict, case.overcharges)),
+        "overcharges": [asdict(each) | {"basis": say(each.basis)} for each in case.overcharges],
         "canary": [canary_record(target, each) for trend in case.canary_trends for each in trend],
     }
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from servedby.cli.context import EXIT_FAULT, EXIT_NO_CONCLUSION
-from servedby.cli.output import Column, number, print_json, print_table
+from servedby.cli.context import EXIT_FAULT, EXIT_NO_CONCLUSION, language
+from servedby.cli.output import Column, number, print_json, print_table, told
 from servedby.core.exchange import Target, Usage
 from servedby.core.words import ProbeOutcome
-from servedby.reports.records import round_record
+from servedby.messages import term
 
 if TYPE_CHECKING:
     from servedby.config import Config
-    from servedby.probes.kinds.base import Battery
-    from servedby.store.rounds import Round
+    from servedby.core.rounds import Round
+    from servedby.probes.kinds.base import ProbeKind
 
 _ROUND_COLUMNS = (
     Column("id"),
@@ -26,8 +26,9 @@ _ROUND_COLUMNS = (
 
 
 def print_rounds(rounds: Iterable["Round"]) -> None:
-    records = map(round_record, rounds)
-    rows = ([r["id"], r["probe"], r["outcome"], r["detail"] or r["problem"]] for r in records)
+    rows = (
+        [f"p{r.id}", term(r.name, "probe", language()), r.outcome, told(r.told)] for r in rounds
+    )
     print_table(_ROUND_COLUMNS, rows)
 
 
@@ -38,15 +39,15 @@ def exit_code(outcomes: Sequence[ProbeOutcome]) -> int:
 
 
 def print_costs(
-    config: "Config", plan: Sequence[tuple[Target, "Battery", float]], title: str, as_json: bool
+    config: "Config", plan: Sequence[tuple[Target, "ProbeKind", float]], title: str, as_json: bool
 ) -> None:
     """Each entry of the plan has a number of rounds."""
     from servedby.probes.costs import typical_usage
     from servedby.upstream.prices import Prices
 
     records: list[dict[str, Any]] = []
-    for target, battery, count in plan:
-        each = typical_usage(battery)
+    for target, kind, count in plan:
+        each = typical_usage(kind)
         usage = Usage(
             round((each.input_tokens or 0) * count), round((each.output_tokens or 0) * count)
         )
@@ -55,8 +56,8 @@ def print_costs(
             {
                 "host": target.host,
                 "model": target.model,
-                "probe": battery.name,
-                "calls": round(len(battery.cells) * count),
+                "probe": kind.name,
+                "calls": round(len(kind.cells) * count),
                 "tokens": usage.total_tokens,
                 "cost_usd": usd,
             }

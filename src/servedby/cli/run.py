@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from servedby.cli.child import run_child
-from servedby.cli.context import config_file, data_dir, location_options
+from servedby.cli.context import config_file, data_dir, language, location_options
+from servedby.cli.output import told
 from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.urls import Address
+from servedby.messages import term
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -71,17 +73,22 @@ def _summary(
         for each in exchanges.listed(db, since=started_at)
     )
     opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
-    missed = [f"Unobserved: {gap.host}: {gap.explanation}" for gap in gaps.listed(db, started_at)]
+    missed = [
+        f"Unobserved: {gap.host}: {told(gap.explanation)}" for gap in gaps.listed(db, started_at)
+    ]
     if not pairs:
         causes = [*known_bypasses, *missed[:_LINES_SHOWN]]
         return ["no model traffic was seen.", *(causes or ["`servedby doctor` can say why."])]
     return [
-        f"exchanges: {pairs.total()}; new incidents: {len(opened)}.",
+        told("run_summary", exchanges=pairs.total(), incidents=len(opened)),
         *(f"{count} × {pair}" for pair, count in pairs.most_common(_LINES_SHOWN)),
-        *(f"{each.kind}: {each.summary}" for each in opened[:_LINES_SHOWN]),
+        *(
+            f"{term(each.kind, 'kind', language())}: {told(each.what)}"
+            for each in opened[:_LINES_SHOWN]
+        ),
         *missed[:_LINES_SHOWN],
         *["This counts every program that used the running proxy meanwhile."] * is_shared,
-        *["The evidence: servedby report"] * bool(opened),
+        *[told("see_report")] * bool(opened),
     ]
 
 

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import json_option, location_options, reading
-from servedby.cli.output import Column, local_time, print_json, print_table
+from servedby.cli.context import json_option, language, location_options, reading
+from servedby.cli.output import Column, local_time, print_json, print_table, since, told
+from servedby.core.phrases import phrase
 from servedby.core.times import DAY_S
-from servedby.core.words import ProbeOutcome, Verdict
-from servedby.reports.records import DRIFT_LIMIT, status_record
+from servedby.core.words import ProbeOutcome
+from servedby.messages import term
+from servedby.reports.records import status_record
 
 if TYPE_CHECKING:
     from servedby.store.drift import Standing
@@ -40,69 +42,53 @@ def status(as_json: bool) -> None:
     with reading() as db:
         targets, unobserved = statuses(db, now), gaps.listed(db, since=now - DAY_S)
     if as_json:
-        print_json(map(status_record, targets))
+        print_json(status_record(each, language()) for each in targets)
     elif targets:
         print_table(_COLUMNS, map(_row, targets))
         for note in (note for target in targets for note in _notes(target)):
             click.echo(f"\n{note}")
         if any(each.drift and each.drift.answers >= each.drift.needed for each in targets):
-            click.echo(f"\n{DRIFT_LIMIT}")
+            click.echo("\n" + told(phrase("status.drift_limit")))
     else:
-        click.echo("No targets yet. Run an app behind the proxy: servedby run -- YOUR-APP")
+        click.echo(told("no_targets"))
     if unobserved:
-        click.echo("\nCoverage is incomplete.", err=as_json)
+        click.echo("\n" + told("incomplete"), err=as_json)
     for gap in unobserved:
-        click.echo(
-            f"Unobserved: {gap.host}, {gap.count}× in all, last at {local_time(gap.time)}: "
-            f"{gap.explanation}",
-            err=as_json,
-        )
-
-
-def _is_in_trouble(target: "Status") -> bool:
-    return target.ruling.verdict not in (Verdict.MATCH, Verdict.LEARNING)
+        click.echo(told("gap", gap=gap, time=local_time(gap.time)), err=as_json)
 
 
 def _drift_cell(drift: "Standing | None") -> str | None:
-    if drift is None:
-        return None
-    if drift.answers < drift.needed:
-        return f"learning {drift.answers}/{drift.needed}"
-    if drift.output.is_alarmed:
-        return "answers drifted"
-    if drift.input.is_alarmed:
-        return "prompts drifted"
-    return "no drift seen" if drift.is_comparable else "unlike prompts"
+    return told("drift", drift=drift) if drift else None
 
 
 def _row(target: "Status") -> list[object]:
     record, ruling = target.record, target.ruling
-    last = target.last_rounds[-1] if target.last_rounds else None
+    last = max(target.last_rounds, key=lambda r: (r.outcome.is_fault, r.time), default=None)
+    evidence = term(ruling.evidence, "evidence", language())
+    is_brief = ruling.onset is None and not target.audit
     return [
         record.target.host,
         record.target.model,
-        record.target.account + (" (earlier)" if target.is_superseded else ""),
+        told("account", account=record.target.account, is_earlier=target.is_superseded),
         record.served_model,
         ruling.verdict,
-        ruling.evidence if _is_in_trouble(target) else f"{ruling.evidence}: {ruling.detail}",
+        f"{evidence}: {told(ruling.detail)}" if is_brief else evidence,
         _drift_cell(target.drift),
         record.exchanges,
-        last and f"{local_time(last.time)} {last.outcome}",
+        last and f"{local_time(last.time)} {term(last.outcome, 'word', language())}",
     ]
 
 
 def _notes(target: "Status") -> list[str]:
-    notes = [target.ruling.detail] if _is_in_trouble(target) else []
-    notes += [
-        f"A {each.kind} is in force, for incident {each.incident_id}. `servedby resume` lifts it."
-        for each in target.steering
-    ]
-    notes += [
-        f"The last {each.probe} probe gave no result: {each.problem}."
-        for each in target.last_rounds
-        if each.outcome is ProbeOutcome.INVALID
-    ]
+    ruling, notes = target.ruling, []
+    if ruling.onset:
+        notes.append(f"{told(ruling.detail)} {since(ruling.onset)}")
+    if audit := target.audit:
+        notes.append(told("audited", audit=audit, time=local_time(audit.time)))
+    notes += [told("steering", action=each) for each in target.steering]
+    lost = [each for each in target.last_rounds if each.outcome is ProbeOutcome.INVALID]
+    notes += [told("no_result", round=each) for each in lost]
     if any("HTTP 401" in note for note in notes):
-        notes.append("If its key was replaced, restart servedby, or set probes.borrow_accounts.")
-    whose = ", on an earlier account" if target.is_superseded else ""
-    return [f"{target.record.target}{whose}: {note}" for note in notes]
+        notes.append(told("key_replaced"))
+    whose = {"target": target.record.target, "is_earlier": target.is_superseded}
+    return [told("note", note=note, **whose) for note in notes]

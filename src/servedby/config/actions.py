@@ -42,8 +42,8 @@ class Channel(Trigger):
     """What messages are signed with, or Telegram's bot token."""
     chat_id: str | None = None
     """Telegram's chat."""
-    language: Literal["en", "zh"] = "en"
-    """Of the message."""
+    language: Literal["en", "zh"] | None = None
+    """Of the message, if not the config's."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -1,12 +1,13 @@
 """The config's `probes`: what is sent, how often, and within which budget."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -23,7 +24,7 @@ from servedby.config.values import (
     VariableName,
 )
 from servedby.core.times import DAY_S
-from servedby.core.words import DialectName
+from servedby.core.words import PROBE_NAMES, DialectName
 
 
 class Budget(Section):
@@ -140,7 +141,15 @@ class TasksProbe(Probe):
         return {"enabled": bool(given.get("file")), **given} if isinstance(given, dict) else given
 
 
-class Probes(Section):
+# Every kind of probe has a section. Only one with settings of its own is declared below.
+if TYPE_CHECKING:
+    _Sections = Section
+else:
+    _usual = (Probe, Probe.model_validate({}))
+    _Sections = create_model("_Sections", __base__=Section, **dict.fromkeys(PROBE_NAMES, _usual))
+
+
+class Probes(_Sections):
     enabled: bool = False
     """The same as `--probe`."""
     borrow_keys: bool = True
@@ -157,10 +166,7 @@ class Probes(Section):
     tokens: CheapProbe = CheapProbe.model_validate({})
     words: WordsProbe = WordsProbe.model_validate({})
     logprobs: CheapProbe = CheapProbe.model_validate({})
-    protocol: Probe = Probe.model_validate({})
     canary: CanaryProbe = CanaryProbe.model_validate({})
-    numbers: Probe = Probe.model_validate({})
-    bank: Probe = Probe.model_validate({})
     tasks: TasksProbe = TasksProbe.model_validate({})
     context: ContextProbe = ContextProbe.model_validate({})
 

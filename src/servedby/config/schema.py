@@ -110,6 +110,8 @@ class Retention(Section):
 
 
 class Config(Section):
+    language: Literal["en", "zh"] = "en"
+    """Of verdicts and evidence in the terminal, the panel, notifications and reports."""
     listen: ListenAddress = Address("127.0.0.1", 8080)
     """Where apps connect."""
     admin: ListenAddress = Address("127.0.0.1", 9464)
@@ -166,7 +168,10 @@ class Config(Section):
     @property
     def all_channels(self) -> tuple[Channel, ...]:
         desktop = Channel(to="desktop", name="notify_desktop")
-        return (*self.notify, desktop) if self.notify_desktop else self.notify
+        channels = (*self.notify, desktop) if self.notify_desktop else self.notify
+        return tuple(
+            c.model_copy(update={"language": c.language or self.language}) for c in channels
+        )
 
     @property
     def all_actions(self) -> tuple[Action, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 
+from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import GapReason, Outcome
 
 _CHUNK_OVERHEAD_BYTES = 120
@@ -71,25 +72,6 @@ class Gap:
     time: float
 
     @property
-    def explanation(self) -> str:
+    def explanation(self) -> Phrase:
         """With its remedy."""
-        return {
-            GapReason.HTTP2_ONLY: (
-                "a client speaks only HTTP/2, as gRPC does, and was tunnelled. "
-                "Use the SDK's REST transport."
-            ),
-            GapReason.CLIENT_TLS: (
-                "a client broke off the TLS handshake, and may not trust our CA. Start it with "
-                "`servedby run`, or give it ca.pem from the data folder, for WebSockets too."
-            ),
-            GapReason.NOT_WATCHED: (
-                f"it looks like a model API, and passed unread. If it is one: --watch {self.host}"
-            ),
-            GapReason.QUEUE_FULL: "analysis fell behind. Check the log, the disk and the CPU.",
-            GapReason.ANALYSIS_FAILED: "analysis failed. Please report the error in the log.",
-            GapReason.PROXY_DIED: "the proxy was cut off, and its last exchanges may be missing.",
-            GapReason.TOO_MANY_TARGETS: (
-                "there are too many models and accounts, so new ones are logged as `other`. "
-                "Look for a client that invents names, or shorten retention.exchanges."
-            ),
-        }[self.reason]
+        return phrase(f"gap.{self.reason}", host=self.host)

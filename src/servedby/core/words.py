@@ -26,7 +26,7 @@ PROBE_NAMES = (
     "tasks",
     "context",
 )
-"""Cheapest first."""
+"""Cheapest first. Each is a module in `probes/kinds`, and this is its only registration."""
 
 
 class Identity(StrEnum):

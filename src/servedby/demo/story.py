@@ -27,6 +27,7 @@ from servedby.core.portable import on_signal
 from servedby.core.urls import Address
 from servedby.core.words import Kind, ProbeOutcome, Severity
 from servedby.demo.provider import CHEAPER, GENUINE, FakeProvider, answer_key, loopback_tls, serving
+from servedby.messages import say
 from servedby.processes.logs import LogSettings, set_up_logging
 from servedby.proxy.assembly import Launch
 from servedby.proxy.ports import listen_on
@@ -201,7 +202,7 @@ class _Story:
     def _show_verdict(self) -> None:
         if status := self._status():
             ruling = status.ruling
-            detail = f" ({ruling.detail})" if ruling.verdict == "match" else ""
+            detail = f" ({say(ruling.detail)})" if ruling.verdict == "match" else ""
             self._say(f"Verdict: {ruling.verdict}, on {ruling.evidence}{detail}.")
 
     def _step(self, text: str) -> None:

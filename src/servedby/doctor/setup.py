@@ -16,6 +16,7 @@ from servedby.core.times import DAY_S
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.doctor.results import CheckResult
+from servedby.messages import say
 from servedby.proxy import presence
 from servedby.proxy.clients import bypasses, names
 from servedby.proxy.ports import listen_on
@@ -32,7 +33,7 @@ def check_store(config: Config, data_dir: DataDir) -> Iterator[CheckResult]:
     yield CheckResult("store", "pass", "It can be written.")
     for gap in (each for each in missed if each.reason is not GapReason.PROXY_DIED):
         yield CheckResult(
-            "coverage", "fail", f"Within the last hour, at {gap.host}: {gap.explanation}"
+            "coverage", "fail", f"Within the last hour, at {gap.host}: {say(gap.explanation)}"
         )
 
 

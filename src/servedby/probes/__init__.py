@@ -1,6 +1,6 @@
 """Requests of our own. A fingerprint asks who answers; a canary asks how well.
 
-A battery is a fixed set of prompts, its cells. A round asks every cell once (`asking`) and is
-compared with a baseline (`judging`), which is the target's own or a trusted endpoint's; `history`
-keeps both in the store. `bank` compares with known models, and `audit` judges an endpoint at once.
+Each of the `kinds` has fixed prompts, its cells, and compares their answers. `rounds` runs one:
+`asking` sends every cell once, and `history` brings the answers, with a baseline and the earlier
+rounds, to the judge. `schedule` says when. `forks` probes one conversation, and `audit` a relay.
 """

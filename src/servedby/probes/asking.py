@@ -5,10 +5,11 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from servedby.core.words import Outcome
+from servedby.core.phrases import Phrase
+from servedby.core.rounds import ProbeTurn, Round
+from servedby.core.words import Outcome, ProbeOutcome
 from servedby.dialects.reading import Reading
-from servedby.probes.kinds.base import Answered, Battery
-from servedby.store.rounds import ProbeTurn
+from servedby.probes.kinds.base import Answered, ProbeKind
 from servedby.upstream.answers import text_of
 from servedby.upstream.budget import BudgetSpentError
 from servedby.upstream.caller import Caller
@@ -26,7 +27,7 @@ class Asked:
     turns: list[ProbeTurn] = field(default_factory=list)
     answered: list[Reading] = field(default_factory=list)
     usable: list[Reading] = field(default_factory=list)
-    problem: str | None = None
+    problem: Phrase | None = None
     out_of_budget: bool = False
     is_unreachable: bool = False
 
@@ -38,12 +39,25 @@ class Asked:
     def is_valid(self) -> bool:
         return bool(self.turns) and len(self.turns) * 2 >= self.cells
 
+    def as_round(self, kind: ProbeKind, target_id: int, sent_via: str, time: float) -> Round:
+        """Not yet judged."""
+        return Round(
+            target_id=target_id,
+            probe=kind.name,
+            version=kind.version(sent_via),
+            time=time,
+            outcome=ProbeOutcome.LEARNING if self.is_valid else ProbeOutcome.INVALID,
+            transcript=tuple(self.turns),
+            problem=self.problem,
+            score=kind.score(self.answers) if self.is_valid else None,
+        )
+
 
 async def ask_round(
-    battery: Battery, caller: Caller, *, lanes: int = 1, on_call: Callable[[], None] = lambda: None
+    kind: ProbeKind, caller: Caller, *, lanes: int = 1, on_call: Callable[[], None] = lambda: None
 ) -> Asked:
     """`lanes` is how many calls may be under way at once."""
-    questions = battery.cells_for(caller.route)
+    questions = kind.cells_for(caller.route)
     waiting = random.sample(list(questions), len(questions))
     asked, failures_running = Asked(len(questions)), 0
 
@@ -51,18 +65,18 @@ async def ask_round(
         nonlocal failures_running
         cell = waiting.pop()
         try:
-            answered = await battery.ask(cell, caller)
+            answered = await kind.ask(cell, caller)
         except BudgetSpentError as limit:
-            asked.problem, asked.out_of_budget = str(limit), True
+            asked.problem, asked.out_of_budget = limit.what, True
             waiting.clear()
             return
         on_call()
         _note(asked, cell, questions[cell].prompt, answered)
         exchange = answered.reading.exchange if answered.reading else None
         status, error = (exchange.status, exchange.error) if exchange else (None, "timeout")
-        weight = battery.patience // _MAX_TIMEOUTS_RUNNING if error == "timeout" else 1
+        weight = kind.patience // _MAX_TIMEOUTS_RUNNING if error == "timeout" else 1
         failures_running = failures_running + weight if answered.category is None else 0
-        if status in _HOPELESS_STATUSES or failures_running >= battery.patience:
+        if status in _HOPELESS_STATUSES or failures_running >= kind.patience:
             asked.is_unreachable = not asked.answered and status != 400
             waiting.clear()
 

@@ -1,28 +1,53 @@
-"""Judges an endpoint now: against a trusted one, against a bank, and on its own."""
+"""Looks at an endpoint now: against a trusted one, against a bank, and on its own."""
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from servedby.checks.names import mismatch_finding
+from servedby.config.schema import Models
+from servedby.core.comparisons import Comparison, Different, Same, Shortfall, TooLittle
 from servedby.core.findings import Finding
-from servedby.core.words import Evidence, Kind, ProbeOutcome, Severity
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.rounds import AUDIT_PREFIX
+from servedby.core.words import Evidence, Identity, ProbeOutcome
+from servedby.identity.readings import identified
 from servedby.probes.asking import LANES, Asked, ask_round
-from servedby.probes.judging import finding_of, is_alarming
-from servedby.probes.kinds.bank import BankProbe, finding_of_naming
-from servedby.probes.kinds.base import Assessment, Battery
-from servedby.probes.kinds.words import Words
+from servedby.probes.kinds.base import ProbeKind, too_few_answers
 from servedby.stats.splits import Answers, tally
-from servedby.store.rounds import AUDIT_PREFIX, Round
+from servedby.store import Connection, audits, rounds, targets
+from servedby.store.audits import AuditRecord
 from servedby.upstream.budget import RunWallet
 from servedby.upstream.caller import Caller
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP
+from servedby.verdicts.rounds import Source, audit_verdict, judge_round
 
 # Together these wrongly accuse an unchanged endpoint at most once in 100 audits.
 _LOG_E_OF_ALL_EARLY_LOOKS = math.log(200)
 _LOG_E_OF_LAST_LOOK = math.log(200)
 REFERENCE_HEAD_START = 4
-_MAX_WORD_ROUNDS = 50
-_MIN_WORD_CALLS_TO_MATCH = 40
+_MAX_LOOKS = 50
+_NAMES = "names:audit"
+
+
+def in_order(kinds: Iterable[ProbeKind]) -> list[ProbeKind]:
+    """Cheap checks first, then a bank. A statistical test takes whatever calls are left."""
+    return sorted(kinds, key=lambda k: (k.is_statistical, bool(k.proves), not k.has_own_reference))
+
+
+def needs_reference(kind: ProbeKind) -> bool:
+    return bool(kind.proves) and not kind.has_own_reference
+
+
+@dataclass(slots=True)
+class _Sample:
+    """One probe's rounds on both sides."""
+
+    own: list[Asked] = field(default_factory=list)
+    reference: list[Answers] = field(default_factory=list)
+    problem: Phrase | None = None
+    """The reference's."""
 
 
 @dataclass(slots=True)
@@ -30,152 +55,131 @@ class Audit:
     caller: Caller
     wallet: RunWallet
     reference: Caller | None
+    models: Models
     on_call: Callable[[], None] = lambda: None
-    findings: list[Finding] = field(default_factory=list)
-    rounds: list[Round] = field(default_factory=list)
-    """One for each probe, with all its calls. They are not yet tied to a stored target."""
-    asked: list[Asked] = field(default_factory=list)
+    record: AuditRecord = field(default_factory=AuditRecord)
+    """It has one round for each probe, with all its calls."""
+    _asked: list[Asked] = field(default_factory=list)
+    _cleared: set[str] = field(default_factory=set)
 
-    async def run(self, batteries: Sequence[Battery]) -> None:
-        """Cheapest first, until the model is known to be another."""
-        for battery in batteries:
-            is_decided = any(each.kind is Kind.FINGERPRINT_CHANGED for each in self.findings)
-            if any(each.is_unreachable or each.out_of_budget for each in self.asked):
-                return
-            if isinstance(battery, BankProbe):
-                await self._name(battery)
-            elif is_decided and battery.identifies:
-                continue
-            elif isinstance(battery, Words):
-                await self._compare_words(battery)
+    async def run(self, kinds: Sequence[ProbeKind]) -> None:
+        """Until the model is known to be another."""
+        record = self.record
+        for kind in kinds:
+            stop = next((a for a in self._asked if a.is_unreachable or a.out_of_budget), None)
+            if stop and stop.problem:
+                record.not_checked[kind.name] = stop.problem
+            elif needs_reference(kind) and any(f.kind in SIGNS_OF_A_SWAP for f in record.findings):
+                record.not_checked[kind.name] = phrase("audit.not_needed")
             else:
-                await self._compare_once(battery)
+                await self._try(kind)
+        self._check_names()
+        record.time, record.verdict = time.time(), audit_verdict(record.findings, record.rounds)
 
-    async def _ask(self, battery: Battery) -> Asked:
-        self.asked.append(await ask_round(battery, self.caller, lanes=LANES, on_call=self.on_call))
-        return self.asked[-1]
+    def store(self, db: Connection) -> None:
+        target, record = self.caller.route.target, self.record
+        target_id = targets.ensure(db, target, record.time)
+        record.rounds = [rounds.add(db, replace(r, target_id=target_id)) for r in record.rounds]
+        audits.put(db, target, record, self._cleared)
 
-    async def _sample(self, battery: Battery, count: int) -> tuple[list[Answers], str | None]:
-        sampled: list[Answers] = []
-        while self.reference and len(sampled) < count:
-            asked = await ask_round(battery, self.reference, lanes=LANES, on_call=self.on_call)
-            if not asked.is_valid:
-                return sampled, f"the reference: {asked.problem}"
-            sampled.append(asked.answers)
-        return sampled, None
+    async def _try(self, kind: ProbeKind) -> None:
+        sample = _Sample()
+        has_reference = bool(self.reference and kind.baseline_rounds)
+        compare = self._in_turns if has_reference and kind.is_statistical else self._once
+        result = await compare(kind, sample)
 
-    async def _name(self, probe: BankProbe) -> None:
-        asked = await self._ask(probe)
-        if not asked.is_valid:
-            return self._note(probe, [asked], ProbeOutcome.INVALID)
-        naming = probe.naming(self.caller.route.target.model, asked.answers)
-        self.findings += filter(None, [finding_of_naming(probe.name, naming, Severity.WARNING)])
-        return self._note(probe, [asked], naming.outcome, naming.summary, Evidence.REFERENCE)
+        rests_on = (
+            Evidence.REFERENCE if has_reference or kind.has_own_reference else Evidence.PROBES
+        )
+        host = self.reference.route.target.host if self.reference and sample.reference else None
+        # Named after its probe, so that it does not confirm the same probe on the schedule.
+        source = Source(f"{kind.name}:audit:{rests_on}", [time.time()], rests_on, host)
+        if isinstance(result, Same) and result.is_clear:
+            self._cleared |= {source.detector, f"{kind.name}:audit:{Evidence.PROBES}"}
 
-    async def _compare_once(self, battery: Battery) -> None:
-        asked = await self._ask(battery)
-        if not asked.is_valid:
-            return self._note(battery, [asked], ProbeOutcome.INVALID)
-        sampled, problem = await self._sample(battery, battery.baseline_rounds)
-        is_compared = bool(sampled) and not problem
-        if is_compared:
-            assessment = battery.assess(tally(sampled), [asked.answers])
-        else:
-            assessment = battery.assess_alone(asked.answers)
-        is_fault = assessment.size >= battery.min_change
-        return self._conclude(battery, [asked], assessment, is_fault, is_compared, problem)
+        whole = Asked(0, [turn for each in sample.own for turn in each.turns])
+        whole.problem = sample.problem or next((a.problem for a in sample.own if a.problem), None)
+        round_ = replace(
+            whole.as_round(kind, 0, self.caller.route.name, source.times[-1]),
+            probe=AUDIT_PREFIX + kind.name,
+            figures={rounds.REFERENCE_ANSWERS: tally(sample.reference)},
+        )
+        judged = judge_round(round_, _for_an_audit(result, kind, sample), source)
+        self.record.rounds.append(round_ := judged.round)
+        if isinstance(judged.signal, Finding):
+            self.record.findings.append(judged.signal)
+        elif round_.outcome is ProbeOutcome.INVALID and round_.problem:
+            self.record.not_checked[kind.name] = round_.problem
+        elif kind.proves and round_.outcome is ProbeOutcome.LEARNING and round_.detail:
+            self.record.not_checked[kind.name] = round_.detail
 
-    async def _compare_words(self, battery: Words) -> None:
+    async def _once(self, kind: ProbeKind, sample: _Sample) -> Comparison:
+        if not (asked := await self._ask(kind, sample)).is_valid:
+            return too_few_answers()
+        await self._ask_reference(kind, sample, kind.baseline_rounds)
+        if sample.problem:
+            sample.reference.clear()
+        if needs_reference(kind) and not sample.reference:
+            return too_few_answers() if sample.problem else TooLittle(phrase("audit.no_reference"))
+        result = kind.compare(tally(sample.reference), [asked.answers], _LOG_E_OF_LAST_LOOK)
+        return too_few_answers() if sample.problem and isinstance(result, Same) else result
+
+    async def _in_turns(self, kind: ProbeKind, sample: _Sample) -> Comparison:
         """Both sides are sampled in turn, so that a clear difference ends it early."""
         calls_left = (self.wallet.max_calls or math.inf) - self.wallet.calls
-        looks = int(min(-(-calls_left // len(battery.cells)), _MAX_WORD_ROUNDS))
-        early_threshold = _LOG_E_OF_ALL_EARLY_LOOKS + math.log(max(looks, 1))
-        own: list[Asked] = []
-        sampled: list[Answers] = []
-        assessment, is_fault, problem = Assessment(0), False, None
-        while len(own) < looks and not is_fault and not problem:
-            own.append(await self._ask(battery))
-            if not own[-1].turns:
-                break
-            more, problem = await self._sample(battery, 1 if sampled else 1 + REFERENCE_HEAD_START)
-            sampled += more
-            assessment = battery.assess_together(tally(sampled), [each.answers for each in own])
-            is_fault = is_alarming(battery, assessment, early_threshold)
-            if own[-1].out_of_budget or not own[-1].is_valid:
-                break
-        if not sampled:
-            return self._note(battery, own, ProbeOutcome.INVALID, problem=problem)
-        is_fault = is_fault or is_alarming(battery, assessment, _LOG_E_OF_LAST_LOOK)
-        is_enough = sum(len(each.turns) for each in own) >= _MIN_WORD_CALLS_TO_MATCH
-        return self._conclude(
-            battery, own, assessment, is_fault, is_enough, None if is_enough else problem
-        )
+        looks = max(int(min(-(-calls_left // len(kind.cells)), _MAX_LOOKS)), 1)
 
-    def _conclude(
-        self,
-        battery: Battery,
-        asked: list[Asked],
-        assessment: Assessment,
-        is_fault: bool,
-        is_compared: bool,
-        problem: str | None,
-    ) -> None:
-        outcome = ProbeOutcome.MATCH if is_compared else ProbeOutcome.LEARNING
-        if is_fault:
-            finding = finding_of(battery.name, assessment, Severity.WARNING)
-            if is_compared or battery.identifies:
-                finding = replace(
-                    finding, summary=f"Compared with the reference: {finding.summary}"
-                )
-            self.findings.append(finding)
-            is_other_model = assessment.kind is Kind.FINGERPRINT_CHANGED
-            outcome = ProbeOutcome.CHANGED if is_other_model else ProbeOutcome.SUSPICIOUS
-        elif problem:
-            outcome = ProbeOutcome.INVALID
-        evidence = Evidence.REFERENCE if is_compared else Evidence.PROBES
-        self._note(battery, asked, outcome, assessment.summary, evidence, problem)
+        def compare(log_threshold: float) -> Comparison:
+            own = [each.answers for each in sample.own]
+            return kind.compare_together(tally(sample.reference), own, log_threshold)
 
-    def _note(
-        self,
-        battery: Battery,
-        asked: list[Asked],
-        outcome: ProbeOutcome,
-        detail: str = "",
-        evidence: Evidence = Evidence.PROBES,
-        problem: str | None = None,
-    ) -> None:
-        self.rounds.append(
-            Round(
-                target_id=0,
-                probe=AUDIT_PREFIX + battery.name,
-                version=battery.version(self.caller.route.name),
-                time=time.time(),
-                outcome=outcome,
-                transcript=tuple(turn for each in asked for turn in each.turns),
-                evidence=evidence,
-                detail=detail,
-                problem=problem or next((each.problem for each in asked if each.problem), None),
+        for _ in range(looks):
+            if not (asked := await self._ask(kind, sample)).turns:
+                break
+            await self._ask_reference(
+                kind, sample, 1 if sample.reference else 1 + REFERENCE_HEAD_START
             )
-        )
+            if isinstance(early := compare(_LOG_E_OF_ALL_EARLY_LOOKS + math.log(looks)), Different):
+                return early
+            if sample.problem or asked.out_of_budget or not asked.is_valid:
+                break
+        return compare(_LOG_E_OF_LAST_LOOK)
 
-    def verdict(self, by_names: ProbeOutcome | None) -> ProbeOutcome:
-        """`by_names` is the server's own word, which can worsen a verdict and never clear one."""
-        outcomes = {each.outcome for each in self.rounds} | {by_names}
-        for outcome in _WORST_FIRST:
-            if outcome in outcomes:
-                return outcome
-        if ProbeOutcome.MATCH in outcomes:
-            return ProbeOutcome.MATCH
-        could_not_compare = self.reference and ProbeOutcome.INVALID in outcomes
-        if could_not_compare or not outcomes & {ProbeOutcome.LEARNING, ProbeOutcome.UNLISTED}:
-            return ProbeOutcome.INVALID
-        return ProbeOutcome.UNLISTED if ProbeOutcome.UNLISTED in outcomes else ProbeOutcome.LEARNING
+    async def _ask(self, kind: ProbeKind, sample: _Sample) -> Asked:
+        asked = await ask_round(kind, self.caller, lanes=LANES, on_call=self.on_call)
+        self._asked.append(asked)
+        sample.own.append(asked)
+        return asked
+
+    async def _ask_reference(self, kind: ProbeKind, sample: _Sample, count: int) -> None:
+        for _ in range(count):
+            if self.reference and not sample.problem:
+                asked = await ask_round(kind, self.reference, lanes=LANES, on_call=self.on_call)
+                if asked.is_valid:
+                    sample.reference.append(asked.answers)
+                else:
+                    sample.problem = phrase("problem.of_reference", what=asked.problem)
+
+    def _check_names(self) -> None:
+        answered = [identified(r, self.models) for each in self._asked for r in each.answered]
+        named = [each for each in answered if each.identity is not Identity.UNREPORTED]
+        if wrong := [each for each in named if each.identity.is_mismatch]:
+            finding = mismatch_finding(wrong[0], _NAMES)
+            onset = replace(finding.onset, bad=len(wrong), of=len(named))
+            self.record.findings.insert(0, replace(finding, onset=onset))
+        elif named:
+            self._cleared.add(_NAMES)
 
 
-_WORST_FIRST = (
-    ProbeOutcome.DOWNGRADED,
-    ProbeOutcome.REROUTED,
-    ProbeOutcome.UPGRADED,
-    ProbeOutcome.CHANGED,
-    ProbeOutcome.SUSPICIOUS,
-)
+def _for_an_audit(result: Comparison, kind: ProbeKind, sample: _Sample) -> Comparison:
+    """There is no later round to confirm a difference, and no baseline to be unchanged from."""
+    if isinstance(result, Different):
+        return replace(result, is_decisive=bool(sample.reference), rounds=1)
+    if not isinstance(result, Same) or result.proves is Evidence.REFERENCE:
+        return result
+    if not kind.proves:
+        return result if sample.reference else TooLittle(result.what)
+    has_failed = sample.problem or any(a.problem and not a.out_of_budget for a in sample.own)
+    return TooLittle(
+        phrase("audit.cannot_tell"), Shortfall.ANSWERS if has_failed else Shortfall.POWER
+    )

@@ -1,17 +1,17 @@
 """What a round will cost, before any is sent."""
 
 from servedby.core.exchange import Usage
-from servedby.probes.kinds.base import Battery
+from servedby.probes.kinds.base import ProbeKind
 from servedby.text.tokens import typical_tokens
 
 _TEMPLATE_TOKENS = 12
 _TYPICAL_OUTPUT_SHARE = 0.6
 
 
-def typical_usage(battery: Battery) -> Usage:
+def typical_usage(kind: ProbeKind) -> Usage:
     """Of one round, without reasoning."""
     input_tokens = output_tokens = 0
-    for question in battery.cells.values():
+    for question in kind.cells.values():
         text = f"{question.system or ''}{question.prompt}"
         # Outside ASCII, a character is about a token.
         wide = sum(not char.isascii() for char in text)

@@ -1,147 +1,164 @@
 """Probes a fork of one conversation, since a downgrade can stick to just that one.
 
-Context shifts a fingerprint. So an odd fork accuses nobody until a control, with the same context
-and without the conversation's ids, has come back normal.
+Context shifts a fingerprint. So a fork is held against a control, with the same context and without
+the conversation's ids: it accuses nobody, and joins no baseline, unless that control is normal.
 """
 
 import asyncio
 import time
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from servedby.core.comparisons import Comparison, Different, Same, Shortfall, TooLittle
 from servedby.core.exchange import Usage
-from servedby.core.findings import Finding, Recovery
-from servedby.core.words import Evidence, ProbeOutcome, Severity
+from servedby.core.findings import Recovery
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.rounds import FORK
+from servedby.core.words import ProbeOutcome
+from servedby.dialects.reading import Reading
 from servedby.probes.asking import Asked, ask_round
 from servedby.probes.costs import typical_usage
-from servedby.probes.history import Filed, Subject, enrol, new_round
-from servedby.probes.judging import finding_of
-from servedby.probes.kinds.bank import BankProbe, bank_probe, best_bank, finding_of_naming
-from servedby.probes.kinds.base import Battery
-from servedby.probes.kinds.numbers import REQUESTS, Numbers
-from servedby.probes.rounds import Probed, Prober
+from servedby.probes.history import Comparator, Subject, comparator
+from servedby.probes.kinds.base import ProbeKind, Tallies
+from servedby.probes.kinds.numbers import REQUESTS
+from servedby.probes.rounds import Probed, RoundRunner
 from servedby.probes.schedule.keyring import Conversation
-from servedby.store import Connection, banks, baselines, incidents
-from servedby.store.baselines import Baseline
-from servedby.store.rounds import Round
+from servedby.stats.splits import Answers, tally
+from servedby.store import actions, incidents
+from servedby.upstream.caller import Caller
 from servedby.upstream.forks import ForkRoute
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP
+from servedby.verdicts.ledger import record
 
-FORK = "fork"
 # A finding about one conversation stands against others' good results for this long.
 _STANDS_FOR_S = 3600
 
 
-@dataclass(frozen=True, slots=True)
-class _Look:
-    outcome: ProbeOutcome
-    detail: str
-    finding: Finding | None = None
-    figures: dict[str, Any] = field(default_factory=dict)
+@dataclass(frozen=True)
+class _Fork(ProbeKind):
+    name = FORK
+    rounds_to_recover = rounds_recalled = 1
+
+    inner: ProbeKind
+    own_detector: str
+    has_finding: bool
+    control: Answers | None = None
+
+    @property
+    def detector(self) -> str:
+        return self.own_detector
+
+    @property
+    def has_own_reference(self) -> bool:  # type: ignore[override]
+        return self.inner.has_own_reference
+
+    def content(self) -> list[object]:
+        return self.inner.content()
+
+    def categorise(self, cell: str, reading: Reading) -> str:
+        return self.inner.categorise(cell, reading)
+
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        result = self.inner.compare(baseline, rounds, log_threshold)
+        if isinstance(result, Different) and not (
+            self.control and isinstance(self.inner.compare(baseline, [self.control], 1), Same)
+        ):
+            what = phrase("fork.uncontrolled", what=result.what)
+            return TooLittle(what, Shortfall.DOUBT, figures=result.figures)
+        return result
 
 
-async def probe_fork(prober: Prober, conversation: Conversation) -> Probed:
-    latest = conversation.latest
-    battery = await asyncio.to_thread(_battery, prober, latest.target.model)
-    subject, caller = await asyncio.to_thread(prober.prepare, conversation.fork, battery)
-    size_class = (latest.usage.input_tokens or 0).bit_length() // 2
-    like = f"{subject.sent_via} {latest.prompt_hash} {latest.requested_effort} {size_class}"
-    subject = replace(subject, sent_via=like)
-    baseline = await asyncio.to_thread(_like_baseline, prober, subject, battery)
+async def probe_fork(runner: RoundRunner, conversation: Conversation) -> Probed:
+    subject, caller, fork, against = await asyncio.to_thread(_prepare, runner, conversation)
+    if obstacle := _obstacle(runner, conversation, fork):
+        return await runner.conclude(subject, fork, Asked(REQUESTS, problem=obstacle), caller)
 
-    asked, look = Asked(REQUESTS, problem=_obstacle(prober, conversation, battery)), None
-    if not asked.problem:
-        asked = await ask_round(battery, caller)
-        look = _look(battery, baseline, latest.target.model, asked)
-    if look and look.finding:
+    asked = await ask_round(fork, caller)
+    if asked.is_valid and (
+        against is None
+        or isinstance(fork.inner.compare(against.answers, [asked.answers], 1), Different)
+    ):
         caller.route = conversation.control
-        control = _look(battery, baseline, latest.target.model, await ask_round(battery, caller))
-        look = _controlled(look, look.finding, control, latest.conversation)
+        control = await ask_round(fork, caller)
+        fork = replace(fork, control=control.answers if control.is_valid else None)
+    if asked.is_valid and against is None:
+        subject, against = _without_baseline(subject, fork, asked, conversation)
 
-    def judge(db: Connection, round_: Round) -> Filed:
-        return _judge(db, round_, look, subject, battery) if look else Filed(round_)
-
-    round_ = new_round(subject, battery, asked, time.time())
-    round_ = replace(round_, probe=FORK, conversation=latest.conversation)
-    return await asyncio.to_thread(prober.file, round_, asked, caller, judge)
-
-
-def _battery(prober: Prober, model: str) -> Battery:
-    """Every call pays for the whole context, so only the probe with the fewest calls will do."""
-    with prober.store.read() as db:
-        bank = best_bank((b for b in banks.listed(db).values() if b.kind == "numbers"), model)
-    probe = bank_probe(bank, model) if bank else None
-    return probe if probe and probe.namer.listed_as(model) else prober.batteries[Numbers.name]
+    probed = await runner.conclude(subject, fork, asked, caller, against)
+    if probed.filed.round.outcome is ProbeOutcome.MATCH:
+        await asyncio.to_thread(_end_stale_findings, runner, subject)
+    return probed
 
 
-def _like_baseline(prober: Prober, subject: Subject, battery: Battery) -> Baseline:
-    with prober.store.read() as db:
-        return baselines.get(db, replace(subject.key(battery), probe=FORK))
+def _prepare(
+    runner: RoundRunner, conversation: Conversation
+) -> tuple[Subject, Caller, _Fork, Comparator | None]:
+    latest = conversation.latest
+    inner = _kind_with_fewest_calls(runner, latest.target.model)
+    subject, caller = runner.prepare(conversation.fork, inner)
+    with runner.store.read() as db:
+        standing = [each.finding for each in incidents.standing(db, subject.target_id)]
+        own = [each for each in standing if each.concerns(latest.conversation)]
+        known = next((each.detector for each in own if each.is_confined), None)
+        detector = known or f"{FORK}:{latest.conversation}"
+        fork = _Fork(inner.cells, inner.baseline_rounds, inner, detector, known is not None)
+        size_class = (latest.usage.input_tokens or 0).bit_length() // 2
+        like = f"{subject.sent_via} {latest.prompt_hash} {latest.requested_effort} {size_class}"
+        subject = replace(
+            subject,
+            sent_via=like,
+            trusted=None,
+            conversation=latest.conversation,
+            is_suspect=latest.identity.is_mismatch or any(f.kind in SIGNS_OF_A_SWAP for f in own),
+        )
+        return subject, caller, fork, comparator(db, subject, fork)
 
 
-def _obstacle(prober: Prober, conversation: Conversation, battery: Battery) -> str | None:
+def _kind_with_fewest_calls(runner: RoundRunner, model: str) -> ProbeKind:
+    """Every call pays for the whole context."""
+    of_numbers = [each for each in runner.banks() if each.kind == "numbers"]
+    bank = runner.kinds["bank"].for_model(model, lambda: of_numbers)
+    return bank if bank and bank.knows(model) else runner.kinds["numbers"]
+
+
+def _without_baseline(
+    subject: Subject, fork: _Fork, asked: Asked, conversation: Conversation
+) -> tuple[Subject, Comparator | None]:
+    """The fork joins the baseline if its control is like it, and is else held against that."""
+    control = Comparator(tally([fork.control or {}]))
+    result = fork.inner.compare(control.answers, [asked.answers], 1)
+    if isinstance(result, Same) and not subject.is_suspect:
+        return subject, None
+    # A client's control is a fresh conversation, which the context alone may set apart.
+    has_the_context = isinstance(conversation.control, ForkRoute)
+    is_telling = has_the_context and (isinstance(result, Different) or fork.has_finding)
+    return replace(subject, is_suspect=True), control if is_telling else None
+
+
+def _obstacle(runner: RoundRunner, conversation: Conversation, kind: ProbeKind) -> Phrase | None:
     if isinstance(conversation.fork, ForkRoute) and not conversation.fork.is_possible:
-        return "skipped, since this kind of request cannot be forked"
-    latest, cap = conversation.latest, prober.config.probes.budget.fork_usd
+        return phrase("fork.impossible")
+    latest, cap = conversation.latest, runner.config.probes.budget.fork_usd
     usage = Usage(
         REQUESTS * (latest.usage.input_tokens or 0),
-        typical_usage(battery).output_tokens,
+        typical_usage(kind).output_tokens,
         REQUESTS * (latest.usage.cached_tokens or 0),
     )
     models = [latest.target.model, latest.served_model]
-    usd = prober.services.prices.cost_usd(latest.target.host, models, usage, time.time())
-    if usd is not None and usd > cap:
-        return f"skipped, since it would cost about ${usd:.2f}; probes.budget.fork_usd is {cap:g}"
-    return None
+    usd = runner.services.prices.cost_usd(latest.target.host, models, usage, time.time())
+    return phrase("fork.too_dear", usd=usd, cap=cap) if usd is not None and usd > cap else None
 
 
-def _look(battery: Battery, baseline: Baseline, model: str, asked: Asked) -> _Look | None:
-    if not asked.is_valid:
-        return None
-    if isinstance(battery, BankProbe):
-        naming = battery.naming(model, asked.answers)
-        return _Look(
-            naming.outcome,
-            naming.summary,
-            finding_of_naming(FORK, naming, Severity.WARNING),
-            {"probabilities": naming.probabilities},
-        )
-    if baseline.pinned_at is None:
-        return _Look(ProbeOutcome.LEARNING, "It joins the baseline of forks like it")
-    assessment = battery.assess(baseline.counts, [asked.answers])
-    if assessment.size < battery.min_change:
-        return _Look(ProbeOutcome.MATCH, assessment.summary)
-    finding = finding_of(FORK, assessment, Severity.WARNING)
-    return _Look(ProbeOutcome.SUSPICIOUS, assessment.summary, finding)
-
-
-def _controlled(
-    look: _Look, finding: Finding, control: _Look | None, conversation: str | None
-) -> _Look:
-    if control is None or control.outcome is not ProbeOutcome.MATCH:
-        detail = f"{look.detail}. But a control did not match either, so the context may explain it"
-        return _Look(ProbeOutcome.SUSPICIOUS, detail)
-    summary = f"In conversation {conversation} only: {finding.summary}"
-    evidence = {**finding.evidence, "conversation": conversation}
-    return replace(look, finding=replace(finding, summary=summary, evidence=evidence))
-
-
-def _judge(db: Connection, round_: Round, look: _Look, subject: Subject, battery: Battery) -> Filed:
-    evidence = Evidence.REFERENCE if isinstance(battery, BankProbe) else Evidence.PROBES
-    round_ = replace(
-        round_, outcome=look.outcome, detail=look.detail, evidence=evidence, figures=look.figures
-    )
-    if look.outcome is ProbeOutcome.LEARNING:
-        key = replace(subject.key(battery), probe=FORK)
-        baselines.put(
-            db, key, enrol(baselines.get(db, key), round_.answers, battery, round_.time)[0]
-        )
-
-    standing = (each for each in incidents.standing(db, subject.target_id))
-    earlier = next((each for each in standing if each.finding.detector == FORK), None)
-    is_same = earlier and earlier.finding.evidence.get("conversation") == round_.conversation
-    if look.finding:
-        is_confirmed = is_same and look.outcome is not ProbeOutcome.UPGRADED
-        severity = Severity.CRITICAL if is_confirmed else Severity.WARNING
-        return Filed(round_, [replace(look.finding, severity=severity)])
-    is_over = earlier and (is_same or round_.time - earlier.last_at > _STANDS_FOR_S)
-    return Filed(round_, [Recovery(FORK)] if is_over and look.outcome is ProbeOutcome.MATCH else [])
+def _end_stale_findings(runner: RoundRunner, subject: Subject) -> None:
+    """Those of other conversations, which are likely over. A halted one has had no chance to be."""
+    now, news = runner.clock(), []
+    with runner.store.write() as db:
+        withheld = {each.conversation for each in actions.in_state(db, actions.State.ACTIVE)}
+        for each in incidents.standing(db, subject.target_id):
+            is_stale = each.finding.is_confined and now - each.last_at > _STANDS_FOR_S
+            if is_stale and each.finding.conversation not in withheld:
+                news += record(db, subject.target_id, Recovery(each.finding.detector), now)
+    for one in news:
+        runner.on_news(one)

@@ -1,22 +1,29 @@
-"""Files a round: it joins the baseline while that is forming, and is judged against it after."""
+"""A round joins the baseline while that is forming. After that, it goes to the judge with it."""
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from servedby.core.comparisons import Different, Shortfall, TooLittle
 from servedby.core.exchange import Target
-from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.findings import Finding, Recount, Recovery, Signal
+from servedby.core.phrases import phrase
+from servedby.core.rounds import Round
+from servedby.core.times import DAY_S
 from servedby.core.words import Evidence, ProbeOutcome
-from servedby.probes.asking import Asked
-from servedby.probes.judging import is_alarming, judge
-from servedby.probes.kinds.base import Assessment, Battery
-from servedby.stats.alarms import SHARES, Pace
+from servedby.probes.kinds.base import Past, ProbeKind, Tallies
+from servedby.stats.alarms import Pace
 from servedby.stats.splits import Answers
-from servedby.store import Connection, baselines, rounds, states
+from servedby.store import Connection, acceptances, baselines, incidents, rounds, states
 from servedby.store.baselines import Baseline, BaselineKey
-from servedby.store.rounds import Round
+from servedby.verdicts.judge import judge
+from servedby.verdicts.rounds import LOG_E_TO_CONFIRM, Alarm, Source, judge_round
 
+WEEK_S = 7 * DAY_S
 _LOG_E_TO_STOP_ENROLLING = math.log(1000)
+_ROUNDS_TO_CONFIRM = 2
+_MAX_ROUNDS_A_WEEK = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +35,23 @@ class Subject:
     sent_via: str
     trusted: Target | None = None
     """An endpoint that is known to serve the same model."""
+    conversation: str | None = None
+    is_suspect: bool = False
+    """Its answers must join no baseline."""
 
-    def key(self, battery: Battery, target: Target | None = None) -> BaselineKey:
+    def key(self, kind: ProbeKind, target: Target | None = None) -> BaselineKey:
         target = target or self.target
-        return BaselineKey(target.host, target.model, battery.name, battery.version(self.sent_via))
+        return BaselineKey(target.host, target.model, kind.name, kind.version(self.sent_via))
+
+
+@dataclass(frozen=True, slots=True)
+class Comparator:
+    """What a round is held against."""
+
+    answers: Tallies
+    rests_on: Evidence = Evidence.PROBES
+    host: str | None = None
+    """A trusted endpoint's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,108 +59,154 @@ class Filed:
     round: Round
     signals: list[Signal] = field(default_factory=list)
     rounds_unchanged: int = 0
-    assessment: Assessment | None = None
-    """None if the round was not held against a baseline."""
-    log_threshold: float = 0.0
+    has_joined_baseline: bool = False
 
 
 @dataclass(slots=True)
-class _Standing:
-    basis: str = ""
-    outcome: ProbeOutcome = ProbeOutcome.MATCH
+class _Run:
     rounds: int = 0
-    """Judged rounds since the outcome last changed."""
+    """Judged rounds since the detector's finding last began, changed or ended."""
 
 
-def new_round(subject: Subject, battery: Battery, asked: Asked, time: float) -> Round:
-    return Round(
-        target_id=subject.target_id,
-        probe=battery.name,
-        version=battery.version(subject.sent_via),
-        time=time,
-        outcome=ProbeOutcome.LEARNING if asked.is_valid else ProbeOutcome.INVALID,
-        transcript=tuple(asked.turns),
-        problem=asked.problem,
-        score=battery.score(asked.answers) if asked.is_valid else None,
-    )
-
-
-def comparator(db: Connection, subject: Subject, battery: Battery) -> tuple[Baseline, Evidence]:
-    """The trusted endpoint's baseline once that is pinned, and until then the target's own."""
-    if subject.trusted and battery.baseline_rounds:
-        trusted = baselines.get(db, subject.key(battery, subject.trusted))
+def comparator(db: Connection, subject: Subject, kind: ProbeKind) -> Comparator | None:
+    """A trusted endpoint's baseline, or else the target's own. None while that is forming."""
+    if not kind.baseline_rounds:
+        return Comparator({}, Evidence.REFERENCE if kind.has_own_reference else Evidence.PROBES)
+    if subject.trusted:
+        trusted = baselines.get(db, subject.key(kind, subject.trusted))
         if trusted.pinned_at is not None:
-            return trusted, Evidence.REFERENCE
-    return baselines.get(db, subject.key(battery)), Evidence.PROBES
+            return Comparator(trusted.counts, Evidence.REFERENCE, subject.trusted.host)
+    own = baselines.get(db, subject.key(kind))
+    return None if own.pinned_at is None else Comparator(own.counts)
 
 
-def judge_round(db: Connection, subject: Subject, battery: Battery, round_: Round) -> Filed:
-    """Updates the baseline and the standing. Storing the round is left to the caller."""
-    if round_.outcome is ProbeOutcome.INVALID:
-        return Filed(round_)
-    baseline, evidence = comparator(db, subject, battery)
-    state_name = f"standing:{battery.detector}"
-    standing = states.load(db, subject.target, state_name, _Standing)
-    signals: list[Signal] = []
-    if standing.basis != (basis := f"{round_.version} {evidence}"):
-        # What another comparison found can be neither confirmed nor cleared by this one.
-        standing, signals = _Standing(basis), [Recovery(battery.detector)]
-
-    if baseline.pinned_at is None and battery.baseline_rounds:
-        baseline, has_joined = enrol(baseline, round_.answers, battery, round_.time)
-        baselines.put(db, subject.key(battery), baseline)
-        if has_joined:
-            states.save(db, subject.target, state_name, standing)
-            detail = f"Round {baseline.rounds} of {battery.baseline_rounds} for the baseline"
-            return Filed(replace(round_, detail=detail), signals)
-
-    count = min(standing.rounds, battery.windows[-1] - 1)
-    earlier = rounds.latest_judged(db, round_, count)
-    threshold = _log_threshold(db, subject.target, battery, round_.time)
-    window = [each.answers for each in (*earlier, round_)]
-    judgement = judge(battery, baseline.counts, window, standing.outcome, threshold)
-    standing.rounds = standing.rounds + 1 if judgement.outcome is standing.outcome else 0
-    standing.outcome = judgement.outcome
-    states.save(db, subject.target, state_name, standing)
-
-    signal = judgement.signal
-    if isinstance(signal, Finding) and subject.trusted and evidence is Evidence.REFERENCE:
-        summary = f"Compared with {subject.trusted.host}: {signal.summary}"
-        signal = replace(
-            signal, summary=summary, evidence={**signal.evidence, "rests_on": evidence}
-        )
-    round_ = replace(
-        round_,
-        outcome=judgement.outcome,
-        detail=judgement.detail,
-        change_score=judgement.change_score,
-        # Only a probe that identifies the model can verify it.
-        evidence=evidence if battery.identifies else None,
-    )
-    signals += filter(None, [signal])
-    return Filed(round_, signals, standing.rounds, judgement.assessment, threshold)
+def past_of(db: Connection, subject: Subject, kind: ProbeKind, round_: Round) -> Past:
+    key = subject.key(kind)
+    formed = rounds.forming(db, key, baselines.get(db, key).rounds)
+    # What came before the baseline is no longer the normal.
+    since = max([round_.time - WEEK_S, *(each.time for each in formed[:1])])
+    recent = rounds.latest_usable(db, round_, _MAX_ROUNDS_A_WEEK)
+    return Past(formed, [each for each in recent if each.time >= since])
 
 
-def _log_threshold(db: Connection, target: Target, battery: Battery, time: float) -> float:
-    if battery.name not in SHARES:
-        return 1.0
-    pace = states.load(db, target, f"pace:{battery.name}", Pace)
-    threshold = pace.log_threshold(battery.name, time)
-    states.save(db, target, f"pace:{battery.name}", pace)
-    return threshold
+def alarm_of(
+    kind: ProbeKind, baseline: Tallies, since: Sequence[Answers], finding: Finding
+) -> Alarm:
+    """`since` are the rounds that came after the finding."""
+    latest = since[-kind.rounds_to_recover :]
+    # The size is taken over several rounds: the clearest single one would overstate a wobble.
+    together = kind.compare_together(baseline, latest, LOG_E_TO_CONFIRM)
+    ending = together if len(latest) == kind.rounds_to_recover else None
+    if kind.is_statistical:
+        return Alarm(finding, together if len(latest) >= _ROUNDS_TO_CONFIRM else None, ending)
+    return Alarm(finding, kind.compare(baseline, latest[-1:], LOG_E_TO_CONFIRM), ending)
 
 
 def enrol(
-    baseline: Baseline, answers: Answers, battery: Battery, time: float
+    baseline: Baseline, answers: Answers, kind: ProbeKind, time: float
 ) -> tuple[Baseline, bool]:
     """Add the round, unless it already stands out: then the baseline is pinned as it is."""
-    usable_after = battery.usable_after_rounds
+    usable_after = kind.usable_after_rounds
     if usable_after is not None and baseline.rounds >= usable_after:
-        assessment = battery.assess(baseline.counts, [answers])
-        if is_alarming(battery, assessment, _LOG_E_TO_STOP_ENROLLING):
+        result = kind.compare(baseline.counts, [answers], _LOG_E_TO_STOP_ENROLLING)
+        if isinstance(result, Different):
             return replace(baseline, pinned_at=time), False
     counts = dict(baseline.counts)
     for cell, category in answers.items():
         counts[cell] = dict(Counter(counts.get(cell)) + Counter([category]))
-    is_full = baseline.rounds + 1 >= battery.baseline_rounds
+    is_full = baseline.rounds + 1 >= kind.baseline_rounds
     return Baseline(counts, baseline.rounds + 1, pinned_at=time if is_full else None), True
+
+
+@dataclass(frozen=True, slots=True)
+class Filing:
+    """Updates the baseline and the detector's state. Storing the round is left to the caller."""
+
+    db: Connection
+    subject: Subject
+    kind: ProbeKind
+    past: Past
+    misnamed: Sequence[Finding]
+    """Of an answer in this round that named another model."""
+
+    def file(self, round_: Round, against: Comparator | None = None) -> Filed:
+        if round_.outcome is ProbeOutcome.INVALID:
+            return Filed(round_)
+        state_name = (
+            f"standing:{self.kind.name if self.subject.conversation else self.kind.detector}"
+        )
+        run = states.load(self.db, self.subject.target, state_name, _Run)
+        standing = [each.finding for each in incidents.standing(self.db, self.subject.target_id)]
+        against = against or comparator(self.db, self.subject, self.kind)
+        if against:
+            filed = self._judged(round_, against, standing, run.rounds)
+        elif self._may_teach(standing):
+            filed = self._enrolled(round_, standing)
+        else:
+            held_back = TooLittle(phrase("round.not_learnt"), Shortfall.ANSWERS)
+            source = Source(self.kind.detector, [round_.time])
+            judged = judge_round(
+                replace(round_, problem=None), held_back, source, None, self.misnamed
+            )
+            filed = Filed(judged.round, rounds_unchanged=run.rounds + 1)
+        states.save(self.db, self.subject.target, state_name, _Run(filed.rounds_unchanged))
+        return filed
+
+    def _may_teach(self, standing: Sequence[Finding]) -> bool:
+        """Or the swapped model would become the normal, and end its own incident."""
+        target, detector = self.subject.target, self.kind.detector
+        is_accused = any(
+            group.is_confirmed_swap and detector in (each.detector for each in group.findings)
+            for group in judge(standing).groups
+        )
+        is_left_out = acceptances.get(self.db, target).leaves_out(self.db, target)
+        return not (self.misnamed or self.subject.is_suspect or is_accused or is_left_out)
+
+    def _enrolled(self, round_: Round, standing: Sequence[Finding]) -> Filed:
+        key, kind = self.subject.key(self.kind), self.kind
+        baseline, has_joined = enrol(baselines.get(self.db, key), round_.answers, kind, round_.time)
+        baselines.put(self.db, key, baseline)
+        if not has_joined:
+            return self._judged(round_, Comparator(baseline.counts), standing, 0)
+        detail = phrase("round.enrolled", number=baseline.rounds, of=kind.baseline_rounds)
+        return Filed(replace(round_, detail=detail), has_joined_baseline=True)
+
+    def _judged(
+        self, round_: Round, against: Comparator, standing: Sequence[Finding], run: int
+    ) -> Filed:
+        kind, baseline = self.kind, against.answers
+        earlier = rounds.latest_judged(self.db, round_, min(run, kind.rounds_recalled - 1))
+        window, threshold = [each.answers for each in (*earlier, round_)], self._threshold(round_)
+        times = [each.time for each in (*earlier, round_)]
+        source = Source(kind.detector, times, against.rests_on, against.host, round_.conversation)
+
+        own = next((each for each in standing if each.detector == kind.detector), None)
+        alarm = alarm_of(kind, baseline, window, own) if own else None
+        if alarm and alarm.confirming:
+            alarm = replace(alarm, confirming=kind.illustrated(alarm.confirming, round_, self.past))
+        latest = kind.illustrated(kind.compare(baseline, window, threshold), round_, self.past)
+
+        others, signals = list(self.misnamed), list[Signal]()
+        if by_limits := kind.by_own_limits(round_, self.past, baseline, threshold):
+            round_ = replace(round_, figures={**round_.figures, **by_limits.figures})
+            limits = replace(source, detector=f"{kind.detector}:rules")
+            broken = [limits.finding(by_limits)] if isinstance(by_limits, Different) else []
+            others += broken
+            signals += broken or [Recovery(limits.detector)]
+        if against.host:
+            round_ = replace(round_, figures={**round_.figures, rounds.REFERENCE_ANSWERS: baseline})
+
+        judged = judge_round(round_, latest, source, alarm, others)
+        signal = judged.signal
+        is_refreshed = isinstance(signal, Finding) and own and signal.strength is own.strength
+        goes_on = signal is None or isinstance(signal, Recount) or is_refreshed
+        return Filed(judged.round, [*filter(None, [signal]), *signals], run + 1 if goes_on else 0)
+
+    def _threshold(self, round_: Round) -> float:
+        if not self.kind.is_statistical:
+            return 1.0
+        target, name = self.subject.target, self.kind.name
+        pace = states.load(self.db, target, f"pace:{name}", Pace)
+        threshold = pace.log_threshold(name, round_.time)
+        states.save(self.db, target, f"pace:{name}", pace)
+        return threshold

@@ -1,31 +1,25 @@
-"""Runs one round of one probe, and files all that follows from it."""
+"""Runs one round of one probe within a budget, and stores all that follows from it."""
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from servedby.checks.memory import Memory
-from servedby.checks.names import mismatch_signals, snapshot_signals
+from servedby.checks.names import check_probe_names, mismatch_finding
 from servedby.config import Config
-from servedby.config.probes import Probes
-from servedby.core.exchange import Target
+from servedby.core.exchange import Exchange, Target
 from servedby.core.findings import Signal
-from servedby.core.hashing import Hasher
+from servedby.core.rounds import Round
 from servedby.core.words import ProbeOutcome
 from servedby.identity.readings import identified
 from servedby.identity.rules import is_one_of
 from servedby.probes.asking import Asked, ask_round
-from servedby.probes.canary.figures import compare_texts, describe
-from servedby.probes.canary.filing import baseline_rounds, file_canary
-from servedby.probes.history import Filed, Subject, comparator, judge_round, new_round
-from servedby.probes.kinds.bank import BankProbe, bank_probe, best_bank, file_naming
-from servedby.probes.kinds.base import Battery
-from servedby.probes.kinds.canary import Canary
-from servedby.probes.kinds.tasks import load_task_canary
-from servedby.probes.registry import load_batteries
+from servedby.probes.history import Comparator, Filed, Filing, Subject, comparator, past_of
+from servedby.probes.kinds.base import Past, ProbeKind
+from servedby.probes.registry import load_kinds
 from servedby.store import Connection, Store, actions, banks, incidents, rounds, states, targets
-from servedby.store.rounds import Round
+from servedby.store.banks import Bank
 from servedby.upstream.budget import DailyWallet, Wallet
 from servedby.upstream.caller import Caller, Habits, Services
 from servedby.upstream.routes import Route
@@ -40,59 +34,41 @@ class Probed:
 
 
 @dataclass(slots=True)
-class Prober:
+class RoundRunner:
     store: Store
     config: Config
     services: Services
-    batteries: Mapping[str, Battery]
+    kinds: Mapping[str, ProbeKind]
     trusted: list[Target] = field(default_factory=list)
     lanes: int = 1
     on_news: Callable[[News], None] = lambda _: None
     on_round: Callable[[Probed], None] = lambda _: None
     clock: Callable[[], float] = time.time
 
-    def battery(self, name: str, route: Route) -> Battery | None:
+    def kind(self, name: str, route: Route) -> ProbeKind | None:
         """None if this probe has nothing to ask by this route."""
-        if name != BankProbe.name:
-            battery = self.batteries.get(name)
-            return battery if battery and battery.cells_for(route) else None
+        known = self.kinds.get(name)
+        kind = known and known.for_model(route.target.model, self.banks)
+        return kind if kind and kind.cells_for(route) else None
+
+    def banks(self) -> list[Bank]:
         with self.store.read() as db:
-            bank = best_bank(banks.listed(db).values(), route.target.model)
-        return bank_probe(bank, route.target.model) if bank else None
+            return list(banks.listed(db).values())
 
     async def run(
         self,
         route: Route,
-        battery: Battery,
+        kind: ProbeKind,
         on_call: Callable[[], None] = lambda: None,
         wallet: Wallet | None = None,
     ) -> Probed:
         """Without a wallet, it draws on the daily budget."""
-        subject, caller = await asyncio.to_thread(self.prepare, route, battery)
+        subject, caller = await asyncio.to_thread(self.prepare, route, kind)
         caller.wallet = wallet or caller.wallet
-        asked = await ask_round(battery, caller, lanes=self.lanes, on_call=on_call)
+        asked = await ask_round(kind, caller, lanes=self.lanes, on_call=on_call)
+        return await self.conclude(subject, kind, asked, caller)
 
-        def judge(db: Connection, round_: Round) -> Filed:
-            if isinstance(battery, BankProbe) and asked.is_valid:
-                return file_naming(db, round_, battery.naming(route.target.model, asked.answers))
-            if isinstance(battery, Canary):
-                named = (identified(each, self.config.models) for each in asked.answered)
-                misnamed = next((each for each in named if each.identity.is_mismatch), None)
-                return file_canary(db, subject, battery, round_, misnamed)
-            return judge_round(db, subject, battery, round_)
-
-        round_ = new_round(subject, battery, asked, self.clock())
-        if isinstance(battery, Canary):
-            earlier = await asyncio.to_thread(self._baseline_rounds, subject, battery)
-            likeness = await compare_texts(battery, asked, earlier, caller)
-            round_ = replace(round_, figures=describe(battery, asked) | likeness)
-        return await asyncio.to_thread(self.file, round_, asked, caller, judge)
-
-    def _baseline_rounds(self, subject: Subject, canary: Canary) -> list[Round]:
-        with self.store.read() as db:
-            return baseline_rounds(db, subject, canary)
-
-    def prepare(self, route: Route, battery: Battery) -> tuple[Subject, Caller]:
+    def prepare(self, route: Route, kind: ProbeKind) -> tuple[Subject, Caller]:
         target = route.target
         same_model = (each for each in self.trusted if is_one_of(target.model, [each.model]))
         trusted = next((each for each in same_model if each.host != target.host), None)
@@ -101,61 +77,70 @@ class Prober:
             subject = Subject(
                 target, target_id, route.name, None if target in self.trusted else trusted
             )
-            baseline, _ = comparator(db, subject, battery)
+            is_enrolling = comparator(db, subject, kind) is None
             habits = states.load(db, target, "habits", Habits)
-        is_enrolling = baseline.pinned_at is None and battery.baseline_rounds > 0
+        habits.begin_round(self.clock())
         wallet = DailyWallet(self.store, self.config.probes.budget, target_id, is_enrolling)
         return subject, Caller(self.services, route, wallet, habits)
 
-    def file(
+    async def conclude(
         self,
-        round_: Round,
+        subject: Subject,
+        kind: ProbeKind,
         asked: Asked,
         caller: Caller,
-        judge: Callable[[Connection, Round], Filed],
+        against: Comparator | None = None,
     ) -> Probed:
-        with self.store.write() as db:
-            filed = judge(db, round_)
-            filed = replace(filed, round=replace(filed.round, id=rounds.add(db, filed.round)))
-            signals = [*self._check_names(db, asked), *filed.signals]
-            news = [record(db, round_.target_id, signal, round_.time) for signal in signals]
-            states.save(db, caller.route.target, "habits", caller.habits)
-            is_match = filed.round.outcome is ProbeOutcome.MATCH
-            if (
-                self.config.notify_on_ok
-                and is_match
-                and not incidents.standing(db, round_.target_id)
-            ):
-                actions.add_event(db, round_.target_id, None, "ok", round_.time)
-        probed = Probed(filed, asked, caller)
-        self.on_round(probed)
-        for each in filter(None, news):
+        """`against` takes the place of the target's baseline."""
+        round_ = asked.as_round(kind, subject.target_id, subject.sent_via, self.clock())
+        past = await asyncio.to_thread(self._past, subject, kind, round_)
+        figures = await kind.measure(round_, asked.usable, past, caller)
+        round_ = replace(round_, figures=figures, conversation=subject.conversation)
+
+        def file() -> tuple[Filed, list[News]]:
+            answered = [identified(each, self.config.models) for each in asked.answered]
+            misnamed = [mismatch_finding(each) for each in answered if each.identity.is_mismatch]
+            with self.store.write() as db:
+                filed = Filing(db, subject, kind, past, misnamed[:1]).file(round_, against)
+                filed = replace(filed, round=rounds.add(db, filed.round))
+                states.save(db, subject.target, "habits", caller.habits)
+                signals = [*_check_names(db, answered), *filed.signals]
+                return filed, self._record(db, filed.round, signals)
+
+        filed, news = await asyncio.to_thread(file)
+        self.on_round(probed := Probed(filed, asked, caller))
+        for each in news:
             self.on_news(each)
         return probed
 
-    def _check_names(self, db: Connection, asked: Asked) -> list[Signal]:
-        answered = [identified(reading, self.config.models) for reading in asked.answered]
-        if answered:
-            targets.note_activity(db, answered, are_counted=False)
-        memory, signals = Memory(db), list[Signal]()
-        withheld = {each.target for each in actions.in_state(db, actions.State.ACTIVE)}
-        for exchange in answered:
-            if exchange.target in withheld:  # No app's answer can show its recovery.
-                signals += mismatch_signals(exchange, memory, is_probe=False)
-            signals += mismatch_signals(exchange, memory, is_probe=True)
-            signals += snapshot_signals(exchange, memory)
-        memory.save()
-        return signals
+    def _past(self, subject: Subject, kind: ProbeKind, round_: Round) -> Past:
+        if not kind.needs_past:
+            return Past()
+        with self.store.read() as db:
+            return past_of(db, subject, kind, round_)
+
+    def _record(self, db: Connection, round_: Round, signals: Sequence[Signal]) -> list[News]:
+        news = [n for each in signals for n in record(db, round_.target_id, each, round_.time)]
+        is_match = round_.outcome is ProbeOutcome.MATCH
+        if self.config.notify_on_ok and is_match and not incidents.standing(db, round_.target_id):
+            actions.add_event(db, round_.target_id, None, "ok", round_.time)
+        return news
 
 
-def make_prober(store: Store, config: Config, services: Services, routes: list[Route]) -> Prober:
+def _check_names(db: Connection, answered: Sequence[Exchange]) -> list[Signal]:
+    if answered:
+        targets.note_activity(db, answered, are_counted=False)
+    memory = Memory(db)
+    signals = [signal for each in answered for signal in check_probe_names(each, memory)]
+    memory.save()
+    return signals
+
+
+def make_runner(
+    store: Store, config: Config, services: Services, routes: list[Route]
+) -> RoundRunner:
     """`routes` are those of the config's targets, in their order."""
     trusted = [
         route.target for route, each in zip(routes, config.targets, strict=True) if each.trusted
     ]
-    return Prober(store, config, services, all_batteries(config.probes, services.hasher), trusted)
-
-
-def all_batteries(settings: Probes, hasher: Hasher) -> dict[str, Battery]:
-    tasks = load_task_canary(settings, hasher)
-    return load_batteries(settings, hasher) | ({tasks.name: tasks} if tasks else {})
+    return RoundRunner(store, config, services, load_kinds(config.probes, services.hasher), trusted)

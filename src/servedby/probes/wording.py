@@ -20,6 +20,7 @@ class Wording:
     """Makes the same choices every time, for one data folder and probe."""
 
     def __init__(self, hasher: Hasher, probe: str) -> None:
+        self.hasher = hasher
         self.rng = random.Random(hasher(f"wording {probe}", digits=32))
 
     def some(self, list_name: str, count: int) -> list[str]:

@@ -67,8 +67,8 @@ def _routes(config: Config, hasher: Hasher, environment: Mapping[str, str]) -> "
     named = (probes.words.prompts, probes.tasks.enabled, canary.judge, canary.embeddings)
     if not (config.targets or any(named) or isinstance(canary.suite, Path)):
         return ()
-    from servedby.probes.rounds import all_batteries
+    from servedby.probes.registry import load_kinds
     from servedby.upstream.configured import configured_route
 
-    all_batteries(probes, hasher)
+    load_kinds(probes, hasher)
     return tuple(configured_route(entry, environment, hasher) for entry in config.targets)

@@ -12,7 +12,9 @@ from pydantic import BaseModel
 
 from servedby.config import Config
 from servedby.config.editing import as_written
+from servedby.config.probes import Probes
 from servedby.config.secrets import Secret
+from servedby.core.words import PROBE_NAMES
 
 
 def page() -> Iterator[str]:
@@ -23,7 +25,11 @@ def page() -> Iterator[str]:
 
 
 def _rows(model: type[BaseModel], defaults: BaseModel | None, prefix: str) -> Iterator[str]:
-    for name, field in model.model_fields.items():
+    # The keys of `probes` itself come before the sections of its kinds.
+    fields = sorted(
+        model.model_fields.items(), key=lambda f: model is Probes and f[0] in PROBE_NAMES
+    )
+    for name, field in fields:
         key, kinds = prefix + (field.alias or name), list(_types_in(field.annotation))
         default = (
             getattr(defaults, name) if defaults else field.get_default(call_default_factory=True)
@@ -56,7 +62,7 @@ def _shown(default: object, name: str) -> str:
 
 @cache
 def _docs(model: type) -> dict[str, str]:
-    if not model.__module__.startswith("servedby."):
+    if not model.__module__.startswith("servedby.") or model.__name__ == "_Sections":
         return {}
     [definition] = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from servedby.core.findings import Incident
+from servedby.core.rounds import Round
 from servedby.core.words import Kind
 from servedby.reports.overcharge import Estimator, Overcharge
 from servedby.store import Connection, incidents, rounds, summaries
 from servedby.store.incidents import FindingRecord
-from servedby.store.rounds import Round
 from servedby.store.summaries import Served
 from servedby.upstream.prices import Prices
 from servedby.verdicts.status import Status
@@ -45,7 +45,7 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
         ids = summaries.request_ids(
             db,
             target_id,
-            max(incident.opened_at, since),
+            max(min(incident.onset.time, incident.opened_at), since),
             incident.resolved_at or now,
             only_mismatched=incident.kind is Kind.MODEL_MISMATCH,
             each_end=_IDS_AT_EACH_END,

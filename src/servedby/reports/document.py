@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader
 
+from servedby.core.phrases import Language
 from servedby.text.markup import markdown_table, markdown_text
 
 
@@ -50,6 +51,6 @@ def as_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(map(render, blocks)) + "\n"
 
 
-def as_html(blocks: Sequence[Block]) -> str:
+def as_html(blocks: Sequence[Block], language: Language) -> str:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-    return templates.get_template("report.html").render(blocks=blocks)
+    return templates.get_template("report.html").render(blocks=blocks, language=language)

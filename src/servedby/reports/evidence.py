@@ -1,149 +1,164 @@
 """The evidence report, in words that a provider's support desk can follow."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
-from servedby.core.findings import Finding
+from servedby.core.findings import Finding, Onset
+from servedby.core.phrases import Language, phrase
+from servedby.core.rounds import Round
 from servedby.core.times import iso
-from servedby.core.words import Cause, Evidence, Kind, Severity
+from servedby.core.words import Cause, Kind
 from servedby.dialects.credentials import NO_ACCOUNT
+from servedby.messages import say, term
 from servedby.reports.case import Case, IncidentCase
 from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table
-from servedby.store.rounds import Round
+from servedby.store.audits import AuditRecord
 
 _BARS = "▁▂▃▄▅▆▇█"
-_METHODS = {
-    Evidence.NAMES: "The upstream's own response names the model that answered.",
-    Evidence.TRAFFIC: "Ordinary responses, held against their requests and earlier responses.",
-    Evidence.PROBES: "Fixed test prompts, held against this endpoint's own earlier answers.",
-    Evidence.REFERENCE: "Fixed test prompts, held against a trusted endpoint or known models.",
-}
-_CAUSES = {
-    Cause.UPSTREAM: "the upstream",
-    Cause.CLIENT: "the client, and not the upstream",
-    Cause.INPUT: "the users' input, and not the upstream",
-    Cause.UNKNOWN: "unknown",
-}
-_LIMITS = (
-    "Intent. A fault, a fallback and a deliberate swap look the same from outside.",
-    "Which hop made a change. Only the endpoint named here was observed.",
-    "That an equal name means an equal model. A name is the upstream's claim.",
-    "That a changed model is a worse one. Other weights, a hidden prompt and other sampling "
-    "settings all change a fingerprint.",
-    "What was invoiced. Costs come from list or configured prices and the reported token counts.",
-    "Its own origin. It is not signed; the request ids let the provider check it in its own logs.",
-)
+_LIMITS = ("intent", "hop", "name", "worse", "invoice", "origin")
 
 
-def report_of(cases: Sequence[Case], since: float, now: float) -> list[Block]:
-    period = f"from {_time(since)} on" if since else "all that is stored"
-    return [
-        Heading("Which model answered: an evidence report", 1),
-        Paragraph(
-            f"Made by servedby {version('servedby')} at {_time(now)}, covering {period}. "
-            "Times are in UTC. It holds no keys, prompts or answers."
-        ),
-        *(block for case in cases for block in case_blocks(case)),
-        Heading("What this does not prove", 2),
-        Bullets(_LIMITS),
-    ]
+@dataclass(frozen=True, slots=True)
+class Writer:
+    language: Language
+    in_brief: bool = False
 
+    def report(self, cases: Sequence[Case], since: float, now: float) -> list[Block]:
+        made = {"version": version("servedby"), "now": _time(now), "since": since and _time(since)}
+        return [
+            Heading(self._say("title"), 1),
+            Paragraph(self._say("made", **made)),
+            *(block for case in cases for block in self.case(case)),
+            Heading(self._say("limits"), 2),
+            Bullets([self._say(f"limit.{each}") for each in _LIMITS]),
+        ]
 
-def case_blocks(case: Case, *, in_brief: bool = False) -> Iterator[Block]:
-    target, ruling = case.status.record.target, case.status.ruling
-    yield Heading(f"{target}: {ruling.verdict}", 2, ruling.verdict)
-    detail = ruling.detail.rstrip(".")
-    account = "With no key" if target.account == NO_ACCOUNT else f"On account {target.account}"
-    yield Paragraph(f"{account}, by the evidence of {ruling.evidence}: {detail}.")
-    if case.served:
-        yield Heading("Asked for and served", 3)
-        yield Table(
-            ("Asked for", "Served", "Identity", "Answers", "First", "Last"),
-            [
-                [
-                    *(target.model, each.served_model or "not named", each.identity),
-                    *(f"{each.count:,}", _time(each.first_at), _time(each.last_at)),
-                ]
-                for each in case.served
-            ],
-        )
-    if case.earlier_incidents:
-        yield Paragraph(f"Earlier incidents that are left out: {case.earlier_incidents}.")
-    for episode in case.episodes:
-        yield from _episode(episode, in_brief)
-    if case.overcharges:
-        yield Heading("Estimated overcharge", 3)
-        rows = [[each.basis, f"{each.exchanges:,}", _usd(each.usd)] for each in case.overcharges]
-        yield Table(("Basis", "Requests", "US dollars"), rows)
-    elif not in_brief and any(each.incident.cause is Cause.UPSTREAM for each in case.episodes):
-        yield Heading("Estimated overcharge", 3)
+    def case(self, case: Case) -> Iterator[Block]:
+        target, ruling = case.status.record.target, case.status.ruling
+        yield Heading(self._say("target", target=target, verdict=ruling.verdict), 2, ruling.verdict)
+        account = None if target.account == NO_ACCOUNT else target.account
+        detail = say(ruling.detail, self.language).rstrip(".。")
         yield Paragraph(
-            "None can be estimated: no answer in this period shows a cheaper model or extra tokens."
+            self._say("ruling", account=account, evidence=ruling.evidence, detail=detail)
         )
-    for trend in case.canary_trends:
-        yield from _trend(trend)
+        if ruling.onset:
+            yield Paragraph(self._since(ruling.onset))
+        yield from self._served(case)
+        if case.status.audit:
+            yield from self._audit(case.status.audit)
+        if case.earlier_incidents:
+            yield Paragraph(self._say("left_out", count=case.earlier_incidents))
+        for each in case.episodes:
+            yield from self._incident(each)
+        yield from self._overcharge(case)
+        for trend in case.canary_trends:
+            yield from self._trend(trend)
 
+    def _served(self, case: Case) -> Iterator[Block]:
+        rows = [
+            [
+                *(case.status.record.target.model, each.served_model or self._say("not_named")),
+                *(self._word(each.identity), f"{each.count:,}"),
+                *(_time(each.first_at), _time(each.last_at)),
+            ]
+            for each in case.served
+        ]
+        if rows:
+            yield Heading(self._say("served"), 3)
+            yield self._table("Asked for|Served|Identity|Answers|First|Last", rows)
 
-def _episode(episode: IncidentCase, in_brief: bool) -> Iterator[Block]:
-    incident = episode.incident
-    title = f"Incident {incident.id}: {incident.kind.replace('_', ' ')}, {incident.severity}"
-    yield Heading(title, 3, incident.severity)
-    end = f"until {_time(incident.resolved_at)}" if incident.resolved_at else "and still open"
-    when = f"Since {_time(incident.opened_at)}, {end}"
-    when = f"At {_time(incident.opened_at)}" if incident.resolved_at == incident.opened_at else when
-    scope = " Its figures include the time before this period." * episode.began_before_the_period
-    yield Paragraph(f"{when}. Cause: {_CAUSES[incident.cause]}.{scope}")
-    findings = [each.finding for each in episode.findings]
-    if in_brief:
-        yield Bullets([each.summary for each in findings])
-        return
-    rows = [[each.summary, _METHODS[_rests_on(each)], _strength(each)] for each in findings]
-    yield Table(("Finding", "Method", "Strength"), rows)
-    if episode.request_ids and incident.cause is Cause.UPSTREAM:
-        is_named = incident.kind is Kind.MODEL_MISMATCH
-        which = "that another model answered" if is_named else "during the incident"
-        yield Paragraph(f"The first and last requests {which}, by the provider's own ids:")
-        rows = [[_time(time), name, model or ""] for time, name, model in episode.request_ids]
-        yield Table(("Time", "Request id", "Named in the response"), rows)
+    def _audit(self, audit: AuditRecord) -> Iterator[Block]:
+        title = self._say("audit", time=_time(audit.time), verdict=audit.verdict)
+        yield Heading(title, 3, audit.verdict)
+        if audit.findings:
+            yield self._findings(audit.findings)
+        rows = [
+            [term(each.name, "probe", self.language), self._word(each.outcome), self._told(each)]
+            for each in audit.rounds
+        ]
+        yield self._table("Probe|Outcome|Detail", rows)
+        if audit.not_checked:
+            yield Paragraph(say(audit.gaps, self.language))
 
-
-def _rests_on(finding: Finding) -> Evidence:
-    return Evidence(finding.evidence.get("rests_on", Evidence.TRAFFIC))
-
-
-def _strength(finding: Finding) -> str:
-    evidence = finding.evidence
-    if "faults" in evidence:
-        return f"Seen directly, in {evidence['faults']:,} of {evidence['of']:,} answers."
-    is_confirmed = finding.severity is Severity.CRITICAL
-    rounds = "Confirmed by a later round." if is_confirmed else "Not confirmed by a later round."
-    if probabilities := evidence.get("probabilities"):
-        model, probability = next(iter(probabilities.items()))
-        return f"{probability:.0%} for {model}, among the known models only. {rounds}"
-    if exponent := int(evidence.get("log10_e_value", 0)):
-        odds = f"1 in {10 ** min(exponent, 9):,}"
-        return (
-            f"Chance gives such a result at most {odds} times, if answers are independent. {rounds}"
+    def _incident(self, case: IncidentCase) -> Iterator[Block]:
+        incident = case.incident
+        yield Heading(self._say("incident", incident=incident), 3, incident.severity)
+        opened, resolved = (
+            _time(incident.opened_at),
+            incident.resolved_at and _time(incident.resolved_at),
         )
-    if _rests_on(finding) is not Evidence.TRAFFIC:
-        return f"Beyond the margin of known noise. {rounds}"
-    if evidence.keys() & {"moved", "share", "before_tokens", "extra_usd_per_1000_requests"}:
-        return "A statistical test, set to under one false alarm a year."
-    return "Seen directly."
+        span = {
+            "opened": opened,
+            "resolved": resolved,
+            "began_earlier": case.began_before_the_period,
+        }
+        is_event = incident.resolved_at == incident.opened_at
+        yield Paragraph(self._say("span", cause=incident.cause, is_event=is_event, **span))
+        if not is_event:
+            yield Paragraph(self._since(incident.onset))
+        yield self._findings([each.finding for each in case.findings])
+        if case.request_ids and incident.cause is Cause.UPSTREAM and not self.in_brief:
+            yield Paragraph(self._say("requests", is_named=incident.kind is Kind.MODEL_MISMATCH))
+            rows = [[_time(time), name, model or ""] for time, name, model in case.request_ids]
+            yield self._table("Time|Request id|Named in the response", rows)
 
+    def _findings(self, findings: Sequence[Finding]) -> Block:
+        if self.in_brief:
+            return Bullets([say(each.sentence, self.language) for each in findings])
+        rows = [
+            [
+                say(each.sentence, self.language),
+                self._say(f"method.{each.rests_on}"),
+                self._say("strength", finding=each, figures=each.what.params),
+            ]
+            for each in findings
+        ]
+        return self._table("Finding|Method|Strength", rows)
 
-def _trend(trend: list[Round]) -> Iterator[Block]:
-    latest = trend[-1]
-    dimensions = [each.figures.get("dimensions", {}) for each in trend]
-    names = sorted({name for each in dimensions for name in each})
-    rows = [_trend_row("all", [each.score for each in trend])]
-    rows += [_trend_row(n, [each.get(n) for each in dimensions]) for n in names if names[1:]]
-    yield Heading(f"Canaries, suite {latest.figures['suite']} ({latest.version})", 3)
-    yield Paragraph(
-        f"{len(trend)} rounds, {_time(trend[0].time)} to {_time(latest.time)}. "
-        f"Latest: {latest.outcome}. {latest.detail or latest.problem}."
-    )
-    yield Table(("Dimension", "0 to 100%", "First", "Lowest", "Latest"), rows)
+    def _overcharge(self, case: Case) -> Iterator[Block]:
+        is_accused = any(each.incident.cause is Cause.UPSTREAM for each in case.episodes)
+        if case.overcharges or (is_accused and not self.in_brief):
+            yield Heading(self._say("overcharge"), 3)
+            rows = [
+                [
+                    say(each.basis, self.language),
+                    f"{each.exchanges:,}",
+                    self._say("usd", usd=each.usd),
+                ]
+                for each in case.overcharges
+            ]
+            table = self._table("Basis|Requests|US dollars", rows)
+            yield table if rows else Paragraph(self._say("no_overcharge"))
+
+    def _trend(self, trend: list[Round]) -> Iterator[Block]:
+        latest = trend[-1]
+        dimensions = [each.figures.get("dimensions", {}) for each in trend]
+        names = sorted({name for each in dimensions for name in each})
+        rows = [_trend_row(self._say("all"), [each.score for each in trend])]
+        rows += [_trend_row(n, [each.get(n) for each in dimensions]) for n in names if names[1:]]
+        yield Heading(
+            self._say("canaries", suite=latest.figures["suite"], version=latest.version), 3
+        )
+        span = {"first": _time(trend[0].time), "last": _time(latest.time), "count": len(trend)}
+        yield Paragraph(self._say("trend", outcome=latest.outcome, told=self._told(latest), **span))
+        yield self._table("Dimension|0 to 100%|Earliest|Lowest|Latest", rows)
+
+    def _since(self, onset: Onset) -> str:
+        return say(onset.told(_time(onset.time)), self.language)
+
+    def _told(self, round_: Round) -> str:
+        return say(round_.told, self.language)
+
+    def _table(self, titles: str, rows: Sequence[Sequence[str]]) -> Table:
+        return Table([term(each, "column", self.language) for each in titles.split("|")], rows)
+
+    def _word(self, value: str) -> str:
+        return term(value, "word", self.language)
+
+    def _say(self, code: str, /, **params: Any) -> str:
+        return say(phrase(f"report.{code}", **params), self.language)
 
 
 def _trend_row(name: str, scores: Sequence[float | None]) -> list[str]:
@@ -157,7 +172,3 @@ def _trend_row(name: str, scores: Sequence[float | None]) -> list[str]:
 
 def _time(time: float) -> str:
     return iso(time)[:19].replace("T", " ")
-
-
-def _usd(usd: float | None) -> str:
-    return "unknown, for want of a price" if usd is None else f"{usd:,.{2 if usd >= 1 else 4}f}"

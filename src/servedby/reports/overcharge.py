@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from servedby.core.exchange import Target, Usage
-from servedby.core.words import Cause, Identity, Kind
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.words import Cause, Evidence, Identity, Kind
 from servedby.store.incidents import FindingRecord
 from servedby.store.summaries import Served
 from servedby.upstream.prices import Prices
@@ -15,7 +16,7 @@ _SUBSTITUTED = (Identity.DOWNGRADED, Identity.REROUTED)
 
 @dataclass(frozen=True, slots=True)
 class Overcharge:
-    basis: str
+    basis: Phrase
     exchanges: int
     usd: float | None
 
@@ -36,21 +37,24 @@ class Estimator:
     def _by_names(self, everything: Sequence[Served]) -> Iterator[Overcharge]:
         for each in everything:
             if each.identity in _SUBSTITUTED:
-                basis = f"Billed as {self.target.model}, and answered by {each.served_model}"
+                basis = phrase(
+                    "report.basis.names", asked=self.target.model, served=each.served_model
+                )
                 yield Overcharge(basis, each.count, self._difference([each], each.served_model))
 
     def _by_probes(self, findings: Sequence[FindingRecord]) -> Iterator[Overcharge]:
         priced_until = 0.0  # Several detectors may name a model for the same answers.
         for record in findings:
-            evidence = record.finding.evidence
-            names_a_model = evidence.get("verdict") in _SUBSTITUTED and "probabilities" in evidence
+            finding, model = record.finding, record.finding.named_model
+            names_a_model = (
+                finding.direction in _SUBSTITUTED and finding.rests_on is not Evidence.NAMES
+            )
             # One conversation's fork says nothing of the target's other answers.
-            if names_a_model and "conversation" not in evidence:
-                model = next(iter(evidence["probabilities"]))
+            if names_a_model and not finding.is_confined:
                 during = self.served_between(max(record.first_at, priced_until), record.cleared_at)
                 priced_until = max(priced_until, record.cleared_at or math.inf)
                 if groups := [each for each in during if not each.identity.is_mismatch]:
-                    basis = f"If all answers in the incident came from {model}, as probes suggest"
+                    basis = phrase("report.basis.probes", model=model)
                     count = sum(each.count for each in groups)
                     yield Overcharge(basis, count, self._difference(groups, model))
 
@@ -59,14 +63,14 @@ class Estimator:
             evidence = record.finding.evidence
             if tokens := _surplus_tokens(record):
                 usd = self._cost(self.target.model, Usage(tokens, 0), record.last_at)
-                basis = f"About {tokens:,} unexplained input tokens each, priced as uncached"
+                basis = phrase("report.basis.tokens", tokens=tokens)
                 if count := self._faults_in_the_period(record):
                     yield Overcharge(basis, count, usd and usd * count)
             elif record.finding.kind is Kind.CACHE_COLLAPSE:
                 during = self.served_between(record.first_at, record.cleared_at)
                 count, rate = sum(s.count for s in during), evidence["extra_usd_per_1000_requests"]
                 usd = rate and rate * count / 1000
-                yield Overcharge("Input that the cache used to serve", count, usd)
+                yield Overcharge(phrase("report.basis.cache"), count, usd)
 
     def _faults_in_the_period(self, record: FindingRecord) -> int:
         """At most: a finding keeps their number, and not their times."""

@@ -4,16 +4,17 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from servedby.core.exchange import Exchange, Target, Usage
+from servedby.core.phrases import Language, phrase
 from servedby.core.times import iso
+from servedby.messages import say
+from servedby.verdicts.records import onset_record
 
 if TYPE_CHECKING:  # `--help` must not wait for the store to load.
+    from servedby.core.rounds import Round
+    from servedby.store.audits import AuditRecord
     from servedby.store.drift import Standing
-    from servedby.store.rounds import Round
     from servedby.verdicts.status import Status
 
-DRIFT_LIMIT = (
-    "Detection limit: a change in under about 15% of conversations would not show in traffic."
-)
 _FIGURES = """
     suite errors interval dimensions latency_s length_mean length_sd refusal_rate similarity
     centroid_cosine similarity_method similarity_problem direction worse better
@@ -42,7 +43,7 @@ def exchange_record(exchange: Exchange) -> dict[str, Any]:
     return dict(zip(EXCHANGE_KEYS, values, strict=True))
 
 
-def status_record(target: "Status") -> dict[str, Any]:
+def status_record(target: "Status", language: Language = "en") -> dict[str, Any]:
     record = target.record
     return {
         "id": record.id,
@@ -51,7 +52,9 @@ def status_record(target: "Status") -> dict[str, Any]:
         "account": record.target.account,
         "verdict": target.ruling.verdict,
         "evidence": target.ruling.evidence,
-        "detail": target.ruling.detail,
+        "detail": say(target.ruling.detail),
+        "text": say(target.ruling.detail, language),
+        **onset_record(target.ruling.onset),
         "coverage": "complete" if target.is_covered else "incomplete",
         "superseded": target.is_superseded,
         "served_model": record.served_model,
@@ -59,7 +62,8 @@ def status_record(target: "Status") -> dict[str, Any]:
         "last_seen_at": iso(record.last_seen_at),
         "steering": sorted({each.kind for each in target.steering}),
         "drift": target.drift and _drift_record(target.drift),
-        "probes": {each.probe: round_record(each) for each in target.last_rounds},
+        "probes": {each.probe: round_record(each, language) for each in target.last_rounds},
+        "audit": target.audit and audit_record(target.audit, language),
         "probe_tokens_today": target.spent_today.tokens,
         "probe_cost_usd_today": round(target.spent_today.usd, 6),
     }
@@ -74,19 +78,43 @@ def _drift_record(drift: "Standing") -> dict[str, Any]:
         "output_moved": drift.output.moved,
         "input_score": drift.input.score,
         "input_moved": drift.input.moved,
-        "limit": DRIFT_LIMIT,
+        "limit": say(phrase("status.drift_limit")),
     }
 
 
-def round_record(round_: "Round") -> dict[str, Any]:
+def audit_record(audit: "AuditRecord", language: Language) -> dict[str, Any]:
+    return {
+        "time": iso(audit.time),
+        "verdict": audit.verdict,
+        "findings": [
+            {
+                "kind": each.kind,
+                "summary": say(each.sentence),
+                "text": say(each.sentence, language),
+                "evidence": each.evidence,
+            }
+            for each in audit.findings
+        ],
+        "not_checked": [
+            {"probe": name, "reason": say(why)} for name, why in audit.not_checked.items()
+        ],
+    }
+
+
+def _words_of(round_: "Round") -> dict[str, Any]:
+    detail, problem = (each and say(each) for each in (round_.detail, round_.problem))
+    return {"detail": detail or "", "problem": problem}
+
+
+def round_record(round_: "Round", language: Language = "en") -> dict[str, Any]:
     return {
         "id": f"p{round_.id}",
-        "probe": round_.probe.rpartition(":")[2],
+        "probe": round_.name,
         "time": iso(round_.time),
         "outcome": round_.outcome,
         "evidence": round_.evidence,
-        "detail": round_.detail,
-        "problem": round_.problem,
+        **_words_of(round_),
+        "text": say(round_.told, language),
         "conversation": round_.conversation,
         "answers": len(round_.transcript),
     }
@@ -100,8 +128,7 @@ def canary_record(target: Target, round_: "Round") -> dict[str, Any]:
         "time": iso(round_.time),
         "score": round_.score,
         "verdict": round_.outcome,
-        "detail": round_.detail,
-        "problem": round_.problem,
+        **_words_of(round_),
         "answers": len(round_.transcript),
     } | {name: round_.figures.get(name) for name in _FIGURES}
 

@@ -33,8 +33,11 @@ class Episode:
             return False
         if self.clean_streak < _MAX_CLEAN and self._chance_of_streak() > _RISK:
             return False
-        self.faults = self.clean_between = self.clean_streak = 0
+        self.end()
         return True
+
+    def end(self) -> None:
+        self.faults = self.clean_between = self.clean_streak = 0
 
     def _chance_of_streak(self) -> float:
         """If the fault were still there: the beta-binomial prediction, from a uniform prior."""

@@ -1,8 +1,9 @@
 """A pinned baseline and a window of recent values, for tests of whether a quantity has fallen."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from servedby.stats.tails import log_p_of_lower_ranks
 
@@ -23,6 +24,8 @@ class Sample:
     context: float = 0.0
     """A second quantity that a check wants to keep beside the first."""
     turns: int = 1
+    time: float = 0.0
+    """Of its first turn."""
 
     def absorb(self, other: "Sample") -> None:
         self.turns += 1
@@ -48,6 +51,10 @@ class Normal:
     def is_usable(self) -> bool:
         return len(self.samples) >= _MIN_BASELINE_SIZE
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.samples) >= _BASELINE_SIZE
+
 
 @dataclass(slots=True)
 class Series:
@@ -65,7 +72,7 @@ class Series:
         # while it is filling is tested before it can be learnt as normal.
         if len(self.recent) > (RECENT_SIZE if normal.is_usable else 0):
             oldest = self.recent.pop(0)
-            if not self.is_alarmed and len(normal.samples) < _BASELINE_SIZE:
+            if not self.is_alarmed and not normal.is_full:
                 normal.samples.append(oldest)
 
     def fall(
@@ -91,9 +98,16 @@ class Series:
         return self.recent[-_WINDOWS[0] :] if len(self.recent) >= _MIN_WINDOW else []
 
 
-def values(samples: list[Sample]) -> list[float]:
+def start_of_fall(window: Sequence[float], usual: float) -> int:
+    """The index from which the values most likely have a lower mean, if they are about normal."""
+    shortfalls = list(accumulate(usual - value for value in reversed(window)))
+    length = max(range(1, len(window) + 1), key=lambda n: shortfalls[n - 1] / math.sqrt(n))
+    return len(window) - length
+
+
+def values(samples: Sequence[Sample]) -> list[float]:
     return [sample.value for sample in samples]
 
 
-def mean(samples: list[Sample]) -> float:
+def mean(samples: Sequence[Sample]) -> float:
     return sum([sample.value for sample in samples]) / len(samples)

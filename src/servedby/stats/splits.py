@@ -27,12 +27,16 @@ _ETAS = (0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class SplitTest:
     log_e: float
     rounds: int
     """How many of the latest rounds show the change most clearly."""
     effect: float
     """Total variation distance in those rounds, beyond what chance gives: 0 to 1."""
+
+    @property
+    def log10_e(self) -> float:
+        return round(self.log_e / math.log(10), 1)
 
 
 def compare_latest(
@@ -40,14 +44,14 @@ def compare_latest(
     rounds: Sequence[Answers],
     windows: Sequence[int] = WINDOWS,
     shares: Sequence[float] = (1.0,),
-) -> Comparison:
+) -> SplitTest:
     """Average the test over windows of the latest rounds. An unfilled one has what there is."""
     sizes = [min(size, len(rounds)) for size in windows]
     tallies = {size: tally(rounds[-size:]) for size in set(sizes)}
     by_window = {size: log_e_value(baseline, recent, shares) for size, recent in tallies.items()}
     clearest = max(by_window, key=by_window.__getitem__)
     log_e = log_mean_exp([by_window[size] for size in sizes])
-    return Comparison(log_e, clearest, effect_size(baseline, tallies[clearest]))
+    return SplitTest(log_e, clearest, effect_size(baseline, tallies[clearest]))
 
 
 def tally(rounds: Sequence[Answers]) -> dict[str, Counter[str]]:

@@ -1,6 +1,6 @@
 """News that actions have yet to see, and every action that it set off. Also the durable outbox."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -10,6 +10,7 @@ from servedby.core.exchange import Target
 from servedby.core.times import CLOCK_SKEW_S
 from servedby.store.schema import actions, events, targets
 from servedby.store.targets import NAME_COLUMNS, target_of
+from servedby.store.upserts import matching
 
 STEERING_KINDS = ("halt", "reroute")
 
@@ -69,6 +70,15 @@ def waiting_events(db: Connection, limit: int) -> list[PendingEvent]:
 
 def drop_events(db: Connection, handled: list[PendingEvent]) -> None:
     db.execute(events.delete().where(events.c.id.in_([each.id for each in handled])))
+
+
+def payload_of(db: Connection, key: str) -> dict[str, Any] | None:
+    return next((each.payload for each in listed(db, actions.c.key == key)), None)
+
+
+def is_withheld(db: Connection, target: Target) -> bool:
+    """Whether a halt or reroute keeps any of its requests from the upstream."""
+    return bool(listed(db, actions.c.state == State.ACTIVE, matching(targets, asdict(target))))
 
 
 def has(db: Connection, key: str) -> bool:

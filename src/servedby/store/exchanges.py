@@ -45,9 +45,10 @@ def listed(
     return map(_exchange, reversed(db.execute(latest).all()))
 
 
-def of_conversation(db: Connection, conversation: str, limit: int) -> list[Exchange]:
+def of_conversation(db: Connection, conversation: str, limit: int, **wanted: str) -> list[Exchange]:
     """Its latest, oldest first."""
-    query = _matching({"conversation": conversation}).order_by(exchanges.c.id.desc()).limit(limit)
+    query = _matching({"conversation": conversation, **wanted})
+    query = query.order_by(exchanges.c.id.desc()).limit(limit)
     return [_exchange(row) for row in reversed(db.execute(query).all())]
 
 

@@ -1,15 +1,21 @@
 """Incidents and the findings that they are made of."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, select
 
-from servedby.core.findings import Finding, Incident
+from servedby.core.findings import Finding, Headline, Incident, Onset
+from servedby.core.phrases import Phrase
 from servedby.core.words import Cause, Kind, Severity
+from servedby.messages import say
 from servedby.store.schema import findings, incidents, targets
 from servedby.store.targets import NAME_COLUMNS, target_of
 from servedby.store.upserts import matching
+
+_FINDING = TypeAdapter(Finding)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +23,8 @@ class FindingRecord:
     incident_id: int
     target_id: int
     finding: Finding
+    summary: str
+    """In English, as it was worded when it was stored."""
     first_at: float
     last_at: float
     cleared_at: float | None
@@ -32,6 +40,16 @@ def of_target(db: Connection, target_id: int) -> list[Incident]:
 
 def get(db: Connection, incident_id: int) -> Incident | None:
     return next(iter(_incidents(db, incidents.c.id == incident_id)), None)
+
+
+def one(db: Connection, incident_id: int) -> Incident:
+    """One that is known to exist."""
+    [incident] = _incidents(db, incidents.c.id == incident_id)
+    return incident
+
+
+def is_any_open(db: Connection, incident_ids: Collection[int]) -> bool:
+    return bool(_incidents(db, incidents.c.id.in_(incident_ids), incidents.c.resolved_at.is_(None)))
 
 
 def standing(
@@ -53,9 +71,9 @@ def findings_of(db: Connection, incident_id: int) -> list[FindingRecord]:
 
 
 def open_new(
-    db: Connection, target_id: int, finding: Finding, time: float, *, is_live: bool
+    db: Connection, target_id: int, headline: Headline, time: float, *, is_live: bool
 ) -> int:
-    row = {"target_id": target_id, "opened_at": time, "is_live": is_live} | _headline(finding)
+    row = {"target_id": target_id, "opened_at": time, "is_live": is_live} | _columns(headline)
     return int(db.execute(incidents.insert().returning(incidents.c.id), row).scalar_one())
 
 
@@ -65,8 +83,8 @@ def make_live(db: Connection, incident_id: int) -> bool:
     return bool(db.execute(incidents.update().where(recorded).values(is_live=True)).rowcount)
 
 
-def set_headline(db: Connection, incident_id: int, finding: Finding) -> None:
-    db.execute(incidents.update().where(incidents.c.id == incident_id).values(_headline(finding)))
+def set_headline(db: Connection, incident_id: int, headline: Headline) -> None:
+    db.execute(incidents.update().where(incidents.c.id == incident_id).values(_columns(headline)))
 
 
 def resolve(db: Connection, incident_id: int, time: float) -> None:
@@ -77,10 +95,17 @@ def acknowledge(db: Connection, incident_id: int, time: float) -> None:
     db.execute(incidents.update().where(incidents.c.id == incident_id).values(acknowledged_at=time))
 
 
-def put_finding(db: Connection, incident_id: int, finding: Finding, time: float) -> None:
+def put_finding(
+    db: Connection, incident_id: int, finding: Finding, severity: Severity, time: float
+) -> None:
     key = {"incident_id": incident_id, "detector": finding.detector}
-    values = _headline(finding) | {
-        "evidence": dict(finding.evidence),
+    values = {
+        "kind": finding.kind,
+        "cause": finding.cause,
+        "severity": severity,
+        "summary": say(finding.sentence),
+        "evidence": finding.evidence,
+        "content": finding,
         "last_at": time,
         "cleared_at": None,
     }
@@ -93,16 +118,13 @@ def clear_finding(db: Connection, incident_id: int, detector: str, time: float) 
     db.execute(findings.update().where(matching(findings, key)).values(cleared_at=time))
 
 
-def _headline(finding: Finding) -> dict[str, Any]:
-    return {name: getattr(finding, name) for name in ("kind", "cause", "severity", "summary")}
-
-
-def _headline_of(row: Row[Any]) -> dict[str, Any]:
+def _columns(headline: Headline) -> dict[str, Any]:
     return {
-        "kind": Kind(row.kind),
-        "cause": Cause(row.cause),
-        "severity": Severity(row.severity),
-        "summary": row.summary,
+        "kind": headline.kind,
+        "cause": headline.cause,
+        "severity": headline.severity,
+        "summary": say(headline.what),
+        "content": {"what": headline.what, "onset": headline.onset},
     }
 
 
@@ -115,7 +137,12 @@ def _incidents(db: Connection, *conditions: ColumnElement[bool]) -> list[Inciden
             opened_at=row.opened_at,
             resolved_at=row.resolved_at,
             is_acknowledged=row.acknowledged_at is not None,
-            **_headline_of(row),
+            kind=Kind(row.kind),
+            cause=Cause(row.cause),
+            severity=Severity(row.severity),
+            summary=row.summary,
+            what=Phrase(**row.content["what"]),
+            onset=Onset(**row.content["onset"]),
         )
         for row in db.execute(query.order_by(incidents.c.opened_at, incidents.c.id))
     ]
@@ -127,7 +154,8 @@ def _findings(db: Connection, *conditions: ColumnElement[bool]) -> list[FindingR
         FindingRecord(
             row.incident_id,
             row.target_id,
-            Finding(detector=row.detector, evidence=row.evidence, **_headline_of(row)),
+            _FINDING.validate_python(row.content),
+            row.summary,
             row.first_at,
             row.last_at,
             row.cleared_at,

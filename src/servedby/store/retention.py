@@ -1,4 +1,4 @@
-"""Keeps the database bounded. Baselines, and whatever is still open, are never dropped."""
+"""Keeps the database bounded. Baselines in use, and whatever is still open, are never dropped."""
 
 from sqlalchemy import Connection, Select, select, tuple_
 
@@ -10,6 +10,7 @@ from servedby.store.actions import State
 from servedby.store.exchanges import newest_id
 from servedby.store.schema import (
     actions,
+    baselines,
     events,
     exchanges,
     findings,
@@ -58,6 +59,7 @@ def drop_history(db: Connection, settings: Retention, now: float) -> None:
     # The rounds that formed a baseline hold the answers that later ones are likened to.
     is_judged = probe_rounds.c.outcome != ProbeOutcome.LEARNING
     db.execute(probe_rounds.delete().where(is_judged, probe_rounds.c.time < before))
+    db.execute(baselines.delete().where(baselines.c.retired_at < before))
     db.execute(spend.delete().where(~spend.c.enrolling, spend.c.day < utc_day(max(before, 0))))
     _drop_idle_targets(db, now - settings.exchanges_s)
 

@@ -1,59 +1,35 @@
 """Probe rounds: what we asked, what came back, and how it was judged."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import fields, replace
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, literal_column, select
 
+from servedby.core.exchange import Target
+from servedby.core.phrases import Phrase, verbatim
+from servedby.core.rounds import FORK, VERSION_DIGITS, ProbeTurn, Round
 from servedby.core.words import PROBE_NAMES, Evidence, ProbeOutcome
+from servedby.messages import say
+from servedby.store import baselines
 from servedby.store.baselines import BaselineKey
 from servedby.store.schema import probe_rounds, targets
 from servedby.store.upserts import matching
 
-AUDIT_PREFIX = "audit:"
-"""An audit's rounds can be explained, and have no part in any target's verdict."""
-
+REFERENCE_ANSWERS = "reference_answers"
+"""The figure of a round that was held against something else than its target's baseline."""
 _JUDGED = probe_rounds.c.outcome.not_in([ProbeOutcome.LEARNING, ProbeOutcome.INVALID])
 
 
-@dataclass(frozen=True, slots=True)
-class ProbeTurn:
-    cell: str
-    prompt: str
-    answer: str
-    category: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Round:
-    id: int | None = None
-    target_id: int
-    probe: str
-    version: str
-    time: float
-    outcome: ProbeOutcome
-    transcript: tuple[ProbeTurn, ...]
-    evidence: Evidence | None = None
-    """What it was compared with, if passing it says anything about identity."""
-    detail: str = ""
-    problem: str | None = None
-    conversation: str | None = None
-    change_score: float | None = None
-    """The evidence of change, on a scale where the alarm is at 1."""
-    score: float | None = None
-    figures: dict[str, Any] = field(default_factory=dict)
-    """What else the probe measured."""
-
-    @property
-    def answers(self) -> dict[str, str]:
-        return {turn.cell: turn.category for turn in self.transcript}
-
-
-def add(db: Connection, round_: Round) -> int:
-    row = {name: value for name, value in asdict(round_).items() if name != "id"}
-    return int(db.execute(probe_rounds.insert().returning(probe_rounds.c.id), row).scalar_one())
+def add(db: Connection, round_: Round) -> Round:
+    """Return it with its id."""
+    row = {each.name: getattr(round_, each.name) for each in fields(Round) if each.name != "id"}
+    row["phrases"] = {name: row[name] for name in ("detail", "problem")}
+    row["detail"] = say(round_.detail) if round_.detail else ""
+    row["problem"] = round_.problem and say(round_.problem)
+    added = db.execute(probe_rounds.insert().returning(probe_rounds.c.id), row)
+    return replace(round_, id=added.scalar_one())
 
 
 def get(db: Connection, round_id: int) -> Round | None:
@@ -76,10 +52,24 @@ def forming(db: Connection, key: BaselineKey, count: int) -> list[Round]:
     return _latest(db, matching(probe_rounds, names) & probe_rounds.c.target_id.in_(own), count)
 
 
+def compared_with(db: Connection, target: Target, round_: Round) -> dict[str, dict[str, int]]:
+    """The answers that the round was held against, or that it became a part of."""
+    if reference := round_.figures.get(REFERENCE_ANSWERS):
+        return dict(reference)
+    key = BaselineKey(target.host, target.model, round_.probe, round_.version)
+    baseline = baselines.get(db, key)
+    # Earlier releases dropped an accepted baseline, and put its successor under the same key.
+    is_of_a_later_one = baseline.pinned_at is None or baseline.pinned_at > round_.time
+    return {} if is_of_a_later_one and round_.change_score is not None else baseline.counts
+
+
 def trends(db: Connection, target_id: int, probe: str, limit: int) -> list[list[Round]]:
     """The latest rounds of each version of the probe's questions."""
     of_probe = matching(probe_rounds, {"target_id": target_id, "probe": probe})
-    version = probe_rounds.c.version
+    # Whether or not the baseline that they were held against has been retired since.
+    version = func.substr(
+        probe_rounds.c.version, literal_column("1"), literal_column(str(VERSION_DIGITS))
+    )
     versions = select(version).where(of_probe).group_by(version)
     return [
         _latest(db, of_probe & (version == each), limit)
@@ -99,7 +89,7 @@ def of_target(db: Connection, target_id: int, limit: int) -> list[Round]:
 
 
 def forks(db: Connection, target_id: int, conversation: str, limit: int) -> list[Round]:
-    names = {"target_id": target_id, "probe": "fork", "conversation": conversation}
+    names = {"target_id": target_id, "probe": FORK, "conversation": conversation}
     return _latest(db, matching(probe_rounds, names), limit)
 
 
@@ -113,7 +103,7 @@ def latest_of_each(
     # One look at the index for each, however many rounds a year has left.
     newest = (
         select(own.c.id).where(own.c.probe == probe, *conditions).order_by(own.c.id.desc()).limit(1)
-        for probe in (*PROBE_NAMES, "fork")
+        for probe in (*PROBE_NAMES, FORK)
     )
     query = select(targets.c.id, *(each.scalar_subquery() for each in newest))
     query = query.where(exists().where(probe_rounds.c.target_id == targets.c.id))
@@ -142,4 +132,10 @@ def _round(row: Row[Any]) -> Round:
     values["outcome"] = ProbeOutcome(row.outcome)
     values["evidence"] = row.evidence and Evidence(row.evidence)
     values["transcript"] = tuple(ProbeTurn(**turn) for turn in row.transcript)
+    phrases = values.pop("phrases")
+    for name in ("detail", "problem"):
+        if phrases is None:  # From an earlier release.
+            values[name] = verbatim(values[name]) if values[name] else None
+        else:
+            values[name] = phrases[name] and Phrase(**phrases[name])
     return Round(**values)

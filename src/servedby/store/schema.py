@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -101,6 +101,7 @@ exchanges = Table(
     Index("exchanges_by_conversation", "conversation"),
 )
 
+# Here and in `findings`, `content` is typed, and the other columns give it in English, for SQL.
 incidents = Table(
     "incidents",
     metadata,
@@ -114,6 +115,7 @@ incidents = Table(
     Column("resolved_at", Double),
     _required("is_live", Boolean),
     Column("acknowledged_at", Double),
+    Column("content", JSON),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 
@@ -131,6 +133,7 @@ findings = Table(
     _required("first_at", Double),
     _required("last_at", Double),
     Column("cleared_at", Double),
+    Column("content", JSON),
     Index("findings_by_incident", "incident_id"),
 )
 
@@ -158,6 +161,7 @@ baselines = Table(
     _required("counts", JSON),
     _required("rounds", Integer),
     Column("pinned_at", Double),
+    Column("retired_at", Double),
 )
 
 observations = Table(
@@ -189,6 +193,7 @@ probe_rounds = Table(
     Column("score", Double),
     _required("figures", JSON),
     _required("transcript", JSON),
+    Column("phrases", JSON),
     Index("probe_rounds_by_target", "target_id", "probe", "time"),
     Index("probe_rounds_in_order", "target_id", "probe", "id"),
 )

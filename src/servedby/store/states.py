@@ -4,7 +4,7 @@ A state class has a default for every field, so that states of an earlier releas
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -81,10 +81,13 @@ def save_stamped(
     return stamp
 
 
-def forget(db: Connection, host: str, model: str, prefix: str = "") -> int:
-    """Return the stamp of this change."""
+def forget(db: Connection, host: str, model: str, *, unless: Callable[[str, str], bool]) -> int:
+    """`unless` is given each state's account and name. Return the stamp of this change."""
     of_model, latest = matching(states, {"host": host, "model": model}), latest_stamp(db)
-    db.execute(states.delete().where(of_model, states.c.name.startswith(prefix, autoescape=True)))
+    names = db.execute(select(states.c.account, states.c.name).where(of_model)).all()
+    dropped = [(owner, name) for owner, name in names if not unless(owner, name)]
+    if dropped:
+        db.execute(_DELETE, [_key(Target(host, model, owner), name) for owner, name in dropped])
     return save_stamped(db, [(Target(host, model, ""), FORGOTTEN, {})], latest)
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from servedby.config.probes import Budget
+from servedby.core.phrases import phrase
 from servedby.core.times import DAY_S, utc_day
+from servedby.messages import WordedError
 from servedby.store import Store, spend
 from servedby.store.spend import Spend
 
@@ -18,7 +20,7 @@ type Settle = Callable[[Spend], None]
 """Replaces a reservation with what the call really cost."""
 
 
-class BudgetSpentError(Exception):
+class BudgetSpentError(WordedError):
     """The message names the limit."""
 
 
@@ -61,7 +63,7 @@ class DailyWallet:
                 None if enrolling else _exceeded(own, daily, "target")
             )
             if limit:
-                raise BudgetSpentError(f"probes.budget.{limit} is spent for today")
+                raise BudgetSpentError(phrase("problem.daily_budget", limit=limit))
             spend.add(db, day, self.target_id, amount, enrolling=enrolling)
 
         def settle(actual: Spend) -> None:
@@ -84,9 +86,9 @@ class RunWallet:
     def reserve(self, amount: Spend) -> Settle:
         with self._lock:
             if self.max_calls is not None and self.calls >= self.max_calls:
-                raise BudgetSpentError("--max-calls is spent")
+                raise BudgetSpentError(phrase("problem.run_budget", flag="--max-calls"))
             if limit := _exceeded(self.spent + amount, self.limit, "--max"):
-                raise BudgetSpentError(f"{limit.replace('_', '-')} is spent")
+                raise BudgetSpentError(phrase("problem.run_budget", flag=limit.replace("_", "-")))
             self.calls, self.spent = self.calls + 1, self.spent + amount
 
         def settle(actual: Spend) -> None:

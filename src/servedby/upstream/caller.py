@@ -17,11 +17,13 @@ from servedby.dialects.reading import Reading, read_capture
 from servedby.store.spend import Spend
 from servedby.upstream.budget import Wallet
 from servedby.upstream.prices import Prices
-from servedby.upstream.quirks import adapted
+from servedby.upstream.quirks import adapted, without_rejections
 from servedby.upstream.routes import Route
 
 _MAX_TRIES = 10
 _MAX_PAUSE_S = 60.0
+# A rejected call costs nothing.
+_RELEARN_AFTER_S = 3600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +55,18 @@ class Habits:
     """What we have learnt about calling a target. It is kept between rounds."""
 
     quirks: Quirks = field(default_factory=Quirks)
+    quirks_since: float = 0.0
     surplus_input: int = 0
     surplus_output: int = 0
     """How far the last bill exceeded our worst case, as it does behind a hidden prompt."""
     billed_as: str | None = None
     """The served model, for a price where the requested name has none."""
+
+    def begin_round(self, now: float) -> None:
+        """An error may have been a passing one, so what it taught does not last."""
+        self.quirks = replace(self.quirks, takes_logprobs=True)
+        if abs(now - self.quirks_since) > _RELEARN_AFTER_S:
+            self.quirks, self.quirks_since = without_rejections(self.quirks), now
 
     def priced(self, target: Target, usage: Usage, prices: Prices) -> Spend:
         usd = prices.cost_usd(target.host, [target.model, self.billed_as], usage, time.time())

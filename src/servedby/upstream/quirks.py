@@ -32,6 +32,13 @@ def adapted(quirks: Quirks, question: Question, reading: Reading) -> Quirks:
     return replace(quirks, reasoning_allowance=larger[0]) if larger else quirks
 
 
+def without_rejections(quirks: Quirks) -> Quirks:
+    """That a model reasons is kept: asked at its usual effort, it would answer differently."""
+    reasons = quirks.effort or quirks.reasoning_allowance
+    effort = _EFFORTS[0] if reasons else None
+    return Quirks(effort=effort, reasoning_allowance=quirks.reasoning_allowance)
+
+
 def is_lost_to_reasoning(reading: Reading) -> bool:
     reply = reading.reply
     return reply.is_cut_off and not (without_thinking(reply.text) or reply.top_logprobs)

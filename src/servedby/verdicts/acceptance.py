@@ -3,11 +3,25 @@
 from dataclasses import replace
 
 from servedby.core.exchange import Target
-from servedby.core.findings import Recovery
-from servedby.store import Connection, baselines, drift, incidents, states, targets
+from servedby.core.findings import Finding, Recovery, Strength
+from servedby.core.words import Evidence, Kind
+from servedby.store import (
+    Connection,
+    acceptances,
+    audits,
+    baselines,
+    drift,
+    incidents,
+    states,
+    targets,
+)
+from servedby.store.acceptances import Acceptance
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP
 from servedby.verdicts.ledger import News, record
 
 _MIN_ROUNDS_TO_PIN = 2
+# These states of an account are of no use without the baselines that they were made against.
+_TIED_TO_BASELINES = ("drift:", "schedule:")
 
 
 def pin(db: Connection, host: str, model: str, time: float) -> list[str]:
@@ -23,22 +37,50 @@ def pin(db: Connection, host: str, model: str, time: float) -> list[str]:
     return [key.probe for key in forming]
 
 
-def accept(db: Connection, host: str, model: str, time: float) -> list[News]:
-    """Resolve the model's incidents on every account, and let its baselines form anew."""
-    baselines.forget(db, host, model)
-    states.forget(db, host, model)
-    drift.forget(db, Target(host, model, ""))
-    target_ids = {
-        each.id
-        for each in targets.listed(db)
-        if (each.target.host, each.target.model) == (host, model)
+def accept(
+    db: Connection, host: str, model: str, time: float, account: str | None = None
+) -> list[News]:
+    """Let the model's baselines form anew, and resolve what was a change from them.
+
+    With several accounts and none given, one that is accused of another model is left as it is.
+    """
+    owners = {r.id: r.target.account for r in targets.listed(db) if r.target.is_among(host, model)}
+    standing = {owner: incidents.standing(db, target_id) for target_id, owner in owners.items()}
+    account = next(iter(standing)) if len(standing) == 1 and account is None else account
+
+    def is_accepted(owner: str) -> bool:
+        is_accused = any(_outlasts_baselines(each.finding) for each in standing[owner])
+        return owner == account if account else not is_accused
+
+    changes = {
+        owner: [each for each in own if is_a_change(each.finding)]
+        for owner, own in standing.items()
     }
+    left_out = {
+        owner: sorted({each.incident_id for each in own})
+        for owner, own in changes.items()
+        if own and not is_accepted(owner)
+    }
+
+    def is_kept(owner: str, name: str) -> bool:
+        if owner in left_out:
+            return not name.startswith(_TIED_TO_BASELINES)
+        if name == audits.STATE:
+            return owner != account
+        faults = (each for each in standing.get(owner, ()) if each not in changes[owner])
+        return name.startswith(tuple(each.finding.detector for each in faults))
+
+    baselines.retire(db, host, model, time)
+    drift.forget(db, Target(host, model, ""))
+    states.forget(db, host, model, unless=is_kept)
+    acceptances.put(db, host, model, Acceptance(time, left_out))
     news = [
-        record(db, each.target_id, Recovery(each.finding.detector), time)
-        for each in incidents.standing(db)
-        if each.target_id in target_ids
+        news
+        for owner in changes.keys() - left_out.keys()
+        for each in changes[owner]
+        for news in record(db, each.target_id, Recovery(each.finding.detector), time)
     ]
-    return [each for each in news if each]
+    return [each for each in news if each.event == "resolved"]
 
 
 def acknowledge(db: Connection, incident_id: int, time: float) -> None:
@@ -47,3 +89,15 @@ def acknowledge(db: Connection, incident_id: int, time: float) -> None:
     for each in incidents.standing(db):
         if each.incident_id == incident_id:
             record(db, each.target_id, Recovery(each.finding.detector), time)
+
+
+def is_a_change(finding: Finding) -> bool:
+    """And not a fault that is wrong in itself, such as a broken stream."""
+    if finding.rests_on is not Evidence.TRAFFIC:
+        return finding.kind is not Kind.TRUNCATION
+    return finding.strength is Strength.MEASURED or finding.kind is Kind.CONTEXT_SHRANK
+
+
+def _outlasts_baselines(finding: Finding) -> bool:
+    rests_elsewhere = finding.rests_on in (Evidence.NAMES, Evidence.REFERENCE)
+    return rests_elsewhere and finding.kind in SIGNS_OF_A_SWAP

@@ -2,8 +2,9 @@
 
 from servedby.core.capture import Gap
 from servedby.core.exchange import EVERY, Target
-from servedby.core.findings import Finding, Recovery
-from servedby.core.words import Cause, GapReason, Kind, Severity
+from servedby.core.findings import Finding, Onset, Recovery
+from servedby.core.phrases import phrase
+from servedby.core.words import Cause, GapReason, Kind
 from servedby.store import Connection, gaps, incidents, targets
 from servedby.verdicts.ledger import News, record
 
@@ -16,25 +17,25 @@ _OUR_FAULTS = (
 )
 
 
-def note_gap(db: Connection, gap: Gap, *, is_live: bool) -> News | None:
+def note_gap(db: Connection, gap: Gap, *, is_live: bool) -> list[News]:
     gaps.add(db, gap)
     if gap.reason not in _OUR_FAULTS:
-        return None
+        return []
     finding = Finding(
         detector=Kind.BLIND,
         kind=Kind.BLIND,
+        what=phrase("blind", reason=gap.reason, why=gap.explanation),
+        onset=Onset(gap.time),
         cause=Cause.UNKNOWN,
-        severity=Severity.WARNING,
-        summary=f"Some traffic went unobserved: {gap.explanation}",
-        evidence={"reason": gap.reason},
     )
     target_id = targets.ensure(db, Target(gap.host, EVERY, EVERY), gap.time)
     return record(db, target_id, finding, gap.time, is_live=is_live)
 
 
 def note_calm(db: Connection, now: float) -> list[News]:
-    over = [
-        each for each in incidents.standing(db, kind=Kind.BLIND) if abs(now - each.last_at) > CALM_S
+    return [
+        news
+        for each in incidents.standing(db, kind=Kind.BLIND)
+        if abs(now - each.last_at) > CALM_S
+        for news in record(db, each.target_id, Recovery(Kind.BLIND), now)
     ]
-    news = [record(db, each.target_id, Recovery(Kind.BLIND), now) for each in over]
-    return [each for each in news if each]

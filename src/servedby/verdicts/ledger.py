@@ -1,32 +1,14 @@
-"""Folds findings into incidents, so that one episode on one target is one incident."""
+"""Keeps a target's stored incidents in step with what the judge makes of its findings."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from servedby.core.findings import Finding, Incident, Recovery, Signal
-from servedby.core.words import Kind, Severity
+from servedby.core.findings import Finding, Headline, Incident, Recount, Signal
+from servedby.core.words import Kind
 from servedby.store import Connection, actions, incidents
 from servedby.store.incidents import FindingRecord
-
-# The kinds in a family are signs of one thing. Drift in answers can be a sign of several.
-_SIGNS_OF_A_SWAP = (
-    Kind.MODEL_MISMATCH,
-    Kind.FINGERPRINT_CHANGED,
-    Kind.CANARY_REGRESSION,
-    Kind.OUTPUT_DRIFT,
-)
-_FAMILIES = (
-    _SIGNS_OF_A_SWAP,
-    (Kind.REASONING_SPIKE, Kind.EFFORT_LOWERED, Kind.OUTPUT_DRIFT),
-    (Kind.HIDDEN_PROMPT, Kind.USAGE_INFLATED),
-    (Kind.CONTEXT_SHRANK,),
-)
-_MOST_TELLING_FIRST = (
-    *_SIGNS_OF_A_SWAP[:-1],
-    *(kind for kind in Kind if kind not in _SIGNS_OF_A_SWAP and kind is not Kind.EFFORT_LOWERED),
-    Kind.EFFORT_LOWERED,
-    Kind.OUTPUT_DRIFT,
-)
+from servedby.verdicts.judge import MOST_TELLING_FIRST, Group, judge
 
 type _Event = Literal["opened", "escalated", "resolved", "noted"]
 
@@ -46,83 +28,112 @@ class News:
 
 def record(
     db: Connection, target_id: int, signal: Signal, time: float, *, is_live: bool = True
-) -> News | None:
+) -> list[News]:
     """Live news is left for actions in the same transaction, so that no crash can lose it."""
-    news = _fold(db, target_id, signal, time, is_live)
-    if news and (is_live or news.event == "resolved"):
-        actions.add_event(db, target_id, news.incident.id, news.event, time)
-    return news
+    events = _Entry(db, target_id, signal, time, is_live).file()
+    for event, incident_id in events:
+        if is_live or event == "resolved":
+            actions.add_event(db, target_id, incident_id, event, time)
+    return [News(event, incidents.one(db, incident_id)) for event, incident_id in events]
 
 
-def _fold(
-    db: Connection, target_id: int, signal: Signal, time: float, is_live: bool
-) -> News | None:
-    standing = incidents.standing(db, target_id)
-    if isinstance(signal, Recovery):
-        return _clear(db, standing, signal.detector, time)
-    related = [each for each in standing if _same_episode(each.finding, signal)]
-    if signal.is_event or not related:
-        incident_id = incidents.open_new(db, target_id, signal, time, is_live=is_live)
-        incidents.put_finding(db, incident_id, signal, time)
-        if signal.is_event:
-            incidents.resolve(db, incident_id, time)
-        return _news(db, "noted" if signal.is_event else "opened", incident_id)
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    db: Connection
+    target_id: int
+    signal: Signal
+    time: float
+    is_live: bool
 
-    own_first = sorted(related, key=lambda each: each.finding.detector != signal.detector)
-    incident_id = own_first[0].incident_id
-    before = incidents.get(db, incident_id)
-    assert before is not None
-    incidents.put_finding(db, incident_id, signal, time)
-    others = [
-        each.finding
-        for each in standing
-        if each.incident_id == incident_id and each.finding.detector != signal.detector
-    ]
-    headline = _headline([signal, *others])
-    # An incident never gets milder while it is open: that would resolve and refire its alert.
-    severity = max(headline.severity, before.severity, key=lambda each: each.rank)
-    incidents.set_headline(db, incident_id, replace(headline, severity=severity))
-    if is_live and incidents.make_live(db, incident_id):
-        return _news(db, "opened", incident_id)
-    return _news(db, "escalated", incident_id) if severity is not before.severity else None
+    def file(self) -> list[tuple[_Event, int]]:
+        db, signal = self.db, self.signal
+        if isinstance(signal, Finding) and signal.is_event:
+            incident_id = self._open(Group((signal,)), {})
+            incidents.resolve(db, incident_id, self.time)
+            return [("noted", incident_id)]
+
+        before = {each.finding.detector: each for each in incidents.standing(db, self.target_id)}
+        if signal.detector not in before and not isinstance(signal, Finding):
+            return []
+        groups = judge(_after(before, signal)).groups
+        events: list[tuple[_Event, int]] = []
+        homes: dict[str, int] = {}
+        for group, kept_id in zip(groups, _kept_ids(groups, before), strict=True):
+            incident_id = kept_id or self._open(group, before)
+            homes |= {each.detector: incident_id for each in group.findings}
+            event = self._update(group, kept_id, before) if kept_id else "opened"
+            events += [(event, incident_id)] if event else []
+
+        for detector, old in before.items():
+            if homes.get(detector) != old.incident_id:
+                incidents.clear_finding(db, old.incident_id, detector, self.time)
+        for incident_id in sorted({old.incident_id for old in before.values()} - {*homes.values()}):
+            incidents.resolve(db, incident_id, self.time)
+            events.append(("resolved", incident_id))
+        return events
+
+    def _open(self, group: Group, before: Mapping[str, FindingRecord]) -> int:
+        incident_id = incidents.open_new(
+            self.db, self.target_id, group.headline, self.time, is_live=self.is_live
+        )
+        self._put_findings(group, incident_id, before)
+        return incident_id
+
+    def _update(
+        self, group: Group, incident_id: int, before: Mapping[str, FindingRecord]
+    ) -> _Event | None:
+        if not self._put_findings(group, incident_id, before):
+            return None
+        old = incidents.one(self.db, incident_id)
+        headline = _no_milder(group.headline, old)
+        incidents.set_headline(self.db, incident_id, headline)
+        if (
+            self.is_live
+            and isinstance(self.signal, Finding)
+            and incidents.make_live(self.db, incident_id)
+        ):
+            return "opened"
+        return "escalated" if headline.severity is not old.severity else None
+
+    def _put_findings(
+        self, group: Group, incident_id: int, before: Mapping[str, FindingRecord]
+    ) -> bool:
+        """Those that are new to the incident or have changed. Return whether there were any."""
+        changed = False
+        for each in group.findings:
+            old = before.get(each.detector)
+            is_fresh = isinstance(self.signal, Finding) and self.signal.detector == each.detector
+            if is_fresh or not old or (old.incident_id, old.finding) != (incident_id, each):
+                seen_at = old.last_at if old and not is_fresh else self.time
+                incidents.put_finding(self.db, incident_id, each, Group((each,)).severity, seen_at)
+                changed = True
+        return changed
 
 
-def _same_episode(one: Finding, other: Finding) -> bool:
-    if one.detector == other.detector:
-        return True
-    if any(one.kind in family and other.kind in family for family in _FAMILIES):
-        return True
-    # The same protocol fault, in streamed and in unstreamed answers.
-    return "fault" in one.evidence and one.evidence["fault"] == other.evidence.get("fault")
+def _after(before: Mapping[str, FindingRecord], signal: Signal) -> list[Finding]:
+    findings = {detector: each.finding for detector, each in before.items()}
+    old = findings.pop(signal.detector, None)
+    match signal:
+        case Recount(_, bad, of) if old:
+            findings[old.detector] = replace(old, onset=replace(old.onset, bad=bad, of=of))
+        case Finding(onset=onset):
+            began = min(onset.time, old.onset.time) if old else onset.time
+            findings[signal.detector] = replace(signal, onset=replace(onset, time=began))
+    return list(findings.values())
 
 
-def _headline(findings: list[Finding]) -> Finding:
-    clearest, *others = sorted(findings, key=lambda each: _MOST_TELLING_FIRST.index(each.kind))
-    if not others or clearest.kind is Kind.MODEL_MISMATCH:
-        return clearest
-    is_confirmed = len({each.source for each in findings if each.kind in _SIGNS_OF_A_SWAP}) > 1
-    worst = max((each.severity for each in findings), key=lambda severity: severity.rank)
-    return replace(
-        clearest,
-        severity=Severity.CRITICAL if is_confirmed else worst,
-        summary=" ".join(finding.summary for finding in (clearest, *others)),
-    )
+def _kept_ids(groups: Sequence[Group], before: Mapping[str, FindingRecord]) -> list[int | None]:
+    """The incident that each group goes on in. Drift may change groups, so it has the last say."""
+    members = [(index, each) for index, group in enumerate(groups) for each in group.findings]
+    kept: dict[int, int] = {}
+    for index, each in sorted(members, key=lambda member: member[1].kind is Kind.OUTPUT_DRIFT):
+        if (old := before.get(each.detector)) and old.incident_id not in kept.values():
+            kept.setdefault(index, old.incident_id)
+    return [kept.get(index) for index in range(len(groups))]
 
 
-def _clear(
-    db: Connection, standing: list[FindingRecord], detector: str, time: float
-) -> News | None:
-    cleared = next((each for each in standing if each.finding.detector == detector), None)
-    if cleared is None:
-        return None
-    incidents.clear_finding(db, cleared.incident_id, detector, time)
-    if any(each.incident_id == cleared.incident_id and each is not cleared for each in standing):
-        return None
-    incidents.resolve(db, cleared.incident_id, time)
-    return _news(db, "resolved", cleared.incident_id)
-
-
-def _news(db: Connection, event: _Event, incident_id: int) -> News:
-    incident = incidents.get(db, incident_id)
-    assert incident is not None
-    return News(event, incident)
+def _no_milder(new: Headline, old: Headline) -> Headline:
+    """An open incident that got milder or vaguer would resolve its alert, and fire another."""
+    is_vaguer = MOST_TELLING_FIRST.index(new.kind) > MOST_TELLING_FIRST.index(old.kind)
+    severity = max(new.severity, old.severity, key=lambda each: each.rank)
+    return replace(old if is_vaguer else new, severity=severity)

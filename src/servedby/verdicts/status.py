@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from servedby.core.findings import Finding
+from servedby.core.rounds import Round
 from servedby.core.times import DAY_S, utc_day
-from servedby.core.words import Cause, Evidence, Identity, Kind, ProbeOutcome, Severity, Verdict
+from servedby.core.words import Evidence, ProbeOutcome, Verdict
 from servedby.store import (
     Connection,
+    acceptances,
     actions,
+    audits,
     baselines,
     drift,
     gaps,
@@ -19,29 +22,27 @@ from servedby.store import (
     targets,
 )
 from servedby.store.actions import ActionRecord
+from servedby.store.audits import AuditRecord
 from servedby.store.drift import Standing
-from servedby.store.rounds import Round
 from servedby.store.spend import Spend
 from servedby.store.targets import TargetRecord
+from servedby.verdicts.judge import Ruling, judge
 
-_OF_ANOTHER_MODEL = (Kind.FINGERPRINT_CHANGED, Kind.CANARY_REGRESSION)
-_WORST_FIRST = (Verdict.DOWNGRADED, Verdict.REROUTED, Verdict.UPGRADED)
-
-
-@dataclass(frozen=True, slots=True)
-class Ruling:
-    verdict: Verdict
-    evidence: Evidence
-    detail: str
+# An audit is one look. It stops counting once the target has been in use for this much longer.
+_AUDIT_COUNTS_FOR_S = 7 * DAY_S
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
     record: TargetRecord
     ruling: Ruling
+    findings: Sequence[Finding]
+    current_rounds: Sequence[Round]
+    """What the ruling was made from."""
     valid_rounds: Sequence[Round]
     """The last usable round of each probe."""
     last_rounds: Sequence[Round]
+    audit: AuditRecord | None
     spent_today: Spend
     drift: Standing | None
     steering: Sequence[ActionRecord]
@@ -60,83 +61,47 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
     valid, last = (
         _by_target(rounds.latest_of_each(db, valid_only=v, target_ids=ids)) for v in (True, False)
     )
-    pinned = baselines.pinned_versions(db)
+    pinned, accepted_at = baselines.pinned_versions(db), acceptances.times(db)
     spent, records = spend.by_target(db, utc_day(now)), targets.listed(db, ids)
-    drifts, steering = (
-        drift.standings(db, None if ids is None else [r.target for r in records]),
-        actions.in_state(db, actions.State.ACTIVE),
-    )
+    drifts = drift.standings(db, None if ids is None else [each.target for each in records])
+    steering, audited = actions.in_state(db, actions.State.ACTIVE), audits.of_all(db)
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since = targets.newest_accounts_since(db)
 
     def status(record: TargetRecord) -> Status:
-        target = record.target
-        # A match against a baseline that has since been dropped no longer counts.
+        target, model = record.target, (record.target.host, record.target.model)
+        findings, audit = standing[record.id], audited.get(target)
         current = [
             each
             for each in valid[record.id]
-            if each.evidence is Evidence.REFERENCE
-            or (target.host, target.model, each.version) in pinned
+            if each.time > accepted_at.get(model, 0)
+            if each.evidence is Evidence.REFERENCE or (*model, each.version) in pinned
+            # A doubt about one conversation is none about the target.
+            if each.conversation is None or each.outcome is ProbeOutcome.MATCH
         ]
-        ruling = rule(standing[record.id], record.identity, current)
+        if audit:
+            stale_at = record.last_seen_at - _AUDIT_COUNTS_FOR_S
+            findings += [each for each in audit.findings if each.onset.time > stale_at]
+            current += [each for each in audit.rounds if each.time > stale_at]
+        ruling = judge(findings, current, record.identity)
+        if audit and ruling.verdict is Verdict.LEARNING and not record.identity:
+            ruling = replace(ruling, detail=audit.meaning)
         return Status(
             record,
             ruling,
+            findings,
+            current,
             valid[record.id],
             last[record.id],
+            audit,
             spent.get(record.id, Spend()),
             drifts.get(target),
             [each for each in steering if each.target_id == record.id],
-            is_superseded=record.last_seen_at < newest_since[target.host, target.model],
+            is_superseded=record.last_seen_at < newest_since[model],
             is_covered=target.host not in with_gaps,
         )
 
     return [status(record) for record in records]
-
-
-def rule(findings: Sequence[Finding], identity: Identity | None, latest: Sequence[Round]) -> Ruling:
-    """The upstream's own word can worsen a verdict, and never clear one."""
-    faults = [f for f in findings if f.cause is Cause.UPSTREAM and f.severity is not Severity.INFO]
-    return _by_faults(faults) or _by_probes(latest) or by_names(identity)
-
-
-def _by_faults(faults: Sequence[Finding]) -> Ruling | None:
-    def ruling(verdict: Verdict, finding: Finding) -> Ruling:
-        return Ruling(
-            verdict, Evidence(finding.evidence.get("rests_on", "traffic")), finding.summary
-        )
-
-    for verdict in _WORST_FIRST:
-        if named := [each for each in faults if each.evidence.get("verdict") == verdict]:
-            return ruling(verdict, named[0])
-    if probed := [each for each in faults if each.kind in _OF_ANOTHER_MODEL]:
-        signs = [*probed, *(each for each in faults if each.kind is Kind.OUTPUT_DRIFT)]
-        is_critical = any(each.severity is Severity.CRITICAL for each in probed)
-        confirmed = is_critical or len({each.source for each in signs}) > 1
-        return ruling(Verdict.CHANGED if confirmed else Verdict.SUSPICIOUS, probed[0])
-    return ruling(Verdict.SUSPICIOUS, faults[0]) if faults else None
-
-
-def _by_probes(latest: Sequence[Round]) -> Ruling | None:
-    for each in latest:
-        if each.probe == "bank" and each.outcome is ProbeOutcome.SUSPICIOUS:
-            return Ruling(Verdict.SUSPICIOUS, Evidence.REFERENCE, f"{each.detail}.")
-    matched = {each.evidence for each in latest if each.outcome is ProbeOutcome.MATCH}
-    if Evidence.REFERENCE in matched:
-        return Ruling(Verdict.MATCH, Evidence.REFERENCE, "verified")
-    if Evidence.PROBES in matched:
-        return Ruling(Verdict.MATCH, Evidence.PROBES, "unchanged, identity unverified")
-    return None
-
-
-def by_names(identity: Identity | None) -> Ruling:
-    if identity is Identity.SAME:
-        return Ruling(Verdict.MATCH, Evidence.NAMES, "as claimed")
-    if identity is Identity.ALLOWED:
-        return Ruling(Verdict.MATCH, Evidence.NAMES, "as claimed, by a model that was allowed")
-    if identity is Identity.OPAQUE:
-        return Ruling(Verdict.LEARNING, Evidence.NAMES, "the names cannot be compared")
-    return Ruling(Verdict.LEARNING, Evidence.NAMES, "no answer has named the requested model")
 
 
 def _by_target(latest: list[Round]) -> dict[int, list[Round]]:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from servedby.core.capture import Gap
 from servedby.core.exchange import Exchange
 from servedby.core.words import GapReason, Severity
+from servedby.messages import say
 from servedby.verdicts.ledger import News
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Announcer:
     def gap(self, gap: Gap) -> None:
         if (gap.reason, gap.host) not in self._known_gaps:
             self._known_gaps.add((gap.reason, gap.host))
-            log.warning("Traffic to %s went unobserved: %s", gap.host, gap.explanation)
+            log.warning("Traffic to %s went unobserved: %s", gap.host, say(gap.explanation))
 
     def news(self, news: News) -> None:
         is_calm = news.event == "resolved" or news.incident.severity is Severity.INFO

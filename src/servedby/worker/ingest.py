@@ -83,8 +83,8 @@ class Ingest:
             if (is_full := memory.is_full) or saves_memory:
                 memory.save()
                 result.news += blindness.note_calm(db, time.time()) if self._is_live else []
-            blinded = [blindness.note_gap(db, gap, is_live=self._is_live) for gap in result.gaps]
-            result.news += filter(None, blinded)
+            for gap in result.gaps:
+                result.news += blindness.note_gap(db, gap, is_live=self._is_live)
         self._memory = None if is_full else memory
         return result
 

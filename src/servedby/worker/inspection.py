@@ -14,7 +14,7 @@ from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
 from servedby.core.capture import Gap
 from servedby.core.errors import locate
 from servedby.core.exchange import Target
-from servedby.core.findings import Recovery, Signal
+from servedby.core.findings import Recount, Recovery, Signal
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.store import targets
@@ -38,6 +38,8 @@ class Inspection:
 
     def run(self, items: Iterable[ParsedExchange | Catalogue]) -> None:
         db, concerned = self.memory.db, set[Target]()
+        # Every healthy answer in an open incident brings one, and only the last of a batch counts.
+        recounts: dict[tuple[Target, str], tuple[Signal, float]] = {}
         for item in items:
             if isinstance(item, Catalogue):
                 used_models = targets.models_used(db, item.host, item.account)
@@ -50,12 +52,22 @@ class Inspection:
                 signals = self._signals(item, ESSENTIAL_CHECKS if is_skimmed else CHECKS)
                 at = item.exchange.time
             for target, signal in signals:
-                concerned.add(target)
-                target_id = targets.ensure(db, target, at)
-                if news := record(db, target_id, signal, at, is_live=self.is_live):
-                    self.news.append(news)
+                recounts.pop((target, signal.detector), None)
+                if isinstance(signal, Recount):
+                    recounts[target, signal.detector] = signal, at
+                else:
+                    concerned.add(target)
+                    self._record(target, signal, at)
+        for (target, _), (signal, at) in recounts.items():
+            self._record(target, signal, at)
         if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
+
+    def _record(self, target: Target, signal: Signal, time: float) -> None:
+        db = self.memory.db
+        self.news += record(
+            db, targets.ensure(db, target, time), signal, time, is_live=self.is_live
+        )
 
     def _signals(
         self, seen: ParsedExchange, checks: Sequence[Check]

@@ -28,7 +28,7 @@ from servedby.core.portable import signals_named
 from servedby.core.steering import Directive
 from servedby.metrics.live import Metrics
 from servedby.metrics.stored import StoredState
-from servedby.probes.rounds import Probed, make_prober
+from servedby.probes.rounds import Probed, make_runner
 from servedby.probes.schedule.keyring import Keyring
 from servedby.probes.schedule.scheduler import Scheduler
 from servedby.processes.logs import set_up_logging
@@ -193,10 +193,10 @@ class _Worker:
             return
         with surviving("Probing", self._metrics):  # A suite's file may have been broken since.
             routes = list(self._start.resolved.routes)
-            prober = make_prober(self._store, self._start.config, services, routes)
-            prober.on_news, prober.on_round = self._announcer.news, self._count_round
+            runner = make_runner(self._store, self._start.config, services, routes)
+            runner.on_news, runner.on_round = self._announcer.news, self._count_round
             guard = partial(surviving, metrics=self._metrics)
-            await Scheduler(prober, self._keyring, guard, random.Random()).run()
+            await Scheduler(runner, self._keyring, guard, random.Random()).run()
 
     def _count_round(self, probed: Probed) -> None:
         round_, caller = probed.filed.round, probed.caller

@@ -1,7 +1,7 @@
 import { probeButton, resumeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import {
-  badge, badges, basis, facts, finding, incidentCard, isInTrouble, modelName, place, section, time, toneOf,
+  badge, badges, basis, facts, finding, incidentCard, isInTrouble, modelName, onset, place, section, time, toneOf,
 } from "./parts.js";
 import { count, moment, t, usd } from "./words.js";
 
@@ -47,12 +47,17 @@ function hero({ status, probing, spent_usd_today, budget_usd }) {
 }
 
 export function targetFacts(target) {
-  const [last] = Object.values(target.probes).sort((a, b) => b.time.localeCompare(a.time));
+  // A probe that saw nothing must not look like good news beside one that did.
+  const newestFirst = Object.values(target.probes).sort((a, b) => b.time.localeCompare(a.time));
+  const telling = isInTrouble(target) && newestFirst.find(({ outcome }) => outcome !== "invalid" && isInTrouble({ verdict: outcome }));
+  const last = telling || newestFirst[0];
+  const isBlind = isInTrouble(target) && last?.outcome === "match";
   return facts([
     ["requested", target.model],
     ["served", target.served_model],
     ["restsOn", basis(target)],
-    ["lastProbe", last && h("span.row", time(last.time), badge(last.outcome))],
+    ...(target.since ? [["began", onset(target)]] : []),
+    ["lastProbe", last && h("span.row", time(last.time), isBlind ? t("sawNothing") : badge(last.outcome))],
     ["spend", t("spent", { usd: usd(target.probe_cost_usd_today), tokens: count(target.probe_tokens_today) })],
   ]);
 }
@@ -68,7 +73,7 @@ function targetCard(target) {
       h("div.row", probeButton(target.id), target.steering.length > 0 && resumeButton(target.id)),
     ),
     targetFacts(target),
-    isInTrouble(target) && finding(target.detail),
+    isInTrouble(target) && finding(target.text),
   );
 }
 
@@ -76,7 +81,7 @@ function gapCard(gap) {
   return h(
     "article.card.edged.stack.warn",
     h("h3", gap.host),
-    h("p", t(`gap.${gap.reason}`, gap)),
+    h("p", gap.text),
     h("p.soft", t("coverage.count", { count: count(gap.count), time: moment(gap.time) })),
   );
 }

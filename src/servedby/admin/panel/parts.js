@@ -2,7 +2,7 @@
 
 import { mineButton, probeButton } from "./buttons.js";
 import { h } from "./dom.js";
-import { has, masked, moment, t } from "./words.js";
+import { count, has, masked, moment, t } from "./words.js";
 
 const TONES = {
   good: ["fine", "match", "same", "resolved"],
@@ -16,19 +16,25 @@ export const time = (when) => h("time", { datetime: when }, moment(when));
 export const modelName = ({ model }) => model ?? t("unnamed");
 export const place = ({ host, account }) => `${host} · ${t("account", { account: masked(account) })}`;
 export const section = (title, ...content) => h("section", h("h2", t(title)), content);
-export const isInTrouble = ({ verdict }) => toneOf(verdict) === "warn" || toneOf(verdict) === "bad";
+export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "bad"].includes(toneOf(verdict));
 // No baseline can make a wrong name right: that takes `models.allow` in the config.
-export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
-// Detectors word their findings in English.
-export const finding = (text) => h("p", { lang: "en" }, masked(text));
+export const canBeAccepted = (ruled) => ruled.can_accept && isInTrouble(ruled) && ruled.evidence !== "names";
+export const finding = (text) => h("p", masked(text));
+
+// When the trouble began, and how much it has touched.
+export function onset({ since, since_estimated: isEstimate, affected }) {
+  const began = since && t(isEstimate ? "since.about" : "since", { time: moment(since) });
+  const share = affected && (affected.bad == null ? "affected.moved" : `affected.${affected.unit}`);
+  return [began, share && t(share, { bad: count(affected.bad), of: count(affected.of) })].filter(Boolean).join(" · ");
+}
 
 export function badges({ verdict, steering }) {
   const inForce = steering.map((kind) => h(`span.badge.solid.${toneOf(kind)}`, t(`word.${kind}`)));
-  return h("span.row", badge(verdict), inForce);
+  return h("span.row", verdict !== "halted" && badge(verdict), inForce);
 }
 
 export function basis({ verdict, evidence }) {
-  return t([`basis.${verdict}.${evidence}`, `basis.${evidence}`].find(has));
+  return t([`basis.${verdict}.${evidence}`, `basis.${verdict}`, `basis.${evidence}`].find(has));
 }
 
 export function facts(pairs) {
@@ -55,7 +61,7 @@ export function incidentCard(incident, { withTarget = false } = {}) {
   const isEvent = incident.opened_at === incident.resolved_at;
   const state = isOpen || isEvent ? incident.severity : "resolved";
   const [start, end] = [incident.opened_at, incident.resolved_at].map(moment);
-  const when = isOpen ? t("incident.since", { time: start }) : t("incident.span", { start, end });
+  const when = isOpen ? onset(incident) : t("incident.span", { start, end });
   const mayBeYours = ["client", "input"].includes(incident.cause) && !incident.acknowledged;
   const requestId = incident.findings.map(({ evidence }) => evidence.request_id).find(Boolean);
   const notes = [
@@ -70,8 +76,8 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     { "data-key": incident.id },
     h("div.row.apart", h("h3", t(`kind.${incident.kind}`)), badge(state)),
     incident.findings.length > 1
-      ? incident.findings.map(({ kind, summary }) => h("div", h("p.soft", t(`kind.${kind}`)), finding(summary)))
-      : finding(incident.summary),
+      ? incident.findings.map(({ kind, text }) => h("div", h("p.soft", t(`kind.${kind}`)), finding(text)))
+      : finding(incident.text),
     h("p.soft", notes.filter(Boolean).join(" · ")),
     mayBeYours && h("div.row", mineButton(incident.id)),
   );
@@ -92,7 +98,7 @@ export function roundList(targetId, rounds) {
     ["time", (round) => time(round.time)],
     ["probe", (round) => h("a", { href: `#/rounds/${round.id}` }, t(`probe.${round.probe}`))],
     ["outcome", (round) => h("span.row", badge(round.outcome), isLatest(round) && retryButton(targetId, round))],
-    ["detail", (round) => h("span", { lang: "en" }, masked(round.detail || round.problem || ""))],
+    ["detail", (round) => masked(round.text)],
   ];
   return section("rounds", table(columns, rounds));
 }

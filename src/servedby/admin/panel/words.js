@@ -1,12 +1,13 @@
-// The browser's language, and how values read in it.
+// The reader's language, and how values read in it.
 
+import catalogue from "./catalogue.js";
 import en from "./words_en.js";
 import zh from "./words_zh.js";
 
-const preferred = navigator.languages.find((tag) => /^(en|zh)\b/i.test(tag)) ?? "en";
-const isChinese = /^zh/i.test(preferred);
-const words = isChinese ? zh : en;
-export const language = isChinese ? "zh-CN" : preferred;
+// The server chooses, by the config and by what the browser asks for.
+const isChinese = catalogue.language === "zh";
+const words = { ...(isChinese ? zh : en), ...catalogue.words };
+export const language = isChinese ? "zh-CN" : (navigator.languages.find((tag) => /^en\b/i.test(tag)) ?? "en");
 export const privacy = { hidesTitles: false };
 
 export function has(key) {

@@ -144,6 +144,7 @@ class Fitted:
         self._far = np.quantile(distances, 1 - _ODD_SHARE) if len(distances) else np.inf
         self._short, self._long = np.quantile(lengths, [_ODD_SHARE, 1 - _ODD_SHARE])
         table = baseline.answers
+        self.means = dict(zip(table.names, np.mean(table.rows, axis=0).tolist(), strict=True))
         self._usual_oddities = [
             *[round(_ODD_SHARE * len(classes))] * 3,
             *(sum(row[table.names.index(name)] > 0 for row in table.rows) for name in ODDITIES[3:]),

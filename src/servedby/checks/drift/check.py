@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from servedby.checks.base import ParsedExchange
-from servedby.checks.drift.baseline import Scale
+from servedby.checks.drift.baseline import Fitted, Scale
 from servedby.checks.drift.cohorts import BASELINE_ANSWERS, Cohorts, Keys
 from servedby.checks.drift.enrolment import baseline_of, cohort_of, enrol, state_name
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.observation import is_agent_step, last_prompt, observe
 from servedby.checks.drift.repeats import Repeats
+from servedby.checks.drift.rise import Rise
 from servedby.checks.drift.watch import Paces, Watch
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Recovery, Signal
+from servedby.core.exchange import Target
+from servedby.core.findings import Finding, Onset, Recovery, Signal, Strength
+from servedby.core.phrases import Phrase, phrase
 from servedby.core.recent import remember
 from servedby.core.times import DAY_S
-from servedby.core.words import Cause, Fault, Kind, Severity
+from servedby.core.words import Cause, Fault, Kind
 from servedby.store.drift import SUMMARY, TRACE, Level, Standing, Summary, Trace
 
 # The baseline's size limits what can be seen, so more answers than these would only cost time.
@@ -63,26 +66,38 @@ def check_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         load = partial(baseline_of, memory, target, key)
         if (fitted := seen.setting.fits.get(cohort.baseline_id, load, time)) is None:
             return
+    elif memory.is_left_out(target):
+        return
     if not is_agent_step(request) and not _is_new(seen, memory, key):
         return
     sampler.take(conversation, time)
 
     is_garbled = seen.faults.get(Fault.STRAY_SCRIPT, False)
     observation = observe(seen.reading, conversation, hasher, is_garbled=is_garbled)
-    standing, findings = Standing(needed=BASELINE_ANSWERS, last_at=time), {}
+    standing = Standing(needed=BASELINE_ANSWERS, last_at=time)
+    findings: dict[Kind, Finding] = {}
     if fitted is None:
         enrol(memory, target, key, keys, cohort, observation)
     else:
-        watch = memory.own(target, state_name(key, "watch"), Watch)
+        watch = _watch(memory, target, key, fitted)
         watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
         standing.is_comparable = watch.is_comparable
         standing.output, standing.input = _level(watch.output), _level(watch.inputs)
         findings = {
-            Kind.OUTPUT_DRIFT: _output_finding(seen, standing.output, fitted.answers),
-            Kind.INPUT_DRIFT: _input_finding(standing.input, fitted.prompts),
+            Kind.OUTPUT_DRIFT: _output_finding(seen, watch, fitted),
+            Kind.INPUT_DRIFT: _input_finding(watch, fitted),
         }
     standing.answers = cohort.answers
     yield from _signals(seen, memory, key, standing, findings)
+
+
+def _watch(memory: Memory, target: Target, key: str, fitted: Fitted) -> Watch:
+    watch = memory.own(target, state_name(key, "watch"), Watch)
+    if not watch.counted:
+        earlier = memory.own(target, SUMMARY, Summary).cohorts.get(key)
+        if earlier and earlier.output.is_alarmed:
+            watch.resume_alarm(fitted)
+    return watch
 
 
 def _is_new(seen: ParsedExchange, memory: Memory, key: str) -> bool:
@@ -124,31 +139,38 @@ def _signals(
             yield findings[kind] if new.is_alarmed else Recovery(kind)
 
 
-def _listed(level: Level, scale: Scale) -> str:
-    return ", ".join(
-        f"{name} ({'up' if shift > 0 else 'down'})" if scale.has_direction(name) else name
-        for name, shift in level.moved.items()
-    )
+def _moved(code: str, gauge: Gauge, scale: Scale) -> Phrase:
+    ways = {
+        name: ("up" if shift > 0 else "down") if scale.has_direction(name) else None
+        for name, shift in gauge.moved.items()
+    }
+    return phrase(code, moved=gauge.moved, ways=ways)
 
 
-def _output_finding(seen: ParsedExchange, level: Level, scale: Scale) -> Finding:
-    # The protocol check may see the same letters, and that is one episode.
-    fault = {"fault": Fault.STRAY_SCRIPT} if "stray letters" in level.moved else {}
+def _onset(rise: Rise) -> Onset:
+    return Onset(rise.began_at, is_estimate=True, of=rise.answers)
+
+
+def _output_finding(seen: ParsedExchange, watch: Watch, fitted: Fitted) -> Finding:
+    what = _moved("drift.output", watch.output, fitted.answers)
+    plainest = watch.output_rise.plainest_change(fitted.means)
     return Finding(
         detector=Kind.OUTPUT_DRIFT,
         kind=Kind.OUTPUT_DRIFT,
-        severity=Severity.WARNING,
-        summary=f"Its answers to like prompts have changed, most in: {_listed(level, scale)}.",
-        evidence={"moved": level.moved, "request_id": seen.exchange.request_id, **fault},
+        what=what.given(plainest=plainest, request_id=seen.exchange.request_id),
+        onset=_onset(watch.output_rise),
+        strength=Strength.MEASURED,
+        # The protocol check may see the same letters, and that is one incident.
+        fault=Fault.STRAY_SCRIPT if "stray letters" in watch.output.moved else None,
     )
 
 
-def _input_finding(level: Level, scale: Scale) -> Finding:
+def _input_finding(watch: Watch, fitted: Fitted) -> Finding:
     return Finding(
         detector=Kind.INPUT_DRIFT,
         kind=Kind.INPUT_DRIFT,
+        what=_moved("drift.input", watch.inputs, fitted.prompts),
+        onset=_onset(watch.input_rise),
         cause=Cause.INPUT,
-        severity=Severity.INFO,
-        summary=f"The prompts have changed, most in: {_listed(level, scale)}.",
-        evidence={"moved": level.moved},
+        strength=Strength.MEASURED,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from servedby.checks.drift.baseline import ODDITIES, Fitted
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.observation import OPENING, Observation, stage_of
+from servedby.checks.drift.rise import Rise
 from servedby.core.recent import remember
 from servedby.stats.alarms import Pace
 from servedby.stats.clusters import TEST_WEIGHT, Talks
@@ -42,6 +43,8 @@ class Watch:
     talks: Talks = field(default_factory=Talks)
     rates: Rates | None = None
     counted: dict[str, bool] = field(default_factory=dict)
+    output_rise: Rise = field(default_factory=Rise)
+    input_rise: Rise = field(default_factory=Rise)
     is_comparable: bool = True
     """Whether the latest prompt was like those of the baseline."""
 
@@ -49,6 +52,11 @@ class Watch:
     def output(self) -> Gauge:
         gauges = (self.answers, self.oddities, self.long_talks)
         return max(gauges, key=lambda each: (each.is_alarmed, each.score))
+
+    def resume_alarm(self, fitted: Fitted) -> None:
+        """One that was raised against the baseline before. It ends if nothing renews it."""
+        gauge = self.answers if fitted.has_many_conversations else self.long_talks
+        gauge.is_alarmed, gauge.score = True, 1.0
 
     def see(self, seen: Observation, fitted: Fitted, paces: Paces, time: float) -> None:
         answer = fitted.answers(seen.answer)
@@ -67,6 +75,7 @@ class Watch:
         if residual is None or is_unlike:
             return
 
+        self.output_rise.add(seen.answer, self.output.score, time)
         if is_first:
             self._see_answer(answer, seen.prompt_class, fitted, paces.answers, time)
         if is_first and not self.inputs.is_alarmed:
@@ -85,6 +94,7 @@ class Watch:
         self.likeness_bets = bets
         # Later prompts react to the model's answers, so only the first is the user's alone.
         if stage_of(seen.prompt_class) == OPENING:
+            self.input_rise.add({}, self.inputs.score, time)
             bets = self.input_bets = fitted.input_test.step(self.input_bets, prompt, OPENING)
             threshold = pace.log_threshold("input_drift", time)
             if self.inputs.read(bets.log_evidence / threshold, fitted.prompts.moved(bets.shift)):

@@ -2,12 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 
-from servedby.core.words import Identity, ProbeOutcome
+from servedby.core.comparisons import Comparison, Different, Same, Shortfall, TooLittle
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.words import Evidence, Identity
 from servedby.identity.compare import compare_names
+from servedby.identity.names import parse_name
 from servedby.identity.rules import is_one_of
 from servedby.probes.kinds.numbers import histograms, histograms_in
 from servedby.stats.histograms import Histograms, separation
@@ -27,15 +31,9 @@ _DOUBTFUL = 0.45
 _LOG_E_OF_MISFIT = math.log(1000)
 _EFFECT_OF_MISFIT = 0.2
 _Z_OF_MISFIT = 6.0
-
-
-@dataclass(frozen=True, slots=True)
-class Naming:
-    outcome: ProbeOutcome
-    summary: str
-    probabilities: dict[str, float]
-    """Of the likeliest few models."""
-    fits_none: bool = False
+# With no entry for the requested model, accusing takes this share of another's own answers, and
+# more of them as the fit gets worse.
+_MIN_AGREEMENT, _AGREEMENT_PER_EFFECT = 0.25, 1.5
 
 
 class Namer:
@@ -47,34 +45,58 @@ class Namer:
     def listed_as(self, requested: str) -> list[str]:
         return [model for model in self.bank.models if is_one_of(model, [requested])]
 
-    def name(self, requested: str, answers: Sequence[Answers]) -> Naming:
+    def name(self, requested: str, answers: Sequence[Answers]) -> Comparison:
         probabilities = self.probabilities(answers)
-        best, own = next(iter(probabilities)), self.listed_as(requested)
         top = {model: round(p, 3) for model, p in list(probabilities.items())[:5]}
+        judge = self._among_listed if self.listed_as(requested) else self._unlisted
+        result = judge(requested, probabilities, answers)
+        what = result.what.given(requested_model=requested, bank=self.bank.name, probabilities=top)
+        return replace(result, what=what, figures={"probabilities": top})
+
+    def _among_listed(
+        self, requested: str, probabilities: Mapping[str, float], answers: Sequence[Answers]
+    ) -> Comparison:
+        best, own = next(iter(probabilities)), self.listed_as(requested)
         own_probability = sum(probabilities[model] for model in own)
-        own_misfit = min((self.misfit(model, answers) for model in own), default=math.inf)
+        own_misfit = min(self.misfit(model, answers) for model in own)
         if own_probability > _RULED_OUT and own_misfit < 1:
-            return Naming(ProbeOutcome.MATCH, f"The fingerprint fits {requested}", top)
+            return Same(phrase("bank.fits"), Evidence.REFERENCE)
 
         # Near-twins cannot be told apart, so another's narrow lead alone accuses nobody.
         is_doubted = own_misfit >= _DOUBTFUL or own_probability < _OUT_OF_THE_QUESTION
-        fits_none = is_doubted and not self._fits(best, answers)
-        says = "fits no known model" if fits_none else f"says {best} ({probabilities[best]:.0%})"
-        if not own:
-            summary = f"{requested} is not in the bank {self.bank.name}; the fingerprint {says}"
-            return Naming(ProbeOutcome.UNLISTED, summary, top, fits_none)
-        summary = f"You asked for {requested}; the fingerprint {says}"
-        if fits_none:
-            return Naming(ProbeOutcome.SUSPICIOUS, summary, top, fits_none)
+        if is_doubted and not self._fits(best, answers):
+            return Different(phrase("bank.fits_none"), is_large=False)
         agreeing = sum(
             self._log_likelihood(best, [each]) > max(self._log_likelihood(m, [each]) for m in own)
             for each in answers
         )
         if is_doubted and probabilities[best] >= _SURE and agreeing >= _ANSWERS_TO_AGREE:
-            direction = compare_names(requested, best)
-            outcome = ProbeOutcome(direction if direction.is_mismatch else Identity.REROUTED)
-            return Naming(outcome, summary, top)
-        return Naming(ProbeOutcome.SUSPICIOUS, f"{summary}, but not surely", top)
+            return _naming(phrase("bank.names"), requested, best)
+        return TooLittle(phrase("bank.leans"), Shortfall.DOUBT)
+
+    def _unlisted(
+        self, requested: str, probabilities: Mapping[str, float], answers: Sequence[Answers]
+    ) -> Comparison:
+        """Some model is always the likeliest, so only the fit itself can accuse."""
+        best = next(iter(probabilities))
+        if not self._fits(best, answers):
+            return TooLittle(phrase("bank.unlisted", resembles=None), Shortfall.UNLISTED)
+        is_sure = probabilities[best] >= _SURE and len(answers) >= _ANSWERS_TO_AGREE
+        if is_sure and _is_plainly_another(requested, best) and self._is_close(best, answers):
+            return _naming(phrase("bank.names_unlisted"), requested, best)
+        return TooLittle(phrase("bank.unlisted", resembles=best), Shortfall.UNLISTED)
+
+    def _is_close(self, model: str, answers: Sequence[Answers]) -> bool:
+        if self.bank.kind == "numbers":
+            return self.misfit(model, answers) < _DOUBTFUL
+        known = self.bank.models[model]
+        agreement = fmean(
+            _shares(known.get(cell, {})).get(word, 0)
+            for each in answers
+            for cell, word in each.items()
+        )
+        effect = compare_latest(known, answers, [len(answers)]).effect
+        return agreement >= _MIN_AGREEMENT + _AGREEMENT_PER_EFFECT * effect
 
     def _fits(self, model: str, answers: Sequence[Answers]) -> bool:
         if self.misfit(model, answers) >= 1:
@@ -139,6 +161,19 @@ class Namer:
             for cell, words in counts.items():
                 pooled.setdefault(cell, Counter()).update(words)
         return {cell: _shares(words) for cell, words in pooled.items()}
+
+
+def _naming(what: Phrase, requested: str, named: str) -> Different:
+    direction = compare_names(requested, named)
+    direction = direction if direction.is_mismatch else Identity.REROUTED
+    return Different(what, named_model=named, direction=direction)
+
+
+def _is_plainly_another(requested: str, named: str) -> bool:
+    """A model that the bank lacks may well answer as its own earlier or later version does."""
+    asked, got = parse_name(requested), parse_name(named)
+    is_kin = (asked.vendor, asked.tier, asked.billions) == (got.vendor, got.tier, got.billions)
+    return compare_names(requested, named).is_mismatch and not is_kin
 
 
 def _shares(counts: dict[str, int]) -> dict[str, float]:

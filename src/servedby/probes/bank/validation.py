@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from servedby.core.words import ProbeOutcome
+from servedby.core.comparisons import Comparison, Different
 from servedby.probes.bank.naming import Namer
 from servedby.probes.kinds.bank import WORD_CELLS, WORD_PASSES
 from servedby.probes.kinds.numbers import REQUESTS
@@ -19,16 +19,20 @@ _MIN_LISTS_LEFT = 2
 class Trial:
     model: str
     named: str
-    outcome: ProbeOutcome
+    result: Comparison
     """What a user who had asked for this very model would be told."""
+
+    @property
+    def is_accused(self) -> bool:
+        return isinstance(self.result, Different) and self.result.named_model is not None
 
 
 def cross_validate(bank: Bank, repeats: int, rng: random.Random) -> Iterator[Trial]:
     for _ in range(repeats):
         namer, held_out = split(bank, rng)
         for model, answers in held_out.items():
-            naming = namer.name(model, answers)
-            yield Trial(model, next(iter(naming.probabilities)), naming.outcome)
+            result = namer.name(model, answers)
+            yield Trial(model, next(iter(result.figures["probabilities"])), result)
 
 
 def split(bank: Bank, rng: random.Random) -> tuple[Namer, dict[str, list[Answers]]]:

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
-from servedby.core.words import Kind
-from servedby.probes.kinds.base import Assessment, Tallies, commonest
-from servedby.stats.splits import Answers, Counts, compare_latest, tally
+from servedby.probes.kinds.base import Tallies, commonest
+from servedby.stats.splits import Answers, Counts, SplitTest, compare_latest, tally
 
 MIN_CHANGE = 0.03
 # A question or two that fail for good take weeks to tell from chance.
@@ -15,48 +15,51 @@ _SHARES_TOUCHED = (1.0, 0.3)
 ROUNDS_TO_SEE = 3
 WRONG = "0.00"
 _MIN_MOVE = 0.45
-_MOVED_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreChange:
+    test: SplitTest
+    size: float
+    before: float
+    after: float
+    worse: list[str]
+    better: list[str]
+    most_moved: str
+
+    @property
+    def direction(self) -> str:
+        change = round(self.after - self.before, 2)
+        return "worse" if change < 0 else "better" if change else "level"
 
 
 def mean_score(counts: Counts) -> float:
     return fmean(list(map(float, counts)), weights=list(counts.values()))
 
 
-def assess(baseline: Tallies, rounds: Sequence[Answers], windows: Sequence[int]) -> Assessment:
-    comparison = compare_latest(baseline, rounds, windows, _SHARES_TOUCHED)
+def measure(
+    baseline: Tallies, rounds: Sequence[Answers], windows: Sequence[int]
+) -> ScoreChange | None:
+    test = compare_latest(baseline, rounds, windows, _SHARES_TOUCHED)
     # Question by question, so that one lost to an API error moves neither side.
     scores = {
         cell: (mean_score(baseline[cell]), mean_score(counts))
-        for cell, counts in sorted(tally(rounds[-comparison.rounds :]).items())
+        for cell, counts in sorted(tally(rounds[-test.rounds :]).items())
         if cell in baseline
     }
     if not scores:
-        return Assessment(0, log_e=0)
+        return None
     before, after = map(fmean, zip(*scores.values(), strict=True))
     moves = {cell: new - old for cell, (old, new) in scores.items()}
     # Gains do not cancel losses: another model is right and wrong on other questions.
-    size = min(comparison.effect, fmean(map(abs, moves.values())))
+    size = min(test.effect, fmean(map(abs, moves.values())))
     least = _MIN_MOVE * max(map(abs, moves.values()))
     worse = [cell for cell, move in moves.items() if move < -least]
     better = [cell for cell, move in moves.items() if move > least]
-    change = round(after - before, 2)
-    direction = "worse" if change < 0 else "better" if change else "level"
-    summary = (
-        f"Its canary score went from {before:.0%} to {after:.0%}"
-        f"{_named('worse', worse)}{_named('better', better)}"
-    )
-    return Assessment(
-        size,
-        summary,
-        Kind.CANARY_REGRESSION if change < 0 else Kind.FINGERPRINT_CHANGED,
-        comparison.log_e,
-        {"direction": direction, "worse": worse, "better": better},
-    )
-
-
-def _named(direction: str, cells: list[str]) -> str:
-    more = f" and {len(cells) - _MOVED_NAMED} more" * (len(cells) > _MOVED_NAMED)
-    return f"; {direction} on {', '.join(cells[:_MOVED_NAMED])}{more}" if cells else ""
+    # In the direction of the whole, and best one that the latest round shows.
+    sign = 1 if after > before else -1
+    most_moved = max(moves, key=lambda cell: (sign * moves[cell], cell in rounds[-1]))
+    return ScoreChange(test, size, round(before, 4), round(after, 4), worse, better, most_moved)
 
 
 def smallest_visible_drop(baseline: Tallies, log_threshold: float) -> float | None:
@@ -67,8 +70,8 @@ def smallest_visible_drop(baseline: Tallies, log_threshold: float) -> float | No
     def is_seen(count: int) -> bool:
         dropped = usual | dict.fromkeys(surest[:count], WRONG)
         rounds = [usual] * WINDOWS[-1] + [dropped] * ROUNDS_TO_SEE
-        assessment = assess(baseline, rounds, WINDOWS)
-        return (assessment.log_e or 0) >= log_threshold and assessment.size >= MIN_CHANGE
+        change = measure(baseline, rounds, WINDOWS)
+        return bool(change and change.test.log_e >= log_threshold and change.size >= MIN_CHANGE)
 
     count = bisect_left(range(len(surest) + 1), True, key=is_seen)
     if count > len(surest):

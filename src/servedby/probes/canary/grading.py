@@ -24,9 +24,9 @@ async def grade(judge: Caller, criteria: str, prompt: str, answer: str) -> float
     )
     reading = await judge.ask(Question(request, _ROLE, _MAX_TOKENS, 0.0))
     if reading.exchange.outcome is not Outcome.OK:
-        raise UnusableError(f"the judge failed ({reading.exchange.error})")
+        raise UnusableError("judge_failed", error=reading.exchange.error)
     reply = text_of(reading)
     said = {word.lower() for word in _VERDICT.findall(reply)} or {reply.strip(" *.!").lower()}
     if len(said) > 1 or not said <= _SCORES.keys():
-        raise UnusableError("the judge said neither PASS nor FAIL")
+        raise UnusableError("judge_unclear")
     return _SCORES[said.pop()]

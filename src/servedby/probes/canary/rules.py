@@ -1,24 +1,15 @@
 """The familiar thresholds. They have no false-alarm rate, so they alarm only if told to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from servedby.config.probes import Rule, Rules
-from servedby.core.findings import Finding
-from servedby.core.times import DAY_S
-from servedby.core.words import Kind, Severity
-from servedby.store.rounds import Round
-
-WEEK_S = 7 * DAY_S
-
-
-@dataclass(frozen=True, slots=True)
-class Past:
-    baseline: Sequence[Round]
-    week: Sequence[Round]
-    """The usable rounds of the last seven days, oldest first."""
+from servedby.core.comparisons import Different, Same
+from servedby.core.phrases import phrase
+from servedby.core.rounds import Round
+from servedby.core.words import Kind
+from servedby.probes.kinds.base import Past
 
 
 def _paired(round_: Round, earlier: Sequence[Round], figure: str) -> tuple[float, float] | None:
@@ -60,13 +51,13 @@ def _cosine(round_: Round, _: Past) -> float | None:
     return value
 
 
-_RULES: dict[str, tuple[Callable[[Round, Past], float | None], Kind, str]] = {
-    "accuracy_critical": (_accuracy_drop, Kind.CANARY_REGRESSION, "accuracy is {:.0%} down"),
-    "accuracy_warning": (_accuracy_drop, Kind.CANARY_REGRESSION, "accuracy is {:.0%} down"),
-    "weekly_drop": (_weekly_drop, Kind.CANARY_REGRESSION, "the score is {:.0%} under the week's"),
-    "refusals": (_refusal_rise, Kind.CANARY_REGRESSION, "refusals are {:.0%} up"),
-    "length": (_length_change, Kind.OUTPUT_DRIFT, "length is off by {:.0%}"),
-    "cosine": (_cosine, Kind.OUTPUT_DRIFT, "the cosine to the baseline is {:.2f}"),
+_RULES: dict[str, tuple[Callable[[Round, Past], float | None], Kind]] = {
+    "accuracy_critical": (_accuracy_drop, Kind.CANARY_REGRESSION),
+    "accuracy_warning": (_accuracy_drop, Kind.CANARY_REGRESSION),
+    "weekly_drop": (_weekly_drop, Kind.CANARY_REGRESSION),
+    "refusals": (_refusal_rise, Kind.CANARY_REGRESSION),
+    "length": (_length_change, Kind.OUTPUT_DRIFT),
+    "cosine": (_cosine, Kind.OUTPUT_DRIFT),
 }
 
 
@@ -74,7 +65,7 @@ def apply_rules(rules: Rules, round_: Round, past: Past) -> dict[str, dict[str, 
     """Each rule that can be judged: its value, rounds running over its limit, and if it fires."""
     last = past.week[-1].figures.get("rules", {}) if past.week else {}
     results = {}
-    for name, (measure, _, _) in _RULES.items():
+    for name, (measure, _) in _RULES.items():
         rule: Rule = getattr(rules, name)
         if (value := measure(round_, past)) is not None:
             value = round(value, 6)
@@ -84,19 +75,11 @@ def apply_rules(rules: Rules, round_: Round, past: Past) -> dict[str, dict[str, 
     return results
 
 
-def rules_finding(
-    detector: str, rules: Rules, results: dict[str, dict[str, Any]]
-) -> Finding | None:
-    alarms = [
-        name for name, each in results.items() if each["fires"] and getattr(rules, name).alarm
-    ]
-    if not alarms:
-        return None
-    reasons = dict.fromkeys(_RULES[name][2].format(results[name]["value"]) for name in alarms)
-    return Finding(
-        detector=detector,
-        kind=_RULES[alarms[0]][1],
-        severity=Severity.CRITICAL if "accuracy_critical" in alarms else Severity.WARNING,
-        summary=f"On the canaries, {' and '.join(reasons)}.",
-        evidence={"rules": alarms, "rests_on": "probes"},
-    )
+def broken_rules(rules: Rules, results: dict[str, dict[str, Any]]) -> Same | Different:
+    """Only those that are set to alarm."""
+    values = {n: r["value"] for n, r in results.items() if r["fires"] and getattr(rules, n).alarm}
+    what = phrase("canary.rules", rules=list(values), measured=values)
+    if not values:
+        return Same(what)
+    kind = _RULES[next(iter(values))][1]
+    return Different(what, kind, is_decisive="accuracy_critical" in values)

@@ -1,15 +1,20 @@
-"""What every probe provides."""
+"""What every kind of probe provides."""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from servedby.core.words import Kind, Outcome
+from servedby.core.comparisons import Comparison, Different, Same, Shortfall, TooLittle
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.rounds import VERSION_DIGITS, Round
+from servedby.core.words import Evidence, Outcome
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.stats.splits import WINDOWS, Answers, Counts
+from servedby.messages import WordedError
+from servedby.stats.splits import Answers, Counts
+from servedby.store.banks import Bank
 from servedby.text.refusals import is_refusal
 from servedby.upstream.answers import failure_of, text_of
 from servedby.upstream.caller import Caller
@@ -20,19 +25,15 @@ type Tallies = Mapping[str, Counts]
 """A baseline: for each cell, how often each category came."""
 
 
-class UnusableError(Exception):
-    """An answer says nothing about the model. The message says why."""
+# A round with fewer of its answers can raise an alarm, and proves nothing good.
+_WHOLE_ROUND_SHARE = 0.75
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
-    size: float
-    """In the battery's own unit, to be held against its `min_change`."""
-    summary: str = ""
-    kind: Kind = Kind.FINGERPRINT_CHANGED
-    log_e: float | None = None
-    """None where a test rests on a margin beyond all noise, and not on chance."""
-    evidence: Mapping[str, Any] = field(default_factory=dict)
+class UnusableError(WordedError):
+    """An answer says nothing about the model."""
+
+    def __init__(self, reason: str, **params: Any) -> None:
+        super().__init__(phrase(f"problem.{reason}", **params))
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,24 +41,38 @@ class Answered:
     reading: Reading | None
     category: str | None = None
     """None if the answer is unusable; `problem` then says why."""
-    problem: str | None = None
+    problem: Phrase | None = None
     remark: str = ""
     """Stored in place of the answer."""
 
 
+@dataclass(frozen=True, slots=True)
+class Past:
+    baseline: Sequence[Round] = ()
+    """The rounds that formed it."""
+    week: Sequence[Round] = ()
+    """The usable rounds of the last seven days, oldest first."""
+
+
 @dataclass(frozen=True)
-class Battery(ABC):
+class ProbeKind(ABC):
     name: ClassVar[str]
+    proves: ClassVar[Evidence | None] = None
+    """The most that passing it shows. `reference` only if it tells a vendor's models apart."""
+    min_answers: ClassVar[int] = 1
+    """How many it takes for that."""
     min_change: ClassVar[float] = 1.0
     """Real endpoints wobble: a smaller change raises nothing, however certain it is."""
-    min_critical_change: ClassVar[float] = 1.0
+    min_large_change: ClassVar[float] = 1.0
+    is_statistical: ClassVar[bool] = False
+    """It gains from more rounds. The others need a margin beyond all noise, in a single one."""
+    has_own_reference: ClassVar[bool] = False
     usable_after_rounds: ClassVar[int | None] = None
     """From when a baseline that is not yet full can be tested against."""
-    identifies: ClassVar[bool] = False
-    """Passing it says that the model is the same, and not just that something works."""
     rounds_to_recover: ClassVar[int] = 3
-    windows: ClassVar[tuple[int, ...]] = WINDOWS
-    """How many of the latest rounds a test may look at."""
+    rounds_recalled: ClassVar[int] = 3
+    """How many of the latest rounds `compare` is given, at most."""
+    needs_past: ClassVar[bool] = False
     patience: ClassVar[int] = 3
     """How many failed calls running end a round."""
 
@@ -67,6 +82,14 @@ class Battery(ABC):
     @property
     def detector(self) -> str:
         return self.name
+
+    def for_model(self, model: str, banks: Callable[[], Iterable[Bank]]) -> "ProbeKind | None":
+        """As it is asked of this model; None if it cannot be."""
+        return self
+
+    def knows(self, model: str) -> bool:
+        """Whether it is worth a place in this model's schedule."""
+        return True
 
     def cells_for(self, route: Route) -> Mapping[str, Question]:
         return self.cells
@@ -78,27 +101,76 @@ class Battery(ABC):
         try:
             return Answered(reading, await self.examine(cell, reading, caller))
         except UnusableError as reason:
-            return Answered(reading, problem=str(reason))
+            return Answered(reading, problem=reason.what)
 
     def categorise(self, cell: str, reading: Reading) -> str:
         """Reduce a successful exchange to what is compared. Raises UnusableError."""
         return plain_answer(reading)
 
     async def examine(self, cell: str, reading: Reading, caller: Caller) -> str:
-        """The same, for a battery that needs calls of its own to do so."""
+        """The same, for a kind that needs calls of its own to do so."""
         return self.categorise(cell, reading)
 
     @abstractmethod
-    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
-        """How the latest of these rounds differ from the baseline."""
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        """The latest of these rounds with the baseline, which is empty if there is none.
 
-    def assess_together(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+        A statistical test needs the log of its e-value to reach `log_threshold`.
+        """
+
+    def compare_together(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
         """The same, with all of these rounds counting."""
-        return max((self.assess(baseline, [each]) for each in rounds), key=lambda a: a.size)
+        each = [self.compare(baseline, [one], log_threshold) for one in rounds]
+        return next((one for one in each if not (isinstance(one, Same) and one.is_clear)), each[-1])
 
-    def assess_alone(self, answers: Answers) -> Assessment:
-        """What is wrong with a round, when there is nothing to compare it with."""
-        return self.assess({}, [answers])
+    def weigh(
+        self,
+        size: float,
+        baseline: Tallies,
+        rounds: Sequence[Answers],
+        same: Phrase,
+        different: Different,
+        certainty: float | None = None,
+    ) -> Same | Different:
+        """Choose by the size of a change, and its `certainty`, which must reach 1 if given."""
+        score = size / self.min_change if certainty is None else max(certainty, 0.0)
+        if size >= self.min_change and score >= 1:
+            what, is_large = (
+                different.what.given(change=round(size, 3)),
+                size >= self.min_large_change,
+            )
+            return replace(different, what=what, is_large=is_large, change_score=score)
+        whole = [each for each in rounds if self.is_whole(each.keys() & baseline.keys())]
+        # Whoever gives one answer to everything could be anyone.
+        is_varied = len({commonest(counts) for counts in baseline.values()}) > 1
+        is_enough = is_varied and sum(map(len, whole)) >= self.min_answers
+        proves = self.proves if is_enough or not self.proves else Evidence.PROBES
+        # Half the size that raises an alarm, so that a change near that size does not flap.
+        is_clear = bool(whole) and size < self.min_change / 2
+        return Same(same, proves, is_clear, change_score=score, figures=different.figures)
+
+    def is_whole(self, answered: Collection[str]) -> bool:
+        return len(answered) >= _WHOLE_ROUND_SHARE * len(self.cells)
+
+    async def measure(
+        self, round_: Round, readings: Sequence[Reading], past: Past, caller: Caller
+    ) -> dict[str, Any]:
+        """Figures to keep with the round. `readings` are those of its transcript."""
+        return {}
+
+    def illustrated(self, result: Comparison, round_: Round, past: Past) -> Comparison:
+        """With the answers' own words, where their categories say too little."""
+        return result
+
+    def by_own_limits(
+        self, round_: Round, past: Past, baseline: Tallies, log_threshold: float
+    ) -> Comparison | None:
+        """A second look at the round, by limits that the user can set."""
+        return None
 
     def score(self, answers: Answers) -> float | None:
         """How good a round was, from 0 to 1, where answers can be good or bad."""
@@ -112,27 +184,33 @@ class Battery(ABC):
         ]
 
     def version(self, sent_via: str) -> str:
-        return hashlib.sha256(ascii([self.content(), sent_via]).encode()).hexdigest()[:12]
+        return hashlib.sha256(ascii([self.content(), sent_via]).encode()).hexdigest()[
+            :VERSION_DIGITS
+        ]
 
 
 def whole_answer(reading: Reading) -> str:
     assert reading.exchange.outcome is Outcome.OK
     if is_lost_to_reasoning(reading):
-        raise UnusableError("reasoning used up the token limit")
+        raise UnusableError("lost_to_reasoning")
     if reading.exchange.streamed and not reading.reply.ended:
-        raise UnusableError("the stream ended early")
+        raise UnusableError("stream_ended")
     return text_of(reading)
 
 
 def plain_answer(reading: Reading) -> str:
     answer = whole_answer(reading)
     if reading.exchange.tool_calls:
-        raise UnusableError("the model called a tool")
+        raise UnusableError("tool_called")
     if reading.exchange.refusal or is_refusal(answer):
-        raise UnusableError("the model refused")
+        raise UnusableError("refused")
     if not answer:
-        raise UnusableError("the answer was empty")
+        raise UnusableError("empty")
     return answer
+
+
+def too_few_answers() -> TooLittle:
+    return TooLittle(phrase("problem.too_few"), Shortfall.ANSWERS)
 
 
 def commonest(counts: Counts) -> str:

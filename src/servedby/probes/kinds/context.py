@@ -5,10 +5,13 @@ from collections.abc import Sequence
 
 import orjson
 
+from servedby.config.probes import Probes
+from servedby.core.comparisons import Comparison, Different, Same, TooLittle
+from servedby.core.phrases import phrase
 from servedby.core.words import Kind
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.probes.kinds.base import Assessment, Battery, Tallies, plain_answer
+from servedby.probes.kinds.base import ProbeKind, Tallies, plain_answer
 from servedby.probes.wording import Wording
 from servedby.stats.splits import Answers
 
@@ -19,7 +22,7 @@ _CODE = re.compile(r"\b[A-Z]{2}\d{5}\b")
 _ASK = "List every reference code in this text, in order, and nothing else."
 
 
-class LongContext(Battery):
+class LongContext(ProbeKind):
     name = "context"
 
     def categorise(self, cell: str, reading: Reading) -> str:
@@ -27,25 +30,20 @@ class LongContext(Battery):
         lost = [place for place, code in zip(_POSITIONS, codes, strict=True) if code not in answer]
         return orjson.dumps({"lost": lost, "tokens": reading.exchange.usage.input_tokens}).decode()
 
-    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
         seen = {cell: orjson.loads(category) for cell, category in rounds[-1].items()}
         if seen.keys() != self.cells.keys():
-            return Assessment(0, "A prompt was refused, which is honest, and no truncation")
+            return TooLittle(phrase("context.declined"))
         if any(seen[cell]["lost"] for cell in _CONTROL_TOKENS):
-            return Assessment(
-                0, "The model misses codes even in short prompts, so this says nothing"
-            )
+            return TooLittle(phrase("context.weak"))
         if not (lost := seen["long"]["lost"]):
-            return Assessment(0, "All three codes came back")
-
-        summary = f"The {' and '.join(lost)} of a long prompt did not come back"
+            return Same(phrase("context.whole"), change_score=0.0)
         shortfall = self._shortfall({cell: each["tokens"] for cell, each in seen.items()})
-        if shortfall and shortfall > 0.05 * seen["long"]["tokens"]:
-            summary += f", and about {shortfall:,} input tokens were not counted"
-        else:
-            summary += ", though its tokens were billed. A weak model can lose a code too"
-        evidence = {"lost": lost, "shortfall_tokens": shortfall}
-        return Assessment(1, summary, Kind.TRUNCATION, evidence=evidence)
+        is_uncounted = bool(shortfall and shortfall > 0.05 * seen["long"]["tokens"])
+        what = phrase("context.cut", lost=lost, shortfall_tokens=shortfall, uncounted=is_uncounted)
+        return Different(what, Kind.TRUNCATION, change_score=1.0)
 
     def _shortfall(self, tokens: dict[str, int | None]) -> int | None:
         """Two short prompts give the tokens a character, whatever else is added to them."""
@@ -57,11 +55,10 @@ class LongContext(Battery):
         return max(round(short + rate * (chars[2] - chars[0])) - long, 0)
 
 
-def planted_prompts(wording: Wording, tokens: int) -> dict[str, Question]:
-    return {
-        cell: Question(_planted(wording, size), None, 64, 0.0)
-        for cell, size in (_CONTROL_TOKENS | {"long": tokens}).items()
-    }
+def build(settings: Probes, wording: Wording) -> LongContext:
+    sizes = _CONTROL_TOKENS | {"long": settings.context.tokens}
+    cells = {cell: Question(_planted(wording, size), None, 64, 0.0) for cell, size in sizes.items()}
+    return LongContext(cells, baseline_rounds=0)
 
 
 def _planted(wording: Wording, tokens: int) -> str:

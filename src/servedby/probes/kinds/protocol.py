@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from servedby.config.probes import Probes
+from servedby.core.comparisons import Comparison, Different, Same
+from servedby.core.phrases import phrase
 from servedby.core.words import Fault, Kind
 from servedby.dialects.fields import dig, parse_json
 from servedby.dialects.probing import Feature, Question
 from servedby.dialects.reading import Reading
 from servedby.identity.names import parse_name
-from servedby.probes.kinds.base import Assessment, Battery, Tallies, UnusableError
+from servedby.probes.kinds.base import ProbeKind, Tallies, UnusableError
 from servedby.probes.wording import Wording
 from servedby.stats.splits import Answers
 from servedby.upstream.answers import text_of
@@ -15,15 +18,9 @@ from servedby.upstream.faults import faults_of
 from servedby.upstream.routes import Route
 
 _WORKS, _IGNORED = "works", "ignored"
-_NAMES = {
-    Feature.TOOL: "tool calls",
-    Feature.SCHEMA: "JSON schemas",
-    Feature.STREAM: "streaming",
-    Feature.THINKING: "thinking signatures",
-}
 
 
-class Protocol(Battery):
+class Protocol(ProbeKind):
     name = "protocol"
     usable_after_rounds = 0
 
@@ -46,32 +43,29 @@ class Protocol(Battery):
             Feature.THINKING: bool(reading.reply.thinking_signed),
         }[Feature(cell)]
         if not works and (reading.reply.is_cut_off or cell == Feature.THINKING):
-            raise UnusableError("the answer was cut off, or the model chose not to think")
+            raise UnusableError("cut_off")
         return _WORKS if works else _IGNORED
 
-    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
         # A model may lack a feature. Ignoring one is a fault only if it is known to work.
         broken = {
             cell: result
             for cell, result in rounds[-1].items()
             if result != _WORKS and (result != _IGNORED or set(baseline.get(cell, ())) == {_WORKS})
         }
-        listed = ", ".join(
-            f"{_NAMES[Feature(cell)]} ({result.replace('_', ' ')})"
-            for cell, result in sorted((broken or rounds[-1]).items())
-        )
-        if not broken:
-            return Assessment(0, f"Tried {listed}")
-        return Assessment(1, f"It breaks {listed}", Kind.PROTOCOL_FAULT, evidence=broken)
+        if broken:
+            what = phrase("protocol.broken", features=sorted(broken.items()), **broken)
+            return Different(what, Kind.PROTOCOL_FAULT, change_score=1.0)
+        tried = phrase("protocol.tried", features=sorted(rounds[-1].items()))
+        return Same(tried, is_clear=baseline.keys() <= rounds[-1].keys(), change_score=0.0)
 
 
-def own_trials(wording: Wording) -> dict[str, Question]:
-    return {
+def build(settings: Probes, wording: Wording) -> Protocol:
+    limits = {Feature.TOOL: 128, Feature.SCHEMA: 64, Feature.STREAM: 32, Feature.THINKING: 2048}
+    cells = {
         str(feature): Question(wording.one(f"protocol_{feature}"), None, limit, 0.0, feature)
-        for feature, limit in {
-            Feature.TOOL: 128,
-            Feature.SCHEMA: 64,
-            Feature.STREAM: 32,
-            Feature.THINKING: 2048,
-        }.items()
+        for feature, limit in limits.items()
     }
+    return Protocol(cells, baseline_rounds=2)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from servedby.config.probes import Probes
-from servedby.core.hashing import Hasher
+from servedby.core.phrases import phrase
 from servedby.dialects.dialogue.codecs import CODECS
 from servedby.dialects.probing import Question
 from servedby.probes.kinds.base import Answered
 from servedby.probes.kinds.canary import Canary
+from servedby.probes.wording import Wording
 from servedby.tasks.files import Task, load_tasks
 from servedby.tasks.loop import Limits, Loop
 from servedby.tasks.workspace import Workspace
@@ -35,14 +36,16 @@ class TaskCanary(Canary):
         attempt = await loop.run()
         category = None if attempt.passed is None else f"{attempt.passed:.2f}"
         # Not the attempt's own problem, whose words are the provider's.
-        problem = attempt.problem and (failure_of(loop.last) if loop.last else "no response")
-        return Answered(loop.last, category, problem, "; ".join(attempt.reasons))
+        failure = failure_of(loop.last) if loop.last else phrase("problem.no_response")
+        return Answered(
+            loop.last, category, failure if attempt.problem else None, "; ".join(attempt.reasons)
+        )
 
     def content(self) -> list[object]:
         return [task.digest for _, task in sorted(self.tasks.items())]
 
 
-def load_task_canary(settings: Probes, hasher: Hasher) -> TaskCanary | None:
+def build(settings: Probes, wording: Wording) -> TaskCanary | None:
     if (path := settings.tasks.file) is None:
         return None
     tasks, folder = {task.id: task for task in load_tasks(path)}, settings.tasks.workspace
@@ -52,7 +55,7 @@ def load_task_canary(settings: Probes, hasher: Hasher) -> TaskCanary | None:
         f"tasks {path.name.partition('.')[0]}",
         dict.fromkeys(tasks, "tools"),
         settings.canary.rules,
-        embedder_of(settings.canary.embeddings, hasher),
+        embedder_of(settings.canary.embeddings, wording.hasher),
         tasks,
         Limits(workspace=Workspace(folder.resolve()) if folder else None),
     )

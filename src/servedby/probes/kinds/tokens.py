@@ -1,12 +1,16 @@
 """The token count of fixed strings, which shows the tokenizer and whatever is added or inflated."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from statistics import median
 
+from servedby.config.probes import Probes
+from servedby.core.comparisons import Comparison, Different, Same
+from servedby.core.phrases import phrase
 from servedby.core.words import Kind
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.probes.kinds.base import Assessment, Battery, Tallies, UnusableError
+from servedby.probes.kinds.base import ProbeKind, Tallies, UnusableError, too_few_answers
 from servedby.probes.wording import Wording
 from servedby.stats.splits import Answers
 from servedby.text.tokens import most_tokens
@@ -19,62 +23,63 @@ _MIN_CELLS = 4
 _LARGE_TEMPLATE_TOKENS = 150
 
 
-class Tokens(Battery):
+class Tokens(ProbeKind):
+    """Equal counts prove nothing of the model: a vendor's small one shares its tokenizer."""
+
     name = "tokens"
 
     def categorise(self, cell: str, reading: Reading) -> str:
         if not reading.exchange.usage.input_tokens:
-            raise UnusableError("the upstream reports no input tokens")
+            raise UnusableError("no_usage")
         return str(reading.exchange.usage.input_tokens)
 
-    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        if not baseline:
+            return self._alone(rounds[-1])
         counts = {cell: int(count) for cell, count in rounds[-1].items() if baseline.get(cell)}
         known = {cell: [int(count) for count in baseline[cell]] for cell in counts}
         if len(counts) < _MIN_CELLS:
-            return Assessment(0)
+            return too_few_answers()
         # An endpoint with several backends has several counts for one string.
         slack = _SLACK_TOKENS + max(max(seen) - min(seen) for seen in known.values())
-        pairs = [
-            (min(known[c], key=lambda n: abs(n - count)), count) for c, count in counts.items()
-        ]
-        if sum(abs(now - then) > slack for then, now in pairs) * 2 < len(pairs):
-            return Assessment(0, "Its token counts are as expected")
-        return _explain(pairs, slack)
+        pairs = {c: (min(known[c], key=lambda n: abs(n - now)), now) for c, now in counts.items()}
+        is_off = sum(abs(now - then) > slack for then, now in pairs.values()) * 2 >= len(pairs)
+        different = self._explained(pairs, slack)
+        return self.weigh(float(is_off), baseline, rounds[-1:], phrase("tokens.same"), different)
 
-    def assess_alone(self, answers: Answers) -> Assessment:
+    def _alone(self, answers: Answers) -> Comparison:
         extra = min(
             int(count) - most_tokens(self.cells[cell].prompt.encode())
             for cell, count in answers.items()
         )
         shortest = min(map(int, answers.values()))
         if extra <= 0 or shortest <= _LARGE_TEMPLATE_TOKENS:
-            return Assessment(0)
-        summary = (
-            f"Even a prompt of a few words is billed {shortest:,} input tokens. The rest is added "
-            "by a relay, or by the maker's own template"
-        )
-        return Assessment(1, summary, Kind.HIDDEN_PROMPT, evidence={"added_tokens": shortest})
+            return Same(phrase("tokens.plausible", shortest=shortest))
+        return Different(phrase("tokens.padded", added_tokens=shortest), Kind.HIDDEN_PROMPT)
+
+    def _explained(self, by_cell: Mapping[str, tuple[int, int]], slack: int) -> Different:
+        pairs = list(by_cell.values())
+        cell = max(by_cell, key=lambda c: abs(math.log(by_cell[c][1] / by_cell[c][0])))
+        then, now = by_cell[cell]
+        example = {"asked": self.cells[cell].prompt, "before": then, "after": now}
+        what = phrase("tokens.different", expected_and_counted=pairs, **example)
+        offset = round(median(now - then for then, now in pairs))
+        if all(abs(now - then - offset) <= slack for then, now in pairs):
+            kind = Kind.HIDDEN_PROMPT if offset > 0 else Kind.FINGERPRINT_CHANGED
+            return Different(what.given(added_tokens=offset), kind)
+        factor = sum(now for _, now in pairs) / sum(then for then, _ in pairs)
+        if factor >= _MIN_FACTOR and all(abs(now - factor * then) <= slack for then, now in pairs):
+            return Different(what.given(factor=round(factor, 3)), Kind.USAGE_INFLATED)
+        return Different(what)
 
 
-def _explain(pairs: list[tuple[int, int]], slack: int) -> Assessment:
-    evidence = {"expected_and_counted": pairs}
-    offset = round(median(now - then for then, now in pairs))
-    if all(abs(now - then - offset) <= slack for then, now in pairs):
-        if offset > 0:
-            summary = f"Every request is billed {offset:,} more input tokens: a hidden prompt"
-            return Assessment(1, summary, Kind.HIDDEN_PROMPT, evidence={"added_tokens": offset})
-        summary = (
-            f"Every request is billed {-offset:,} fewer input tokens: its template has changed"
-        )
-        return Assessment(1, summary, evidence=evidence)
-    factor = sum(now for _, now in pairs) / sum(then for then, _ in pairs)
-    if factor >= _MIN_FACTOR and all(abs(now - factor * then) <= slack for then, now in pairs):
-        summary = f"Every request is billed {factor:.2f} times the expected input tokens"
-        return Assessment(1, summary, Kind.USAGE_INFLATED, evidence={"factor": round(factor, 3)})
-    return Assessment(1, "Its token counts follow another tokenizer", evidence=evidence)
+def build(settings: Probes, wording: Wording) -> Tokens:
+    return Tokens(_own_strings(wording), baseline_rounds=3)
 
 
-def own_strings(wording: Wording) -> dict[str, Question]:
+def _own_strings(wording: Wording) -> dict[str, Question]:
     """Each in other scripts and of another length, so that no two tokenizers scale alike."""
     texts = [wording.one("greetings")]
     for length, passage in enumerate(wording.some("passages", _STRINGS - 1), start=1):

@@ -1,20 +1,27 @@
 """The one-word fingerprint: asked to pick freely, each model has favourites of its own."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import Field
 
 from servedby.config.documents import Section, check_ids, read_document
+from servedby.config.probes import Probes
+from servedby.core.comparisons import Comparison, Different
+from servedby.core.phrases import Phrase, phrase
+from servedby.core.words import Evidence
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.probes.kinds.base import Assessment, Battery, Tallies, plain_answer
+from servedby.probes.kinds.base import ProbeKind, Tallies, plain_answer, too_few_answers
 from servedby.probes.wording import Wording
-from servedby.stats.splits import WINDOWS, Answers, compare_latest
+from servedby.stats.splits import WINDOWS, Answers, compare_latest, effect_size, log_e_value, tally
 from servedby.text.answers import first_word
 
 _MAX_TOKENS = 8
 _CELLS_PER_LANGUAGE = 10
+# For the count that a reader is given. The test itself needs no such line.
+_CHANGED_CELL = 0.5
 
 
 class _Prompt(Section):
@@ -23,28 +30,68 @@ class _Prompt(Section):
     prompt: str = Field(min_length=1)
 
 
-class Words(Battery):
+class Words(ProbeKind):
     name = "words"
     min_change = 0.1
-    min_critical_change = 0.25
+    min_large_change = 0.25
+    proves = Evidence.REFERENCE
+    min_answers = 40
+    is_statistical = True
     usable_after_rounds = 5
-    identifies = True
     rounds_to_recover = 4
+    rounds_recalled = WINDOWS[-1]
 
     def categorise(self, cell: str, reading: Reading) -> str:
         return first_word(plain_answer(reading))
 
-    def assess(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
-        return _assess(baseline, rounds, WINDOWS)
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        return self._compare(baseline, rounds, log_threshold, WINDOWS)
 
-    def assess_together(self, baseline: Tallies, rounds: Sequence[Answers]) -> Assessment:
-        return _assess(baseline, rounds, [len(rounds)])
+    def compare_together(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        return self._compare(baseline, rounds, log_threshold, [len(rounds)])
+
+    def _compare(
+        self,
+        baseline: Tallies,
+        rounds: Sequence[Answers],
+        log_threshold: float,
+        windows: Sequence[int],
+    ) -> Comparison:
+        test = compare_latest(baseline, rounds, windows)
+        recent = {c: n for c, n in tally(rounds[-test.rounds :]).items() if baseline.get(c)}
+        if not recent:
+            return too_few_answers()
+        what = self._telling_change(baseline, recent).given(log10_e_value=test.log10_e)
+        same = phrase("words.same", questions=len(recent))
+        different = Different(what, rounds=test.rounds)
+        return self.weigh(
+            test.effect, baseline, rounds, same, different, test.log_e / log_threshold
+        )
+
+    def _telling_change(self, baseline: Tallies, recent: Tallies) -> Phrase:
+        cell = max(sorted(recent), key=lambda c: log_e_value(baseline, {c: recent[c]}))
+        old, new = Counter(baseline[cell]), Counter(recent[cell])
+        gains = {word: new[word] / new.total() - old[word] / old.total() for word in old + new}
+        lost, won = min(gains, key=gains.__getitem__), max(gains, key=gains.__getitem__)
+        changed = sum(effect_size(baseline, {c: n}) >= _CHANGED_CELL for c, n in recent.items())
+        return phrase(
+            "words.different",
+            changed=changed,
+            questions=len(recent),
+            asked=self.cells[cell].prompt,
+            before={"answer": lost, "times": old[lost], "of": old.total()},
+            after={"answer": won, "times": new[won], "of": new.total()},
+        )
 
 
-def _assess(baseline: Tallies, rounds: Sequence[Answers], windows: Sequence[int]) -> Assessment:
-    comparison = compare_latest(baseline, rounds, windows)
-    summary = f"Its one-word answers are {comparison.effect:.0%} further off than chance explains"
-    return Assessment(comparison.effect, summary, log_e=comparison.log_e)
+def build(settings: Probes, wording: Wording) -> Words:
+    path = settings.words.prompts
+    cells = read_prompts(path) if path else _own_prompts(wording)
+    return Words(cells, settings.words.baseline_rounds)
 
 
 def word_question(prompt: str, system: str | None) -> Question:
@@ -57,7 +104,7 @@ def read_prompts(path: Path) -> dict[str, Question]:
     return {item.cell: word_question(item.prompt, item.system) for item in prompts}
 
 
-def own_prompts(wording: Wording) -> dict[str, Question]:
+def _own_prompts(wording: Wording) -> dict[str, Question]:
     cells = {}
     for language in ("en", "zh"):
         system = wording.one(f"words_system_{language}")

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 from servedby.core.exchange import Target
+from servedby.core.rounds import Round
 from servedby.store import Store, orders, rounds, targets
-from servedby.store.rounds import Round
 
 _PICK_UP_S = 10.0
 _FINISH_S = 1800.0

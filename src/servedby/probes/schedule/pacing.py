@@ -57,7 +57,7 @@ class Schedule:
         self.failures_running = self.failures_running + 1 if outcome is ProbeOutcome.INVALID else 0
         self.is_calm = outcome is ProbeOutcome.MATCH and filed.rounds_unchanged >= _ROUNDS_OF_CALM
         pause_s, rest_s = every_s * (1 + self.is_calm), affordable_s
-        if outcome is ProbeOutcome.LEARNING:
+        if filed.has_joined_baseline:
             pause_s, rest_s = min(every_s, _ENROLMENT_PAUSE_S), 0.0
         elif outcome is ProbeOutcome.INVALID:
             pause_s = min(every_s, _FIRST_RETRY_S * 4 ** min(self.failures_running - 1, 8))

@@ -11,10 +11,12 @@ from functools import partial
 
 from servedby.config.probes import Probes
 from servedby.core.exchange import Target
-from servedby.core.words import PROBE_NAMES, Cause, ProbeOutcome, Severity
-from servedby.probes.forks import FORK, probe_fork
-from servedby.probes.kinds.bank import BankProbe
-from servedby.probes.rounds import Probed, Prober
+from servedby.core.phrases import phrase
+from servedby.core.rounds import FORK
+from servedby.core.words import PROBE_NAMES
+from servedby.messages import say
+from servedby.probes.forks import probe_fork
+from servedby.probes.rounds import Probed, RoundRunner
 from servedby.probes.schedule.keyring import Keyring
 from servedby.probes.schedule.leasing import Leases
 from servedby.probes.schedule.pacing import Schedule, until_new_budget_s
@@ -23,6 +25,7 @@ from servedby.store.orders import Order
 from servedby.upstream.budget import affordable_interval_s
 from servedby.upstream.routes import Route
 from servedby.upstream.senders import CommandRoute
+from servedby.verdicts.judge import judge
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ def scheduled_probes(settings: Probes, route: Route) -> list[str]:
 
 @dataclass(slots=True)
 class Scheduler:
-    prober: Prober
+    runner: RoundRunner
     keyring: Keyring
     surviving: Callable[[str], AbstractContextManager[None]]
     """Guards a step of the given name, so that its failure is counted and ends nothing else."""
@@ -51,7 +54,7 @@ class Scheduler:
     _leases: Leases = field(init=False)
 
     def __post_init__(self) -> None:
-        self._leases = Leases(self.prober.store)
+        self._leases = Leases(self.runner.store)
 
     async def run(self) -> None:
         tasks: dict[Target, asyncio.Task[None]] = {}
@@ -77,7 +80,7 @@ class Scheduler:
                 self._leases.renew(set())
 
     def _probes_by_target(self) -> dict[Target, list[str]]:
-        settings = self.prober.config.probes
+        settings = self.runner.config.probes
         routes = self.keyring.routes(time.time())
         names = {target: scheduled_probes(settings, route) for target, route in routes.items()}
         if settings.fork:
@@ -100,7 +103,7 @@ class Scheduler:
             return max(schedule.due_at, schedule.allowed_at)
         probed = None
         try:
-            if self.prober.config.probes.mode == "nudge":
+            if self.runner.config.probes.mode == "nudge":
                 log.warning("A %s probe of %s is due: servedby probe now", name, target)
             elif start := await self._round(target, name, None, on_schedule=True):
                 async with self._slots:
@@ -121,38 +124,32 @@ class Scheduler:
             known = self.keyring.conversations()
             own = [key for key, each in known.items() if each.latest.target == target]
             conversation = known.get(conversation_id or (own or [""])[-1])
-            return partial(probe_fork, self.prober, conversation) if conversation else None
+            return partial(probe_fork, self.runner, conversation) if conversation else None
         route = self.keyring.routes(time.time()).get(target)
-        battery = await asyncio.to_thread(self.prober.battery, name, route) if route else None
-        if not route or not battery:
+        kind = await asyncio.to_thread(self.runner.kind, name, route) if route else None
+        if not route or not kind or (on_schedule and not kind.knows(target.model)):
             return None
-        if (
-            on_schedule
-            and isinstance(battery, BankProbe)
-            and not battery.namer.listed_as(target.model)
-        ):
-            return None
-        return partial(self.prober.run, route, battery)
+        return partial(self.runner.run, route, kind)
 
     def _every_s(self, name: str) -> float:
         # A fork follows activity alone, and has no interval of its own.
-        return _CLAIM_S * 10**6 if name == FORK else self.prober.config.probes.of(name).every_s
+        return _CLAIM_S * 10**6 if name == FORK else self.runner.config.probes.of(name).every_s
 
     def _claim(self, target: Target, name: str) -> tuple[Schedule, bool]:
         """Take a due round before another process does."""
-        settings = self.prober.config.probes
+        settings = self.runner.config.probes
         stamp = f"{self._every_s(name)} {settings.budget} {settings.mode}"
         activity = settings.activity if name in FOLLOW_ACTIVITY else None
         # Most looks find nothing due, and should not take the write lock to find that out.
-        for transaction in (self.prober.store.read, self.prober.store.write):
+        for transaction in (self.runner.store.read, self.runner.store.write):
             with transaction() as db:
                 now, record = time.time(), targets.get(db, target)
                 schedule = states.load(db, target, f"schedule:{name}", Schedule)
+                standing = incidents.standing(db, record.id) if record else []
                 suspicions = [
                     each.first_at
-                    for each in (incidents.standing(db, record.id) if record else [])
-                    if each.finding.cause is Cause.UPSTREAM and each.finding.source != name
-                    if each.finding.severity is not Severity.INFO
+                    for each in standing
+                    if each.finding.source != name and judge([each.finding]).onset
                 ]
                 exchanges = record.exchanges if record else 0
                 is_due = schedule.is_due(now, exchanges, activity, max(suspicions, default=0.0))
@@ -160,7 +157,7 @@ class Scheduler:
                 is_orphaned = schedule.claimed_by not in ("", self._leases.holder)
                 if not (is_due or is_orphaned) and schedule.settings == stamp:
                     return schedule, False
-                if transaction == self.prober.store.write:
+                if transaction == self.runner.store.write:
                     schedule.allowed_at = now + min(self._every_s(name), _CLAIM_S)
                     schedule.exchanges, schedule.settings = exchanges, stamp
                     schedule.claimed_by = self._leases.holder
@@ -168,7 +165,7 @@ class Scheduler:
         return schedule, True
 
     def _plan(self, target: Target, name: str, schedule: Schedule, probed: Probed | None) -> None:
-        now, settings = time.time(), self.prober.config.probes
+        now, settings = time.time(), self.runner.config.probes
         if probed is None:
             # A bank may be imported at any time, and is then soon put to use.
             wait_s = min(self._every_s(name), _STORE_POLL_S * 12)
@@ -184,22 +181,23 @@ class Scheduler:
             len(everything.get(target, "1")),
         )
         schedule.plan(probed.filed, now, self._every_s(name), affordable_s, self.rng)
-        if name == FORK and probed.filed.round.outcome is ProbeOutcome.LEARNING:
+        if name == FORK and probed.filed.has_joined_baseline:
             schedule.due_at = now + self._every_s(name)
         wait_s = probed.caller.retry_after_s
         if probed.asked.out_of_budget:
             wait_s = until_new_budget_s(now, self.rng)
         schedule.allowed_at = max(schedule.allowed_at, now + wait_s)
         if probed.asked.out_of_budget or schedule.failures_running == 1:
-            log.warning("The %s probe of %s stopped: %s.", name, target, probed.asked.problem)
+            problem = probed.filed.round.problem or phrase("problem.too_few")
+            log.warning("The %s probe of %s stopped: %s.", name, target, say(problem))
 
     def _save(self, target: Target, name: str, schedule: Schedule) -> None:
         schedule.claimed_by = ""
-        with self.prober.store.write() as db:
+        with self.runner.store.write() as db:
             states.save(db, target, f"schedule:{name}", schedule)
 
     def _take_orders(self) -> list[tuple[Order, Target]]:
-        with self.prober.store.read() as db:
+        with self.runner.store.read() as db:
             waiting = orders.waiting(db)
             by_id = {each.id: each.target for each in targets.listed(db)} if waiting else {}
         routes, conversations = self.keyring.routes(time.time()), self.keyring.conversations()
@@ -207,7 +205,7 @@ class Scheduler:
         for order in waiting:
             target = by_id[order.target_id]
             if order.conversation in conversations if order.conversation else target in routes:
-                with self.prober.store.write() as db:
+                with self.runner.store.write() as db:
                     taken += [(order, target)] if orders.take(db, order.id) else []
         return taken
 
@@ -221,5 +219,5 @@ class Scheduler:
             await asyncio.to_thread(self._complete, order, round_ids)
 
     def _complete(self, order: Order, round_ids: list[int]) -> None:
-        with self.prober.store.write() as db:
+        with self.runner.store.write() as db:
             orders.complete(db, order.id, round_ids)

@@ -1,0 +1,35 @@
+"""When the user last accepted a change of a model, and on which accounts they did not."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from servedby.core.exchange import Target
+from servedby.store import incidents, states
+
+STATE = "acceptance"
+
+
+@dataclass(slots=True)
+class Acceptance:
+    time: float = 0.0
+    open_incidents: dict[str, list[int]] = field(default_factory=dict)
+    """Of the accounts whose change was not accepted."""
+
+    def leaves_out(self, db: Connection, target: Target) -> bool:
+        """A new baseline that learnt from such an account would make its change the normal."""
+        own = self.open_incidents.get(target.account)
+        return bool(own and incidents.is_any_open(db, own))
+
+
+def put(db: Connection, host: str, model: str, acceptance: Acceptance) -> None:
+    states.save(db, Target(host, model, ""), STATE, acceptance)
+
+
+def get(db: Connection, target: Target) -> Acceptance:
+    return states.load(db, Target(target.host, target.model, ""), STATE, Acceptance)
+
+
+def times(db: Connection) -> dict[tuple[str, str], float]:
+    everything = states.of_all(db, STATE, Acceptance)
+    return {(owner.host, owner.model): each.time for owner, each in everything.items()}
