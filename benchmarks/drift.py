@@ -1,5 +1,6 @@
 """Drift in live traffic, through the product's own ingest: what is caught, missed and misblamed."""
 
+import math
 import random
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -78,8 +79,15 @@ def swap(pair, seed):
     after = zip(rows[BEFORE:], answers, strict=True)
     with fresh_pipeline() as pipeline:
         pipeline.feed(*replayed(clock, rows[:BEFORE], old))
+        swapped_at = clock.time + clock.pause_s
         ours = delay(pipeline, [chat(clock, row["prompt"], answer) for row, answer in after])
-    return ours, familiar_rules_fire([row["answers"][old] for row in rows[:BEFORE]], answers)
+        onsets = [each.onset.time for each in pipeline.incidents() if each.kind == "output_drift"]
+    off_by = abs(onsets[0] - swapped_at) / clock.pause_s if ours else None
+    return (
+        ours,
+        off_by,
+        familiar_rules_fire([row["answers"][old] for row in rows[:BEFORE]], answers),
+    )
 
 
 def shifted_rows(shift, rows, rng):
@@ -150,11 +158,14 @@ def refusal_phrases():
 def main():
     with ProcessPoolExecutor() as pool:
         for title, pairs in (("Tuned on", TUNED_ON), ("Held out", HELD_OUT)):
-            print(f"\n| {title} | Caught | Median answers | Familiar rules | Median |")
+            print(
+                f"\n| {title} | Caught | Median answers | Start off by | Familiar rules | Median |"
+            )
             for pair in pairs:
-                ours, theirs = zip(*pool.map(partial(swap, pair), range(RUNS)), strict=True)
+                ours, off_by, theirs = zip(*pool.map(partial(swap, pair), range(RUNS)), strict=True)
                 label = f"{pair[1]} to {pair[2]}" + (f", {pair[3]:.0%}" if pair[3] < 1 else "")
-                print(f"| {label} | {caught(ours)} | {caught(theirs)} |", flush=True)
+                error = median([each for each in off_by if each is not None] or [math.nan])
+                print(f"| {label} | {caught(ours)} | {error:.0f} | {caught(theirs)} |", flush=True)
         print("\n| Change of input | Blamed on the upstream | input_drift | Familiar rules fire |")
         for shift in (
             "None",

@@ -89,7 +89,7 @@ def test_a_changed_target_shows_since_when_in_the_configs_language(
     ]:
         plain_upstream.answer = Endpoint(weights)
         for _ in range(rounds):
-            installation.invoke("probe", "now", "--only", probe)
+            installation.run("probe", "now", "--only", probe)
 
     with opened(browser, installation.serve().admin_url, locale="en-US") as page:
         card = page.locator("article")
