@@ -107,7 +107,8 @@ class Audit:
         judged = judge_round(round_, _for_an_audit(result, kind, sample), source)
         self.record.rounds.append(round_ := judged.round)
         if isinstance(judged.signal, Finding):
-            self.record.findings.append(judged.signal)
+            onset = replace(judged.signal.onset, bad=None, of=None)  # One look counts nothing.
+            self.record.findings.append(replace(judged.signal, onset=onset))
         elif round_.outcome is ProbeOutcome.INVALID and round_.problem:
             self.record.not_checked[kind.name] = round_.problem
         elif kind.proves and round_.outcome is ProbeOutcome.LEARNING and round_.detail:

@@ -72,7 +72,7 @@ class Writer:
     def _audit(self, audit: AuditRecord) -> Iterator[Block]:
         title = self._say("audit", time=_time(audit.time), verdict=audit.verdict)
         yield Heading(title, 3, audit.verdict)
-        if audit.findings:
+        if audit.findings and not self.in_brief:
             yield self._findings(audit.findings)
         rows = [
             [term(each.name, "probe", self.language), self._word(each.outcome), self._told(each)]

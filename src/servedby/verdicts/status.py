@@ -56,7 +56,7 @@ class Status:
 def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> list[Status]:
     """Of these targets, or of all."""
     standing: dict[int, list[Finding]] = defaultdict(list)
-    for each in incidents.standing(db):
+    for each in (unresolved := incidents.standing(db)):
         standing[each.target_id].append(each.finding)
     valid, last = (
         _by_target(rounds.latest_of_each(db, valid_only=v, target_ids=ids)) for v in (True, False)
@@ -64,7 +64,9 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
     pinned, accepted_at = baselines.pinned_versions(db), acceptances.times(db)
     spent, records = spend.by_target(db, utc_day(now)), targets.listed(db, ids)
     drifts = drift.standings(db, None if ids is None else [each.target for each in records])
-    steering, audited = actions.in_state(db, actions.State.ACTIVE), audits.of_all(db)
+    # With no proxy running, nothing has yet ended the halt of a resolved incident.
+    open_ids, audited = {each.incident_id for each in unresolved}, audits.of_all(db)
+    steering = [a for a in actions.in_state(db, actions.State.ACTIVE) if a.incident_id in open_ids]
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since = targets.newest_accounts_since(db)
 

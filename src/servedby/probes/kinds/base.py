@@ -209,6 +209,35 @@ def plain_answer(reading: Reading) -> str:
     return answer
 
 
+@dataclass(frozen=True)
+class StatisticalKind(ProbeKind):
+    """It needs a share of the false-alarm budget, in `stats/alarms.py`."""
+
+    is_statistical = True
+    rounds_to_recover = 4
+
+    @abstractmethod
+    def test(
+        self,
+        baseline: Tallies,
+        rounds: Sequence[Answers],
+        log_threshold: float,
+        windows: Sequence[int],
+    ) -> Comparison:
+        """`windows` are the numbers of latest rounds to try."""
+
+    def compare(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        doubling = [2**power for power in range(self.rounds_recalled.bit_length())]
+        return self.test(baseline, rounds, log_threshold, doubling)
+
+    def compare_together(
+        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
+    ) -> Comparison:
+        return self.test(baseline, rounds, log_threshold, [len(rounds)])
+
+
 def too_few_answers() -> TooLittle:
     return TooLittle(phrase("problem.too_few"), Shortfall.ANSWERS)
 

@@ -18,7 +18,13 @@ from servedby.probes.canary.grading import grade
 from servedby.probes.canary.rules import apply_rules, broken_rules
 from servedby.probes.canary.scorers import Checks
 from servedby.probes.canary.suite import Item, load_suite
-from servedby.probes.kinds.base import Past, ProbeKind, Tallies, too_few_answers, whole_answer
+from servedby.probes.kinds.base import (
+    Past,
+    StatisticalKind,
+    Tallies,
+    too_few_answers,
+    whole_answer,
+)
 from servedby.probes.wording import Wording
 from servedby.stats.splits import Answers
 from servedby.upstream.caller import Caller
@@ -28,7 +34,7 @@ from servedby.upstream.routes import Route
 
 
 @dataclass(frozen=True)
-class Canary(ProbeKind):
+class Canary(StatisticalKind):
     """Any kind whose categories are scores."""
 
     name = "canary"
@@ -36,8 +42,7 @@ class Canary(ProbeKind):
     min_large_change = 0.12
     # Two good models get the same questions right.
     proves = Evidence.PROBES
-    is_statistical = needs_past = True
-    rounds_to_recover = 4
+    needs_past = True
     rounds_recalled = changes.WINDOWS[-1]
     patience = 12
 
@@ -54,17 +59,7 @@ class Canary(ProbeKind):
     def score(self, answers: Answers) -> float:
         return fmean(map(float, answers.values()))
 
-    def compare(
-        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
-    ) -> Comparison:
-        return self._compare(baseline, rounds, log_threshold, changes.WINDOWS)
-
-    def compare_together(
-        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
-    ) -> Comparison:
-        return self._compare(baseline, rounds, log_threshold, [len(rounds)])
-
-    def _compare(
+    def test(
         self,
         baseline: Tallies,
         rounds: Sequence[Answers],

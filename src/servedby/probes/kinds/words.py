@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -13,7 +14,12 @@ from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import Evidence
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
-from servedby.probes.kinds.base import ProbeKind, Tallies, plain_answer, too_few_answers
+from servedby.probes.kinds.base import (
+    StatisticalKind,
+    Tallies,
+    plain_answer,
+    too_few_answers,
+)
 from servedby.probes.wording import Wording
 from servedby.stats.splits import WINDOWS, Answers, compare_latest, effect_size, log_e_value, tally
 from servedby.text.answers import first_word
@@ -30,31 +36,19 @@ class _Prompt(Section):
     prompt: str = Field(min_length=1)
 
 
-class Words(ProbeKind):
+class Words(StatisticalKind):
     name = "words"
     min_change = 0.1
     min_large_change = 0.25
     proves = Evidence.REFERENCE
     min_answers = 40
-    is_statistical = True
     usable_after_rounds = 5
-    rounds_to_recover = 4
     rounds_recalled = WINDOWS[-1]
 
     def categorise(self, cell: str, reading: Reading) -> str:
         return first_word(plain_answer(reading))
 
-    def compare(
-        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
-    ) -> Comparison:
-        return self._compare(baseline, rounds, log_threshold, WINDOWS)
-
-    def compare_together(
-        self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
-    ) -> Comparison:
-        return self._compare(baseline, rounds, log_threshold, [len(rounds)])
-
-    def _compare(
+    def test(
         self,
         baseline: Tallies,
         rounds: Sequence[Answers],
@@ -73,19 +67,28 @@ class Words(ProbeKind):
         )
 
     def _telling_change(self, baseline: Tallies, recent: Tallies) -> Phrase:
-        cell = max(sorted(recent), key=lambda c: log_e_value(baseline, {c: recent[c]}))
-        old, new = Counter(baseline[cell]), Counter(recent[cell])
-        gains = {word: new[word] / new.total() - old[word] / old.total() for word in old + new}
-        lost, won = min(gains, key=gains.__getitem__), max(gains, key=gains.__getitem__)
-        changed = sum(effect_size(baseline, {c: n}) >= _CHANGED_CELL for c, n in recent.items())
+        ranked = sorted(recent, key=lambda c: (-log_e_value(baseline, {c: recent[c]}), c))
+        changed = [c for c in ranked if effect_size(baseline, {c: recent[c]}) >= _CHANGED_CELL]
+        examples = {}
+        # Half of our prompts are Chinese, and each reader should get one that they can read.
+        for language, is_ascii in (("en", True), ("zh", False)):
+            cell = next(
+                (c for c in changed if self.cells[c].prompt.isascii() is is_ascii), ranked[0]
+            )
+            example = _moved_words(Counter(baseline[cell]), Counter(recent[cell]))
+            examples[language] = {"asked": self.cells[cell].prompt, **example}
         return phrase(
-            "words.different",
-            changed=changed,
-            questions=len(recent),
-            asked=self.cells[cell].prompt,
-            before={"answer": lost, "times": old[lost], "of": old.total()},
-            after={"answer": won, "times": new[won], "of": new.total()},
+            "words.different", changed=len(changed), questions=len(recent), examples=examples
         )
+
+
+def _moved_words(old: Counter[str], new: Counter[str]) -> dict[str, Any]:
+    gains = {word: new[word] / new.total() - old[word] / old.total() for word in old + new}
+    lost, won = min(gains, key=gains.__getitem__), max(gains, key=gains.__getitem__)
+    return {
+        "before": {"answer": lost, "times": old[lost], "of": old.total()},
+        "after": {"answer": won, "times": new[won], "of": new.total()},
+    }
 
 
 def build(settings: Probes, wording: Wording) -> Words:
