@@ -97,6 +97,14 @@ def test_requests_in_parallel_are_no_fallback(pipeline, headers, number, is_slow
     assert pipeline.kinds() == []
 
 
+def test_a_quick_error_that_comes_after_the_next_request_is_no_cause_of_it(pipeline):
+    failed = replace(turn(1, LARGE, status=503), time=START, latency_s=0.7)
+
+    pipeline.feed(failed, replace(turn(1, SMALL), time=START + 0.15))
+
+    assert pipeline.kinds() == []
+
+
 def test_a_side_task_right_after_an_error_is_no_fallback(pipeline):
     aside = turn(2, SMALL, system="Write a title.")
 

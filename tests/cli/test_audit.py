@@ -148,6 +148,8 @@ def test_a_fault_stands_until_an_audit_has_looked_again(audit, reference, instal
     assert verdict_after(*reference, "--only", "logprobs", weights="cheap") == "changed"
     assert verdict_after(weights="cheap") == "changed"
     assert verdict_after(*reference, "--only", "tokens", weights="cheap") == "changed"
+    assert "fixed prompts" in audit()[2]["still_standing"][0]
+    assert "which still stands" in installation.invoke("report").stdout
     assert verdict_after(*reference) == "match"
 
 
@@ -337,6 +339,13 @@ def test_a_bank_that_lacks_the_model_accuses_only_of_a_plainly_other_one(audit, 
         assert (code, verdict) == (0, "unlisted")
         assert "resembles glm-5 (100%)" in detail
     assert result("claude-opus-5", "claude-opus-5")[:2] == (0, "unlisted")
+
+
+def test_a_bank_of_one_answer_verifies_nothing(audit, installation, plain_upstream):
+    plain_upstream.answer = Endpoint(says="Sure")
+    installation.invoke("bank", "enroll", "--base-url", plain_upstream.url, "--model", MODEL)
+
+    assert audit(weights="cheap", says="Sure")[:2] == (0, "learning")
 
 
 def test_twins_in_a_bank_are_not_accused_of_being_each_other(audit, installation, plain_upstream):

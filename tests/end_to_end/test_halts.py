@@ -71,7 +71,9 @@ def test_healthy_probes_do_not_lift_a_halt_that_only_the_app_met(installation, u
     assert app.say("innocent") == 200
     eventually(lambda: app.say("bad") == 400)
 
-    calls = len(upstream.seen)
+    # Nor does one probe that strays.
+    answer, strays, calls = upstream.answer, [Endpoint(claims=CHEAP)], len(upstream.seen)
+    upstream.answer = lambda seen: (strays.pop() if strays else answer)(seen)
     eventually(lambda: len(upstream.seen) > calls + 120)
 
     assert [app.say("bad"), app.say("innocent"), app.say("new")] == [400] * 3
@@ -81,12 +83,16 @@ def test_healthy_probes_do_not_lift_a_halt_that_only_the_app_met(installation, u
     ]
 
 
-def test_other_requests_neither_lift_a_conversations_halt_nor_turn_it_green(installation, start):
+def test_other_requests_neither_lift_a_conversations_halt_nor_turn_it_green(
+    installation, upstream, start
+):
     app = start(in_session("bad", claims=CHEAP), actions=[{"do": "halt", "scope": "conversation"}])
     eventually(lambda: app.say("bad") == 400)
 
     assert {app.say("good") for _ in range(60)} == {200}
     assert {app.say("bad", "gpt-4o") for _ in range(31)} == {200}
+    upstream.answer = in_session("lucky", claims="gpt-7-ultra")
+    assert {app.say("lucky") for _ in range(12)} == {200}
 
     assert (app.verdict("bad"), app.verdict("good")) == ("downgraded", "match")
     assert app.say("bad") == 400

@@ -71,7 +71,7 @@ def test_rounds_that_cannot_tell_end_no_alarm(installation, probe):
             honest(seen) if seen.body in answered else Endpoint(says=" ", has_logprobs=False)(seen)
         )
 
-    probe("logprobs", 5, half)
+    assert probe("logprobs", 5, half)["outcome"] == "invalid"
     assert installation.rows("status")[0]["verdict"] == "changed"
     assert probe("logprobs", 3, honest)["detail"] == "It is back to normal"
 
@@ -120,6 +120,24 @@ def test_a_trusted_endpoint_verifies_only_by_a_probe_that_tells_models_apart(
         assert evidence_after("canary", 6) == ("match", "names")
         assert evidence_after("words", 5) == ("match", "names")
         assert evidence_after("words", 1) == ("match", "reference")
+
+
+def test_a_targets_own_baseline_does_not_end_what_a_reference_found(
+    installation, probe, plain_upstream
+):
+    def configure(*more):
+        relay = {"base_url": plain_upstream.url, "model": MODEL}
+        installation.configure({"probes": only_probes(), "targets": [*more, relay]})
+
+    probe("logprobs", 5, Endpoint("cheap"))
+    with closing(Upstream()) as trusted:
+        trusted.answer = Endpoint()
+        configure({"base_url": trusted.url, "model": MODEL, "trusted": True})
+        assert probe("logprobs", 6)["outcome"] == "changed"
+
+    configure()
+
+    assert probe("logprobs", 5)["outcome"] == "changed"
 
 
 def test_a_new_kind_takes_one_file_and_one_line(installation, plain_upstream):

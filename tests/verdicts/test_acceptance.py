@@ -86,13 +86,34 @@ def test_a_change_on_every_account_is_accepted_at_once(installation, accounts):
     assert "Incidents resolved: 2" in installation.invoke("baseline", "accept", MODEL).stdout
 
 
+def test_two_different_changes_do_not_both_become_the_normal(installation, accounts):
+    accounts.endpoints |= {"A": Endpoint("the new release"), "B": Endpoint("cheap")}
+    accounts.probe(2)
+
+    installation.invoke("baseline", "accept", MODEL)
+    accounts.probe(8)
+
+    assert accounts.verdicts() == ["match", "changed"]
+
+
+def test_a_fault_that_cannot_recur_is_closed_once_there_is_nothing_else(installation, store):
+    answer = wire.chat_answer() | {"service_tier": "flex"}
+    (pipeline := Pipeline(store)).feed(
+        wire.capture(wire.chat_request(service_tier="priority"), answer)
+    )
+
+    installation.invoke("baseline", "accept", "gpt-4o")
+
+    assert pipeline.kinds() == [("tier_changed", "upstream", "resolved")]
+
+
 def test_an_old_round_keeps_the_baseline_that_judged_it(installation, accounts):
     accounts.endpoints |= dict.fromkeys("AB", Endpoint("the new release"))
     old = accounts.probe(2)[0]["id"]
     [before] = installation.rows("explain", old)
 
     installation.invoke("baseline", "accept", MODEL)
-    new = accounts.probe(4)[0]["id"]
+    new = accounts.probe(6)[0]["id"]
 
     assert installation.rows("explain", old) == [before]
     [now] = installation.rows("explain", new)

@@ -9,7 +9,6 @@ from servedby.core.phrases import Language
 from servedby.core.times import iso
 from servedby.reports.records import exchange_record, round_record
 from servedby.store import Connection, exchanges, incidents, rounds, summaries
-from servedby.verdicts.acceptance import is_a_change
 from servedby.verdicts.conversations import LATEST_EXCHANGES, Strand, judged_conversations
 from servedby.verdicts.records import incident_record
 
@@ -44,7 +43,6 @@ def conversation_page(db: Connection, name: str, now: float, language: Language)
     probed = [r for r in rounds.of_target(db, target_id, _MAX_ROUNDS) if r.conversation is None]
     probed += rounds.forks(db, target_id, name, _MAX_ROUNDS)
     return _record(db, strand, own[-1]) | {
-        "can_accept": any(map(is_a_change, strand.status.findings)),
         "incidents": related,
         "rounds": [round_record(each, language) for each in sorted(probed, key=lambda r: -r.time)],
         "latest_exchanges": list(map(exchange_record, reversed(own))),

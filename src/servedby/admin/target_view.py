@@ -11,7 +11,6 @@ from servedby.core.times import iso
 from servedby.reports.records import canary_record, round_record, status_record, turn_records
 from servedby.stats.splits import tally
 from servedby.store import Connection, drift, incidents, rounds, states, targets
-from servedby.verdicts.acceptance import is_a_change
 from servedby.verdicts.records import incident_record
 from servedby.verdicts.status import Status, statuses
 
@@ -39,7 +38,6 @@ def target_page(db: Connection, target_id: int, now: float, language: Language) 
     )
     canary = latest.get("canary") or latest.get("tasks")
     return status_record(status, language) | {
-        "can_accept": any(map(is_a_change, status.findings)),
         "incidents": [
             incident_record(each, incidents.findings_of(db, each.id), language)
             for each in reversed(incidents.of_target(db, target_id)[-_MAX_INCIDENTS:])

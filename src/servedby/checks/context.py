@@ -123,11 +123,14 @@ def check_catalogue(
         target = Target(catalogue.host, model, catalogue.account)
         advertised = memory.shared(target, "advertised", _Advertised)
         advertised.highest = max(advertised.highest, listed.pop(model, 0), limit)
-        if limit < _MIN_SHRINK * advertised.highest:
+        # It outlives the shared one, if the user accepts a change on another account.
+        own = memory.own(target, "advertised_context", _Advertised)
+        own.highest = max(own.highest, advertised.highest)
+        if limit < _MIN_SHRINK * own.highest:
             finding = Finding(
                 detector="advertised_context",
                 kind=Kind.CONTEXT_SHRANK,
-                what=phrase("context.advertised", before=advertised.highest, tokens=limit),
+                what=phrase("context.advertised", before=own.highest, tokens=limit),
                 onset=Onset(catalogue.time),
             )
             yield target, finding

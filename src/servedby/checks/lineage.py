@@ -56,7 +56,7 @@ class ConversationLinker:
         )
         settings = Settings.of(exchange, inherits_prompt=bool(request.previous_response_id))
         thread, change = (parent or Thread(conversation, settings)).next(
-            settings, exchange, has_grown=has_grown
+            settings, exchange, _began_by(reading), has_grown=has_grown
         )
         marks: list[object] = [_tip(request, len(request.turns)), reading.reply.id]
         if client.conversation_id:
@@ -87,7 +87,7 @@ class ConversationLinker:
         if request.previous_response_id:
             return self._threads.get((scope, request.previous_response_id)), True
         if retried and (
-            retried.errors_before(exchange) or any(turn.is_assistant for turn in turns)
+            retried.errors_before(_began_by(reading)) or any(turn.is_assistant for turn in turns)
         ):
             return retried, False
         for length in range(len(turns) - 1, max(len(turns) - _MAX_NEW_TURNS, 0), -1):
@@ -96,7 +96,11 @@ class ConversationLinker:
                 return thread, True
         # With only a header to go by, a side task looks the same, unless errors came before.
         latest = self._threads.get((scope, ("latest", exchange.prompt_hash, request.has_tools)))
-        return (latest, False) if latest and latest.errors_before(exchange) else (None, False)
+        return (
+            (latest, False)
+            if latest and latest.errors_before(_began_by(reading))
+            else (None, False)
+        )
 
     def _prefix_age_s(self, reading: Reading, text: str) -> float | None:
         """Prefixes end at powers of two, so that hashes can match them."""
@@ -117,6 +121,11 @@ class ConversationLinker:
                 remember(self._prefixes, key, (cached_at, now), _MAX_MARKS)
         # Requests that set out together all miss, though they finish one after another.
         return now - times[1] if times and now >= times[0] else None
+
+
+def _began_by(reading: Reading) -> float:
+    """A client may act on an error just before its last byte, and recordings round their times."""
+    return reading.exchange.time + (0.05 if reading.capture.has_arrival_times else 1.0)
 
 
 def _tip(request: Request, length: int) -> int | None:

@@ -19,6 +19,7 @@ from servedby.store import actions
 
 # An upstream may treat apps and probes differently, so each has a detector of its own.
 _OF_APPS, _OF_PROBES = "names", "probe_names"
+_FAULTS_TO_SPEAK_FOR_APPS = 3
 # During a rollout both snapshots answer. One that returns after longer than this is news again.
 _ROLLOUT_S = 3 * DAY_S
 _MAX_RESOLUTIONS = 32
@@ -26,19 +27,19 @@ _MAX_RESOLUTIONS = 32
 
 def check_names(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     exchange, target = seen.exchange, seen.target
-    if exchange.identity.is_mismatch:
-        # Only a conversation that names itself can be halted.
-        named = seen.lineage.conversation if seen.reading.client.conversation_id else None
-        finding = mismatch_finding(exchange, _OF_APPS)
-        yield found(exchange, memory, replace(finding, conversation=named))
-    elif exchange.identity is not Identity.UNREPORTED:
-        episode = memory.own(target, _OF_APPS, Episode)
-        if episode.faults and actions.is_withheld(memory.db, target):
+    for detector, is_fault in _trials(exchange, _OF_APPS):
+        episode = memory.own(target, detector, Episode)
+        if is_fault:
+            # Only a conversation that names itself can be halted.
+            named = seen.lineage.conversation if seen.reading.client.conversation_id else None
+            finding = replace(mismatch_finding(exchange, detector), conversation=named)
+            yield found(exchange, memory, finding)
+        elif episode.faults and actions.is_withheld(memory.db, target):
             # The requests that still pass are not the ones that were withheld.
             episode.clean_between += 1
-            yield Recount(_OF_APPS, episode.faults, episode.trials)
-        else:
-            yield from not_found(target, memory, _OF_APPS)
+            yield Recount(detector, episode.faults, episode.trials)
+        elif episode.faults:
+            yield from not_found(target, memory, detector)
 
 
 def check_snapshot(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -47,16 +48,27 @@ def check_snapshot(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
 
 def check_probe_names(exchange: Exchange, memory: Memory) -> Iterator[Signal]:
     target = exchange.target
-    if exchange.identity.is_mismatch:
-        yield found(exchange, memory, mismatch_finding(exchange))
-    elif exchange.identity is not Identity.UNREPORTED:
-        for signal in not_found(target, memory, _OF_PROBES):
+    for detector, is_fault in _trials(exchange, _OF_PROBES):
+        if is_fault:
+            yield found(exchange, memory, mismatch_finding(exchange, detector))
+            continue
+        own, of_apps = (memory.own(target, each, Episode) for each in (detector, _OF_APPS))
+        # Probes speak for withheld apps only if they met the other model about as often.
+        fared_alike = own.faults >= _FAULTS_TO_SPEAK_FOR_APPS and own.rate >= of_apps.rate / 2
+        for signal in not_found(target, memory, detector):
             yield signal
-            # Probes speak for withheld apps only if they too got the other model, and no longer do.
-            if isinstance(signal, Recovery) and actions.is_withheld(memory.db, target):
-                memory.own(target, _OF_APPS, Episode).end()
+            has_ended = signal == Recovery(_OF_PROBES)
+            if has_ended and fared_alike and actions.is_withheld(memory.db, target):
+                of_apps.end()
                 yield Recovery(_OF_APPS)
     yield from _snapshot_signals(exchange, memory)
+
+
+def _trials(exchange: Exchange, detector: str) -> Iterator[tuple[str, bool]]:
+    """Upgrades have a detector apart, so that one never takes the place of a downgrade."""
+    if (identity := exchange.identity) is not Identity.UNREPORTED:
+        yield detector, identity.is_mismatch and identity is not Identity.UPGRADED
+        yield f"{detector}:upgraded", identity is Identity.UPGRADED
 
 
 def mismatch_finding(exchange: Exchange, detector: str = _OF_PROBES) -> Finding:
@@ -69,7 +81,7 @@ def mismatch_finding(exchange: Exchange, detector: str = _OF_PROBES) -> Finding:
             served_model=exchange.served_model,
             verdict=exchange.identity,
             account=exchange.target.account,
-            is_probe=detector != _OF_APPS,
+            is_probe=detector.startswith(_OF_PROBES),
         ),
         onset=Onset(exchange.time),
         rests_on=Evidence.NAMES,

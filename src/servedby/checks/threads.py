@@ -14,8 +14,6 @@ from servedby.identity.names import spelling
 
 _VARIES = "varies"
 _MAX_ERRORS = 5
-# A client may act on an error before its last byte, and recordings round their times.
-_OVERLAP_S = 1.0
 
 
 class Settings(dict[str, str | None]):
@@ -63,18 +61,14 @@ class Thread:
     errors_before_trying: tuple[Exchange, ...] = ()
     time: float = 0.0
 
-    def errors_before(self, exchange: Exchange) -> tuple[Exchange, ...]:
+    def errors_before(self, began_at: float) -> tuple[Exchange, ...]:
         """Those that its client can have seen. Exchanges reach us in the order that they end."""
-        return tuple(
-            each
-            for each in self.errors
-            if each.time + max((each.latency_s or 0) - _OVERLAP_S, 0) <= exchange.time
-        )
+        return tuple(each for each in self.errors if each.time + (each.latency_s or 0) <= began_at)
 
     def next(
-        self, settings: Settings, exchange: Exchange, *, has_grown: bool
+        self, settings: Settings, exchange: Exchange, began_at: float, *, has_grown: bool
     ) -> tuple["Thread", Change | None]:
-        moves, errors = differences(self.settled, settings), self.errors_before(exchange)
+        moves, errors = differences(self.settled, settings), self.errors_before(began_at)
         confirmed = {
             name: move
             for name, move in moves.items()

@@ -169,7 +169,7 @@ def _report(result: "Audit", as_json: bool) -> None:
     )
     for each in [finding.sentence for finding in record.findings] or [record.meaning]:
         screen.print(told(each))
-    if record.not_checked:
-        screen.print(told(record.gaps))
+    for each in record.caveats:
+        screen.print(told(each))
     screen.print(told("audit_cost", calls=result.wallet.calls, spent=spent), style="dim")
     screen.print(told("see_answers"), style="dim")

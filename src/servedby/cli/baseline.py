@@ -92,8 +92,8 @@ def pin(model: str, host: str | None) -> None:
 def accept(model: str, host: str | None, account: str | None) -> None:
     """Take MODEL as it now is for the normal: resolve its changes, and learn its baselines anew.
 
-    Faults such as broken answers stay open. So does an account of several that another model has
-    answered for, unless you name it.
+    Faults such as broken answers stay open, unless there is nothing else to accept. Of several
+    accounts, one that another model has answered for stays as it is, unless you name it.
     """
     from servedby.store import incidents, targets
     from servedby.verdicts import acceptance

@@ -28,7 +28,7 @@ _LOG_E_OF_ALL_EARLY_LOOKS = math.log(200)
 _LOG_E_OF_LAST_LOOK = math.log(200)
 REFERENCE_HEAD_START = 4
 _MAX_LOOKS = 50
-_NAMES = "names:audit"
+_NAMES = "probe_names:audit"
 
 
 def in_order(kinds: Iterable[ProbeKind]) -> list[ProbeKind]:
@@ -165,7 +165,8 @@ class Audit:
         answered = [identified(r, self.models) for each in self._asked for r in each.answered]
         named = [each for each in answered if each.identity is not Identity.UNREPORTED]
         if wrong := [each for each in named if each.identity.is_mismatch]:
-            finding = mismatch_finding(wrong[0], _NAMES)
+            worst = min(wrong, key=lambda each: each.identity is Identity.UPGRADED)
+            finding = mismatch_finding(worst, _NAMES)
             onset = replace(finding.onset, bad=len(wrong), of=len(named))
             self.record.findings.insert(0, replace(finding, onset=onset))
         elif named:

@@ -200,7 +200,8 @@ class Filing:
         signal = judged.signal
         is_refreshed = isinstance(signal, Finding) and own and signal.strength is own.strength
         goes_on = signal is None or isinstance(signal, Recount) or is_refreshed
-        return Filed(judged.round, [*filter(None, [signal]), *signals], run + 1 if goes_on else 0)
+        run += judged.round.outcome not in (ProbeOutcome.LEARNING, ProbeOutcome.INVALID)
+        return Filed(judged.round, [*filter(None, [signal]), *signals], run if goes_on else 0)
 
     def _threshold(self, round_: Round) -> float:
         if not self.kind.is_statistical:

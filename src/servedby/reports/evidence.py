@@ -79,8 +79,7 @@ class Writer:
             for each in audit.rounds
         ]
         yield self._table("Probe|Outcome|Detail", rows)
-        if audit.not_checked:
-            yield Paragraph(say(audit.gaps, self.language))
+        yield from (Paragraph(say(each, self.language)) for each in audit.caveats)
 
     def _incident(self, case: IncidentCase) -> Iterator[Block]:
         incident = case.incident

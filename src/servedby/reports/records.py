@@ -95,6 +95,7 @@ def audit_record(audit: "AuditRecord", language: Language) -> dict[str, Any]:
             }
             for each in audit.findings
         ],
+        "still_standing": [say(each.sentence) for each in audit.earlier],
         "not_checked": [
             {"probe": name, "reason": say(why)} for name, why in audit.not_checked.items()
         ],

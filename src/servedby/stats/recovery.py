@@ -19,6 +19,11 @@ class Episode:
     def trials(self) -> int:
         return self.faults + self.clean_between + self.clean_streak
 
+    @property
+    def rate(self) -> float:
+        """Up to the latest fault."""
+        return self.faults / max(self.faults + self.clean_between, 1)
+
     def fault(self) -> None:
         self.faults += 1
         self.clean_between += self.clean_streak

@@ -20,6 +20,8 @@ class AuditRecord:
     time: float = 0.0
     verdict: ProbeOutcome = ProbeOutcome.INVALID
     findings: list[Finding] = field(default_factory=list)
+    earlier: list[Finding] = field(default_factory=list)
+    """What earlier audits found, and this one did not look at again. It still stands."""
     rounds: list[Round] = field(default_factory=list)
     not_checked: dict[str, Phrase] = field(default_factory=dict)
     """For each probe that gave no comparison, the reason."""
@@ -29,17 +31,18 @@ class AuditRecord:
         return phrase("audit.meaning", verdict=self.verdict)
 
     @property
-    def gaps(self) -> Phrase:
-        return phrase("audit.not_checked", reasons=self.not_checked)
+    def caveats(self) -> list[Phrase]:
+        gaps = [phrase("audit.not_checked", reasons=self.not_checked)] if self.not_checked else []
+        return gaps + [phrase("audit.earlier", what=each.sentence) for each in self.earlier]
 
 
 def put(db: Connection, target: Target, audit: AuditRecord, cleared: Collection[str]) -> None:
-    """An earlier finding stands until an audit has looked again: its detector is then `cleared`."""
+    """It gains the `earlier` findings, but for those whose detectors it has `cleared`."""
     superseded = {*cleared, *(each.detector for each in audit.findings)}
-    earlier = states.load(db, target, STATE, AuditRecord).findings
-    findings = [*audit.findings, *(each for each in earlier if each.detector not in superseded)]
+    last = states.load(db, target, STATE, AuditRecord)
+    audit.earlier = [f for f in (*last.findings, *last.earlier) if f.detector not in superseded]
     rounds = [replace(each, transcript=(), figures={}) for each in audit.rounds]
-    states.save(db, target, STATE, replace(audit, findings=findings, rounds=rounds))
+    states.save(db, target, STATE, replace(audit, rounds=rounds))
 
 
 def of_all(db: Connection) -> dict[Target, AuditRecord]:

@@ -44,8 +44,11 @@ def accept(
 
     With several accounts and none given, one that is accused of another model is left as it is.
     """
-    owners = {r.id: r.target.account for r in targets.listed(db) if r.target.is_among(host, model)}
-    standing = {owner: incidents.standing(db, target_id) for target_id, owner in owners.items()}
+    standing = {
+        each.target.account: incidents.standing(db, each.id)
+        for each in sorted(targets.listed(db), key=lambda each: (-each.exchanges, each.id))
+        if each.target.is_among(host, model)
+    }
     account = next(iter(standing)) if len(standing) == 1 and account is None else account
 
     def is_accepted(owner: str) -> bool:
@@ -53,14 +56,18 @@ def accept(
         return owner == account if account else not is_accused
 
     changes = {
-        owner: [each for each in own if is_a_change(each.finding)]
+        owner: [each for each in own if _is_a_change(each.finding)]
         for owner, own in standing.items()
     }
+    if account in changes and not changes[account]:
+        changes[account] = standing[account]  # Then its faults are what the user means.
     left_out = {
         owner: sorted({each.incident_id for each in own})
         for owner, own in changes.items()
         if own and not is_accepted(owner)
     }
+
+    accepted = [owner for owner, own in changes.items() if own and owner not in left_out]
 
     def is_kept(owner: str, name: str) -> bool:
         if owner in left_out:
@@ -73,10 +80,10 @@ def accept(
     baselines.retire(db, host, model, time)
     drift.forget(db, Target(host, model, ""))
     states.forget(db, host, model, unless=is_kept)
-    acceptances.put(db, host, model, Acceptance(time, left_out))
+    acceptances.put(db, host, model, Acceptance(time, left_out, accepted[1:]))
     news = [
         news
-        for owner in changes.keys() - left_out.keys()
+        for owner in accepted
         for each in changes[owner]
         for news in record(db, each.target_id, Recovery(each.finding.detector), time)
     ]
@@ -91,7 +98,7 @@ def acknowledge(db: Connection, incident_id: int, time: float) -> None:
             record(db, each.target_id, Recovery(each.finding.detector), time)
 
 
-def is_a_change(finding: Finding) -> bool:
+def _is_a_change(finding: Finding) -> bool:
     """And not a fault that is wrong in itself, such as a broken stream."""
     if finding.rests_on is not Evidence.TRAFFIC:
         return finding.kind is not Kind.TRUNCATION

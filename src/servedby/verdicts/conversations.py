@@ -40,7 +40,7 @@ def judged_conversations(db: Connection, names: Sequence[str], now: float) -> li
         has_forks = any(each.probe == FORK for each in status.last_rounds)
         forks = rounds.forks(db, status.record.id, name, _FORKS_RECALLED) if has_forks else []
         judged = [each for each in forks if each.outcome is not ProbeOutcome.INVALID]
-        is_current = judged and judged[-1].time > acceptances.get(db, own[0].target).time
+        is_current = judged and judged[-1].time > acceptances.get(db, own[0].target).at
         return _judge_strand(status, own, judged[-1] if is_current else None)
 
     return [
@@ -76,7 +76,13 @@ def _judge_strand(status: Status, own: Sequence[Exchange], fork: Round | None) -
     began = [each.onset.time for each in status.findings if each.kind is Kind.MODEL_MISMATCH]
     telling = [each for each in named if began and each.time >= min(began)] + named[-1:]
     if misnamed := [each.identity for each in telling if each.identity.is_mismatch]:
-        return Strand(status, own, Verdict(misnamed[-1]), Evidence.NAMES, steering)
+        return Strand(
+            status,
+            own,
+            min(map(Verdict, misnamed), key=WORST_FIRST.index),
+            Evidence.NAMES,
+            steering,
+        )
 
     findings = [
         each

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from servedby.config.actions import Action
 from servedby.core.findings import Finding
-from servedby.core.words import Cause, Verdict
+from servedby.core.words import Cause, Identity, Verdict
 from servedby.verdicts.judge import Group, judge
 
 type Scope = str | None
@@ -17,6 +17,8 @@ type Scope = str | None
 
 def scopes_to_begin(action: Action, findings: Sequence[Finding]) -> set[Scope]:
     """`findings` are the standing ones of an incident."""
+    if judge(findings).verdict is Verdict.UPGRADED:
+        return set()
     scopes: set[Scope] = set()
     for cause in _causes(action, findings):
         if not _is_narrow(action, cause):
@@ -41,12 +43,11 @@ def goes_on(action: Action, findings: Sequence[Finding], scope: Scope) -> bool:
 
 def _causes(action: Action, findings: Sequence[Finding]) -> list[Finding]:
     """By the findings' own kinds: drift, which only withheld traffic could end, prolongs none."""
-    if judge(findings).verdict is Verdict.UPGRADED:
-        return []
     return [
         each
         for each in findings
-        if each.cause is Cause.UPSTREAM and (not action.kinds or each.kind in action.kinds)
+        if each.cause is Cause.UPSTREAM and each.direction is not Identity.UPGRADED
+        if (not action.kinds or each.kind in action.kinds)
     ]
 
 

@@ -129,7 +129,9 @@ def _raise(latest: Comparison, source: Source) -> _Step:
 
 def _follow(alarm: Alarm, latest: Comparison, source: Source) -> _Step:
     standing, ending = alarm.finding, alarm.ending
-    if isinstance(latest, TooLittle):
+    # A target's own baseline may be of the very model that a reference has shown to be wrong.
+    is_weaker = standing.rests_on is Evidence.REFERENCE and source.rests_on is not standing.rests_on
+    if isinstance(latest, TooLittle) or is_weaker:
         return standing, None
     if isinstance(latest, Same) and isinstance(ending, Same) and ending.is_clear:
         return None, Recovery(source.detector)

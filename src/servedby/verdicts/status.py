@@ -28,7 +28,7 @@ from servedby.store.spend import Spend
 from servedby.store.targets import TargetRecord
 from servedby.verdicts.judge import Ruling, judge
 
-# An audit is one look. It stops counting once the target has been in use for this much longer.
+# An audit is one look. It stops verifying once the target has been in use for this much longer.
 _AUDIT_COUNTS_FOR_S = 7 * DAY_S
 
 
@@ -83,7 +83,7 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
         ]
         if audit:
             stale_at = record.last_seen_at - _AUDIT_COUNTS_FOR_S
-            findings += [each for each in audit.findings if each.onset.time > stale_at]
+            findings += [*audit.findings, *audit.earlier]
             current += [each for each in audit.rounds if each.time > stale_at]
         ruling = judge(findings, current, record.identity)
         if audit and ruling.verdict is Verdict.LEARNING and not record.identity:

@@ -18,7 +18,7 @@ export const place = ({ host, account }) => `${host} · ${t("account", { account
 export const section = (title, ...content) => h("section", h("h2", t(title)), content);
 export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "bad"].includes(toneOf(verdict));
 // No baseline can make a wrong name right: that takes `models.allow` in the config.
-export const canBeAccepted = (ruled) => ruled.can_accept && isInTrouble(ruled) && ruled.evidence !== "names";
+export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
 export const finding = (text) => h("p", masked(text));
 
 // When the trouble began, and how much it has touched.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 
 from servedby.core.comparisons import Comparison, Different, Same, Shortfall, TooLittle
 from servedby.core.phrases import Phrase, phrase
@@ -31,9 +31,9 @@ _DOUBTFUL = 0.45
 _LOG_E_OF_MISFIT = math.log(1000)
 _EFFECT_OF_MISFIT = 0.2
 _Z_OF_MISFIT = 6.0
-# With no entry for the requested model, accusing takes this share of another's own answers, and
-# more of them as the fit gets worse.
-_MIN_AGREEMENT, _AGREEMENT_PER_EFFECT = 0.25, 1.5
+# With no entry for the requested model, accusing takes many answers that agree with another
+# model far more than with the rest. The worse the fit, the larger that lead must be.
+_MIN_GIVEN, _MIN_LEAD, _LEAD_PER_EFFECT = 30, 0.2, 1.5
 
 
 class Namer:
@@ -59,8 +59,11 @@ class Namer:
         best, own = next(iter(probabilities)), self.listed_as(requested)
         own_probability = sum(probabilities[model] for model in own)
         own_misfit = min(self.misfit(model, answers) for model in own)
-        if own_probability > _RULED_OUT and own_misfit < 1:
-            return Same(phrase("bank.fits"), Evidence.REFERENCE)
+        rival = next((model for model in probabilities if model not in own), None)
+        is_outrun = rival == best and compare_names(requested, best) is Identity.DOWNGRADED
+        if own_probability > _RULED_OUT and own_misfit < 1 and not is_outrun:
+            twin = rival if own_probability < _SURE else None
+            return Same(phrase("bank.fits", twin=twin), Evidence.REFERENCE)
 
         # Near-twins cannot be told apart, so another's narrow lead alone accuses nobody.
         is_doubted = own_misfit >= _DOUBTFUL or own_probability < _OUT_OF_THE_QUESTION
@@ -89,14 +92,14 @@ class Namer:
     def _is_close(self, model: str, answers: Sequence[Answers]) -> bool:
         if self.bank.kind == "numbers":
             return self.misfit(model, answers) < _DOUBTFUL
-        known = self.bank.models[model]
-        agreement = fmean(
-            _shares(known.get(cell, {})).get(word, 0)
-            for each in answers
-            for cell, word in each.items()
-        )
-        effect = compare_latest(known, answers, [len(answers)]).effect
-        return agreement >= _MIN_AGREEMENT + _AGREEMENT_PER_EFFECT * effect
+        given = [item for each in answers for item in each.items()]
+        agreement = {
+            name: fmean(_shares(counts.get(cell, {})).get(word, 0) for cell, word in given)
+            for name, counts in self.bank.models.items()
+        }
+        lead = agreement.pop(model) - median(agreement.values() or [0])
+        effect = compare_latest(self.bank.models[model], answers, [len(answers)]).effect
+        return len(given) >= _MIN_GIVEN and lead >= _MIN_LEAD + _LEAD_PER_EFFECT * effect
 
     def _fits(self, model: str, answers: Sequence[Answers]) -> bool:
         if self.misfit(model, answers) >= 1:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from servedby.config.probes import Probes
-from servedby.core.comparisons import Comparison, Same
+from servedby.core.comparisons import Comparison, Same, TooLittle
+from servedby.core.phrases import phrase
 from servedby.core.words import Evidence
 from servedby.dialects.probing import Question
 from servedby.dialects.reading import Reading
@@ -56,8 +57,15 @@ class BankProbe(ProbeKind):
         self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
     ) -> Comparison:
         result = self.namer.name(self.requested, passes_of(rounds[-1]))
-        is_hollow = isinstance(result, Same) and not self.is_whole(rounds[-1])
-        return too_few_answers() if is_hollow else result
+        if isinstance(result, Same) and not self.is_whole(rounds[-1]):
+            return too_few_answers()
+        # Whoever gives one answer to everything could be anyone.
+        is_varied = len(set(rounds[-1].values())) > 1
+        return (
+            result
+            if is_varied or not isinstance(result, Same)
+            else TooLittle(phrase("audit.cannot_tell"))
+        )
 
 
 def build(settings: Probes, wording: Wording) -> BankProbe:

@@ -135,7 +135,7 @@ class ProbeKind(ABC):
         same: Phrase,
         different: Different,
         certainty: float | None = None,
-    ) -> Same | Different:
+    ) -> Comparison:
         """Choose by the size of a change, and its `certainty`, which must reach 1 if given."""
         score = size / self.min_change if certainty is None else max(certainty, 0.0)
         if size >= self.min_change and score >= 1:
@@ -145,10 +145,12 @@ class ProbeKind(ABC):
             )
             return replace(different, what=what, is_large=is_large, change_score=score)
         whole = [each for each in rounds if self.is_whole(each.keys() & baseline.keys())]
+        if self.proves and not whole and not self.is_statistical:
+            return too_few_answers()
         # Whoever gives one answer to everything could be anyone.
         is_varied = len({commonest(counts) for counts in baseline.values()}) > 1
         is_enough = is_varied and sum(map(len, whole)) >= self.min_answers
-        proves = self.proves if is_enough or not self.proves else Evidence.PROBES
+        proves = (self.proves if is_enough else Evidence.PROBES) if self.proves and whole else None
         # Half the size that raises an alarm, so that a change near that size does not flap.
         is_clear = bool(whole) and size < self.min_change / 2
         return Same(same, proves, is_clear, change_score=score, figures=different.figures)
