@@ -1,6 +1,6 @@
 # SERVEDBY_PROXY_LOGIN=app:PASSWORD SERVEDBY_ADMIN_TOKEN=TOKEN GRAFANA_PASSWORD=PASSWORD \
 #     docker compose -f proxy/compose.yaml up --build
-# Every port is published on loopback only. docs/deploying.md has the rest.
+# Every port is published on loopback only. docs/production.md has the rest.
 name: servedby
 
 services:

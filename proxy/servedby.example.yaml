@@ -1,6 +1,7 @@
 # servedby serve --config proxy/servedby.example.yaml
-# Every key is optional. Values shown are the defaults; docs/config.md explains them.
+# Every key is optional. Values shown are the defaults; docs/reference/config.md has all.
 
+language: en    # or zh
 listen: 127.0.0.1:8080
 admin: 127.0.0.1:9464
 

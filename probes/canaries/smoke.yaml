@@ -1,4 +1,4 @@
-# Four questions with room to work, about 1,000 tokens a round. docs/canaries.md explains the format.
+# Four questions with room to work, about 1,000 tokens a round. docs/own-tests.md explains the format.
 max_tokens: 300
 questions:
   - id: smoke-tank

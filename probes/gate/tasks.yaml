@@ -1,6 +1,6 @@
 # servedby gate --tasks probes/gate/tasks.yaml --workspace probes/gate/workspace \
 #     --base-url URL --model CANDIDATE --baseline-model CURRENT
-# docs/gate.md walks through these.
+# docs/own-tests.md explains the format.
 system: You maintain a small Python library. Use the tools to find things out; do not guess.
 
 tools:

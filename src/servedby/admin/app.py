@@ -1,4 +1,4 @@
-"""The routes of the admin port. `docs/reference/api.md` describes the API."""
+"""The routes of the admin port. `docs/json.md` describes the API."""
 
 import asyncio
 import re

@@ -1,6 +1,6 @@
 """What one exchange may cost us. Past a limit it still passes, and is marked as not analysed.
 
-`docs/limits.md` lists these with the others.
+`docs/safety.md` lists these with the others.
 """
 
 MAX_BODY_BYTES = 64 * 2**20

@@ -8,7 +8,8 @@ from servedby.cli import main
 
 
 def page() -> Iterator[str]:
-    yield "# Command reference\n\n[Commands](../commands.md) has the exit codes and the JSON."
+    yield "# Command reference\n"
+    yield "The exit codes and the output of `--json` have [a page of their own](../json.md)."
     yield from _help(
         main, click.Context(main, None, "servedby", terminal_width=96, **main.context_settings)
     )

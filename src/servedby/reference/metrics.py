@@ -11,7 +11,8 @@ from servedby.store import Store
 
 
 def page() -> Iterator[str]:
-    yield "# Metrics reference\n\n[Monitoring](../monitoring.md) has alerts and limits.\n"
+    yield "# Metrics reference\n"
+    yield "[Production](../production.md#get-alerts) shows how to use them.\n"
     yield "| Metric | Type | Labels | Meaning |\n|---|---|---|---|"
     live = Metrics()
     with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder, "db"))) as store:

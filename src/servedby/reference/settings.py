@@ -18,7 +18,8 @@ from servedby.core.words import PROBE_NAMES
 
 
 def page() -> Iterator[str]:
-    yield "# Config reference\n\n[Config](../config.md) says where the file is, and its form."
+    yield "# Config reference\n"
+    yield "[Setup](../setup.md#the-config-file) says where the file is, and its form."
     yield "`[]` is an entry of a list, and `NAME` a model's name.\n"
     yield "| Key | Default | Meaning |\n|---|---|---|"
     yield from _rows(Config, Config(), "")

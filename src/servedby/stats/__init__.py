@@ -1,1 +1,1 @@
-"""Statistical tests, as pure functions. `docs/probes.md` explains the methods."""
+"""Statistical tests, as pure functions. Each module names its method."""
