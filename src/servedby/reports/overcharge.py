@@ -60,7 +60,7 @@ class Estimator:
 
     def _by_tokens(self, findings: Sequence[FindingRecord]) -> Iterator[Overcharge]:
         for record in findings:
-            evidence = record.finding.evidence
+            figures = record.finding.what.params
             if tokens := _surplus_tokens(record):
                 usd = self._cost(self.target.model, Usage(tokens, 0), record.last_at)
                 basis = phrase("report.basis.tokens", tokens=tokens)
@@ -68,13 +68,13 @@ class Estimator:
                     yield Overcharge(basis, count, usd and usd * count)
             elif record.finding.kind is Kind.CACHE_COLLAPSE:
                 during = self.served_between(record.first_at, record.cleared_at)
-                count, rate = sum(s.count for s in during), evidence["extra_usd_per_1000_requests"]
+                count, rate = sum(s.count for s in during), figures["extra_usd_per_1000_requests"]
                 usd = rate and rate * count / 1000
                 yield Overcharge(phrase("report.basis.cache"), count, usd)
 
     def _faults_in_the_period(self, record: FindingRecord) -> int:
         """At most: a finding keeps their number, and not their times."""
-        faults: int = record.finding.evidence["faults"]
+        faults: int = record.finding.what.params["faults"]
         if record.first_at >= self.since:
             return faults
         return min(faults, sum(s.count for s in self.served_between(0, record.cleared_at)))
@@ -95,9 +95,9 @@ class Estimator:
 
 def _surplus_tokens(record: FindingRecord) -> int:
     """Only where traffic showed it: a probe does not tell how many requests were affected."""
-    evidence = record.finding.evidence
-    if "faults" not in evidence:
+    figures = record.finding.what.params
+    if "faults" not in figures:
         return 0
     if record.finding.kind is Kind.USAGE_INFLATED:
-        return int(evidence["input_tokens"] - evidence["reference_tokens"])
-    return int(evidence.get("unexplained_tokens", 0))
+        return int(figures["input_tokens"] - figures["reference_tokens"])
+    return int(figures.get("unexplained_tokens", 0))
