@@ -14,8 +14,9 @@ from tests.support.waiting import eventually
 MODEL, CHEAP = "gpt-6-astra", "gpt-5.6-luna"
 MARKUP = '<img src=x onerror="alert(1)"><b>'
 WORDS = {
-    "en-US": "Still learning|Fine|Downgraded|Probe|Halted|Resume|Accept as the new baseline",
-    "zh-CN": "仍在学习|正常|已降级|探测|已拦截|恢复请求|接受为新基线",
+    "en-US": "Still learning|Fine|Downgraded|Probe|Halted|Resume|Accept as the new baseline|"
+    "the fingerprint says",
+    "zh-CN": "仍在学习|正常|已降级|探测|已拦截|恢复请求|接受为新基线|指纹显示它是",
 }
 
 
@@ -33,7 +34,7 @@ def button(page, name):
 def test_a_swap_is_probed_halted_and_resumed(
     browser, installation, watching, upstream, plain_upstream, locale
 ):
-    learning, fine, downgraded, probe, halted, resume, accept = WORDS[locale].split("|")
+    learning, fine, downgraded, probe, halted, resume, accept, evidence = WORDS[locale].split("|")
     for model in (MODEL, CHEAP):
         plain_upstream.answer = Endpoint(model, rng=random.Random(model))
         flags = ["--base-url", plain_upstream.url, "--model", model, "--kind", "numbers"]
@@ -61,6 +62,7 @@ def test_a_swap_is_probed_halted_and_resumed(
         endpoint.weights = CHEAP
         button(page, probe).click()
         expect(page.locator("h1")).to_have_text(downgraded)
+        expect(page.locator("article")).to_contain_text(evidence)
         assert ask() == 200, "one round is not yet a confirmation"
         button(page, probe).click()
         expect(page.get_by_text(halted)).to_be_visible()

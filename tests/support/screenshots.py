@@ -84,9 +84,10 @@ def main(folder):
             answers = {}
 
             def answer(route):
-                if (url := route.request.url) not in answers:
-                    answers[url] = httpx2.get(url, trust_env=False).json()
-                route.fulfill(json=answers[url])
+                key = route.request.url, route.request.headers.get("accept-language")
+                if key not in answers:
+                    answers[key] = httpx2.get(url, trust_env=False).json()
+                route.fulfill(json=answers[key])
 
             for look, options in LOOKS.items():
                 with opened(browser, demo.admin_url, **options) as page:

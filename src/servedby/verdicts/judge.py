@@ -1,7 +1,7 @@
 """From findings to severity, incident and verdict. Pure, and the order of its input is nothing."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from servedby.core.findings import Finding, Headline, Onset, Strength
 from servedby.core.phrases import Phrase, phrase
@@ -58,8 +58,8 @@ class Group:
     @property
     def onset(self) -> Onset:
         """The lead's. But probes look only now and then, so others may have seen it sooner."""
-        onsets = [each.onset for each in self.findings]
-        return min(onsets, key=lambda each: each.time) if onsets[0].unit == "rounds" else onsets[0]
+        lead, earliest = self.findings[0].onset, min(each.onset.time for each in self.findings)
+        return replace(lead, time=earliest) if lead.unit == "rounds" else lead
 
     @property
     def headline(self) -> Headline:

@@ -1,5 +1,7 @@
 // The JSON API. Addresses are relative, so that the panel also works under a path.
 
+import catalogue from "./catalogue.js";
+
 export class Refusal extends Error {
   constructor({ error, message }) {
     super(message);
@@ -20,7 +22,11 @@ export async function send(path, body) {
   const response = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    headers: {
+      "Accept-Language": catalogue.language,
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
   });
   if (response.ok) return response;
   const plain = { error: response.status === 404 ? "not_found" : "failed", message: response.statusText };

@@ -56,7 +56,6 @@ export function targetFacts(target) {
     ["requested", target.model],
     ["served", target.served_model],
     ["restsOn", basis(target)],
-    ...(target.since ? [["began", onset(target)]] : []),
     ["lastProbe", last && h("span.row", time(last.time), isBlind ? t("sawNothing") : badge(last.outcome))],
     ["spend", t("spent", { usd: usd(target.probe_cost_usd_today), tokens: count(target.probe_tokens_today) })],
   ]);
@@ -73,7 +72,7 @@ function targetCard(target) {
       h("div.row", probeButton(target.id), target.steering.length > 0 && resumeButton(target.id)),
     ),
     targetFacts(target),
-    isInTrouble(target) && finding(target.text),
+    isInTrouble(target) && [finding(target.text), h("p.soft", onset(target))],
   );
 }
 

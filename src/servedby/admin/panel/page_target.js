@@ -3,7 +3,7 @@ import { barChart, figure, legend, lineChart } from "./charts.js";
 import { h } from "./dom.js";
 import { targetFacts } from "./page_overview.js";
 import {
-  badge, badges, finding, incidentList, canBeAccepted, modelName, place, retryButton, roundList, table, toneOf,
+  badge, badges, finding, incidentList, canBeAccepted, modelName, onset, place, retryButton, roundList, table, toneOf,
 } from "./parts.js";
 import { decimal, has, moment, percent, t } from "./words.js";
 
@@ -21,7 +21,7 @@ export function target(data) {
       `div.card.edged.stack.${toneOf(data.verdict)}`,
       h("div", h("div.row", h("h1", modelName(data)), badges(data)), h("p.soft", place(data))),
       targetFacts(data),
-      data.audit?.findings.map(({ text }) => finding(text)),
+      data.since && [finding(data.text), h("p.soft", onset(data))],
       h("div.row", buttons),
     ),
     incidentList(data.incidents.filter(({ state }) => state === "open")),

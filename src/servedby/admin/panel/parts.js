@@ -23,7 +23,8 @@ export const finding = (text) => h("p", masked(text));
 
 // When the trouble began, and how much it has touched.
 export function onset({ since, since_estimated: isEstimate, affected }) {
-  const began = since && t(isEstimate ? "since.about" : "since", { time: moment(since) });
+  const estimate = affected?.unit === "rounds" ? "since.atLatest" : "since.about";
+  const began = since && t(isEstimate ? estimate : "since", { time: moment(since) });
   const share = affected && (affected.bad == null ? "affected.moved" : `affected.${affected.unit}`);
   return [began, share && t(share, { bad: count(affected.bad), of: count(affected.of) })].filter(Boolean).join(" · ");
 }
