@@ -84,9 +84,10 @@ def main(folder):
             answers = {}
 
             def answer(route):
-                key = route.request.url, route.request.headers.get("accept-language")
+                url, language = key = route.request.url, route.request.headers["accept-language"]
                 if key not in answers:
-                    answers[key] = httpx2.get(url, trust_env=False).json()
+                    headers = {"accept-language": language}
+                    answers[key] = httpx2.get(url, headers=headers, trust_env=False).json()
                 route.fulfill(json=answers[key])
 
             for look, options in LOOKS.items():
