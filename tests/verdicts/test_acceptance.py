@@ -86,6 +86,16 @@ def test_a_change_on_every_account_is_accepted_at_once(installation, accounts):
     assert "Incidents resolved: 2" in installation.invoke("baseline", "accept", MODEL).stdout
 
 
+@pytest.mark.parametrize(("other", "resolved"), [("gpt-7-ultra", 2), ("gpt-6-luna", 0)])
+def test_named_substitutes_are_accepted_at_once_only_if_they_are_one(
+    installation, accounts, other, resolved
+):
+    accounts.endpoints |= {"A": Endpoint(claims="gpt-7-ultra"), "B": Endpoint(claims=other)}
+    accounts.probe()
+
+    assert f"resolved: {resolved}." in installation.invoke("baseline", "accept", MODEL).stdout
+
+
 def test_two_different_changes_do_not_both_become_the_normal(installation, accounts):
     accounts.endpoints |= {"A": Endpoint("the new release"), "B": Endpoint("cheap")}
     accounts.probe(2)

@@ -42,7 +42,7 @@ def accept(
 ) -> list[News]:
     """Let the model's baselines form anew, and resolve what was a change from them.
 
-    With several accounts and none given, one that is accused of another model is left as it is.
+    With several accounts and none given, one that is accused of a model of its own is left alone.
     """
     standing = {
         each.target.account: incidents.standing(db, each.id)
@@ -51,9 +51,16 @@ def accept(
     }
     account = next(iter(standing)) if len(standing) == 1 and account is None else account
 
+    accusations = {
+        owner: frozenset(r.finding.named_model for r in own if _outlasts_baselines(r.finding))
+        for owner, own in standing.items()
+    }
+    # One substitute on every account is one change, and accepting it hides no other.
+    different = set(accusations.values())
+    is_one_change = len(different) == 1 and None not in different.pop()
+
     def is_accepted(owner: str) -> bool:
-        is_accused = any(_outlasts_baselines(each.finding) for each in standing[owner])
-        return owner == account if account else not is_accused
+        return owner == account if account else is_one_change or not accusations[owner]
 
     changes = {
         owner: [each for each in own if _is_a_change(each.finding)]
