@@ -76,15 +76,15 @@ async def probe_fork(runner: RoundRunner, conversation: Conversation) -> Probed:
         return await runner.conclude(subject, fork, Asked(REQUESTS, problem=obstacle), caller)
 
     asked = await ask_round(fork, caller)
-    if asked.is_valid and (
-        against is None
-        or isinstance(fork.inner.compare(against.answers, [asked.answers], 1), Different)
-    ):
+    # A client's control is a fresh conversation, which the context alone would set apart.
+    learns_by_control = against is None and isinstance(conversation.control, ForkRoute)
+    result = against and fork.inner.compare(against.answers, [asked.answers], 1)
+    if asked.is_valid and (learns_by_control or isinstance(result, Different)):
         caller.route = conversation.control
         control = await ask_round(fork, caller)
         fork = replace(fork, control=control.answers if control.is_valid else None)
-    if asked.is_valid and against is None:
-        subject, against = _without_baseline(subject, fork, asked, conversation)
+    if asked.is_valid and learns_by_control:
+        subject, against = _without_baseline(subject, fork, asked)
 
     probed = await runner.conclude(subject, fork, asked, caller, against)
     if probed.filed.round.outcome is ProbeOutcome.MATCH:
@@ -124,16 +124,14 @@ def _kind_with_fewest_calls(runner: RoundRunner, model: str) -> ProbeKind:
 
 
 def _without_baseline(
-    subject: Subject, fork: _Fork, asked: Asked, conversation: Conversation
+    subject: Subject, fork: _Fork, asked: Asked
 ) -> tuple[Subject, Comparator | None]:
     """The fork joins the baseline if its control is like it, and is else held against that."""
     control = Comparator(tally([fork.control or {}]))
     result = fork.inner.compare(control.answers, [asked.answers], 1)
     if isinstance(result, Same) and not subject.is_suspect:
         return subject, None
-    # A client's control is a fresh conversation, which the context alone may set apart.
-    has_the_context = isinstance(conversation.control, ForkRoute)
-    is_telling = has_the_context and (isinstance(result, Different) or fork.has_finding)
+    is_telling = isinstance(result, Different) or fork.has_finding
     return replace(subject, is_suspect=True), control if is_telling else None
 
 
