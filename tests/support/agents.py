@@ -3,11 +3,12 @@
 import json
 import random
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 
 from servedby.core.times import iso
 from tests.support import wire
-from tests.support.chats import Clock, sentence, vocabulary
+from tests.support.chats import Clock, recorded, sentence, vocabulary
 
 ARGUMENTS = {
     "read_file": ["path", "offset"],
@@ -26,9 +27,11 @@ class Habits:
     optional_rate: float = 0.7
     reasoning_tokens: float = 400
     argument_words: float = 8
+    thinking_rate: float = 1.0
 
 
 WEAKER = Habits((1, 1, 2, 6), 0.05, 0.2, 120, 5)
+CRUDE = Habits(tool_weights=(0, 0, 0, 1), reasoning_tokens=0)
 
 
 @dataclass
@@ -109,4 +112,51 @@ class Agent:
             calls.append(
                 {"id": str(len(calls)), "function": {"name": name, "arguments": arguments}}
             )
+        if habits.thinking_rate < 1 and rng.random() > habits.thinking_rate ** (1 / difficulty):
+            return calls, 0
         return calls, round(habits.reasoning_tokens * difficulty * rng.lognormvariate(0, 0.7))
+
+
+@cache
+def tools_of(suite):
+    """The recordings have no schemas. These were called in this suite, or with None in any."""
+    names = {
+        call["function"]["name"]
+        for run in recorded("agents")
+        if suite in (None, run["suite"])
+        for message in run["messages"]
+        for call in message.get("tool_calls") or ()
+    }
+    return [{"type": "function", "function": {"name": n, "parameters": {}}} for n in sorted(names)]
+
+
+def replayed_run(clock, run, tools, key=wire.KEY):
+    """A recorded run of a real agent, under one name whatever model it was."""
+    messages = run["messages"]
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            finish = "tool_calls" if message.get("tool_calls") else "stop"
+            choices = [{"index": 0, "message": message, "finish_reason": finish}]
+            yield wire.capture(
+                {"model": "gpt-4o", "messages": messages[:index], "tools": tools},
+                wire.chat_answer(choices=choices, usage=None),
+                time=clock(),
+                key=key,
+            )
+
+
+@cache
+def runs_of(model):
+    """By suite and task, in their published order."""
+    runs = {(run["suite"], run["task"]): run for run in recorded("agents") if run["model"] == model}
+    return dict(sorted(runs.items(), key=lambda each: (each[0][0], len(each[0][1]), each[0][1])))
+
+
+def replayed_tasks(clock, model, tasks, *, is_one_tool_set=False):
+    return [
+        capture
+        for suite, task in tasks
+        for capture in replayed_run(
+            clock, runs_of(model)[suite, task], tools_of(None if is_one_tool_set else suite)
+        )
+    ]

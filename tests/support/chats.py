@@ -116,3 +116,11 @@ class Chatter:
             for _ in range(max(round(count), 1))
         ]
         return "\n".join(lines) + (" สวัส" if is_worse and rng.random() < self.garbled_share else "")
+
+
+def judgements(style):
+    return [row for row in recorded("templated") if row["style"] == style]
+
+
+def judged(clock, rows, model):
+    return [chat(clock, row["prompt"], row["answers"][model], system=row["system"]) for row in rows]

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 from servedby.config import Config
-from servedby.store import incidents
+from servedby.store import drift, incidents
 from servedby.worker.ingest import Ingest
 from tests.support import wire
 
@@ -28,6 +28,11 @@ class Pipeline:
     def incidents(self):
         with self._store.read() as db:
             return incidents.listed(db)
+
+    def drift(self):
+        with self._store.read() as db:
+            [standing] = drift.standings(db, None).values()
+        return standing
 
     def kinds(self):
         return [(each.kind, each.cause, each.state) for each in self.incidents()]

@@ -4,10 +4,10 @@ This memory is the process's own. After a restart, a conversation that no header
 """
 
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
-from servedby.checks.threads import Change, Settings, Thread
+from servedby.checks.threads import Change, Settings, Step, Thread
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
 from servedby.core.words import Outcome
@@ -35,6 +35,8 @@ class Lineage:
     known_prefix: bool
     """A good part of its start was sent before, so a cache could have it."""
     prefix_age_s: float
+    step_before: Step | None
+    """Of a request with tools, if the turn before it was seen or there was none."""
 
 
 @dataclass(slots=True)
@@ -58,6 +60,9 @@ class ConversationLinker:
         thread, change = (parent or Thread(conversation, settings)).next(
             settings, exchange, _began_by(reading), has_grown=has_grown
         )
+        step_before = _step_before(request, parent, has_grown=has_grown)
+        if request.has_tools:
+            thread = replace(thread, step=(step_before or Step()).next(reading))
         marks: list[object] = [_tip(request, len(request.turns)), reading.reply.id]
         if client.conversation_id:
             marks.append(("latest", exchange.prompt_hash, request.has_tools))
@@ -78,6 +83,7 @@ class ConversationLinker:
             request_id=self.hasher(text) if len(text) <= _MAX_HASHED_CHARS else "",
             known_prefix=prefix_age_s is not None,
             prefix_age_s=prefix_age_s or 0.0,
+            step_before=step_before,
         )
 
     def _parent(self, scope: object, reading: Reading) -> tuple[Thread | None, bool]:
@@ -121,6 +127,14 @@ class ConversationLinker:
                 remember(self._prefixes, key, (cached_at, now), _MAX_MARKS)
         # Requests that set out together all miss, though they finish one after another.
         return now - times[1] if times and now >= times[0] else None
+
+
+def _step_before(request: Request, parent: Thread | None, *, has_grown: bool) -> Step | None:
+    if not request.has_tools:
+        return None
+    if not request.is_follow_up:
+        return Step()
+    return parent.step if parent and has_grown and not parent.errors else None
 
 
 def _began_by(reading: Reading) -> float:

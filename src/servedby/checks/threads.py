@@ -10,10 +10,13 @@ from typing import Self
 
 from servedby.core.exchange import Exchange
 from servedby.core.words import Outcome
+from servedby.dialects.reading import Reading
 from servedby.identity.names import spelling
+from servedby.text.scripts import main_script
 
 _VARIES = "varies"
 _MAX_ERRORS = 5
+_CHARS_TO_TELL_A_SCRIPT = 500
 
 
 class Settings(dict[str, str | None]):
@@ -52,6 +55,24 @@ def differences(before: Settings, after: Settings) -> dict[str, tuple[str | None
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """Where an agent stands after a turn."""
+
+    tool: str = ""
+    """The first one that it called. With none, the user speaks next."""
+    depth: int = 0
+    """Turns with calls, since the user last spoke."""
+    script: str = ""
+    """In which the user last wrote."""
+
+    def next(self, reading: Reading) -> "Step":
+        turns, calls, script = reading.request.turns, reading.exchange.tool_calls, self.script
+        if turns and not self.tool:
+            script = main_script(turns[-1].text[-_CHARS_TO_TELL_A_SCRIPT:])
+        return Step(calls[0], self.depth + 1, script) if calls else Step(script=script)
+
+
+@dataclass(frozen=True, slots=True)
 class Thread:
     conversation: str
     settled: Settings
@@ -60,6 +81,8 @@ class Thread:
     errors: tuple[Exchange, ...] = ()
     errors_before_trying: tuple[Exchange, ...] = ()
     time: float = 0.0
+    step: Step | None = None
+    """None without tools."""
 
     def errors_before(self, began_at: float) -> tuple[Exchange, ...]:
         """Those that its client can have seen. Exchanges reach us in the order that they end."""

@@ -47,7 +47,7 @@ def status(as_json: bool) -> None:
         print_table(_COLUMNS, map(_row, targets))
         for note in (note for target in targets for note in _notes(target)):
             click.echo(f"\n{note}")
-        if any(each.drift and each.drift.answers >= each.drift.needed for each in targets):
+        if any(each.drift and each.drift.is_learnt for each in targets):
             click.echo("\n" + told(phrase("status.drift_limit")))
     else:
         click.echo(told("no_targets"))
@@ -88,6 +88,8 @@ def _notes(target: "Status") -> list[str]:
     notes += [told("steering", action=each) for each in target.steering]
     lost = [each for each in target.last_rounds if each.outcome is ProbeOutcome.INVALID]
     notes += [told("no_result", round=each) for each in lost]
+    if target.drift and target.drift.obstacle:
+        notes.append(told(phrase("drift.obstacle", obstacle=target.drift.obstacle)))
     notes += [told(target.why_unprobed)] if target.why_unprobed else []
     if not target.is_superseded and any("HTTP 401" in note for note in notes):
         notes.append(told("key_replaced"))

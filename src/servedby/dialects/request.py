@@ -82,6 +82,12 @@ class Request:
         return bool(self.tools)
 
     @property
+    def is_follow_up(self) -> bool:
+        return bool(self.previous_response_id) or any(
+            turn.is_assistant or not turn.text for turn in self.turns
+        )
+
+    @property
     def has_unseen_text(self) -> bool:
         return self.has_server_tools or self.has_stored_context
 

@@ -60,7 +60,7 @@ def drift_gauges(shown: Iterable[Status]) -> list[GaugeMetricFamily]:
         target = astuple(status.record.target)
         progress.add_metric(target, drift.answers / drift.needed)
         sides = {"output": drift.output, "input": drift.input}
-        for side, level in sides.items() if drift.answers >= drift.needed else ():
+        for side, level in sides.items() if drift.is_learnt or drift.output.is_alarmed else ():
             score.add_metric((*target, side), level.score)
             for feature, shift in level.moved.items():
                 moved.add_metric((*target, side, feature), shift)

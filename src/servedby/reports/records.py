@@ -66,7 +66,7 @@ def status_record(target: "Status", language: Language = "en") -> dict[str, Any]
         "exchanges": record.exchanges,
         "last_seen_at": iso(record.last_seen_at),
         "steering": sorted({each.kind for each in target.steering}),
-        "drift": target.drift and _drift_record(target.drift),
+        "drift": target.drift and _drift_record(target.drift, language),
         "probes": {each.probe: round_record(each, language) for each in target.last_rounds},
         "unprobed": target.why_unprobed and say(target.why_unprobed, language),
         "audit": target.audit and audit_record(target.audit, target.record.target.model, language),
@@ -75,7 +75,7 @@ def status_record(target: "Status", language: Language = "en") -> dict[str, Any]
     }
 
 
-def _drift_record(drift: "Standing") -> dict[str, Any]:
+def _drift_record(drift: "Standing", language: Language) -> dict[str, Any]:
     return {
         "answers": drift.answers,
         "needed": drift.needed,
@@ -85,6 +85,9 @@ def _drift_record(drift: "Standing") -> dict[str, Any]:
         "input_score": drift.input.score,
         "input_moved": drift.input.moved,
         "limit": say(phrase("status.drift_limit")),
+        "obstacle": drift.obstacle,
+        "advice": drift.obstacle
+        and say(phrase("drift.obstacle", obstacle=drift.obstacle), language),
     }
 
 

@@ -20,9 +20,11 @@ SHARES = {
     "cache": 0.05,
     "protocol": 0.05,
     "output_drift": 0.2,
-    "conversation_drift": 0.1,
+    "conversation_drift": 0.05,
+    "habits": 0.05,
+    "recurrence": 0.05,
     "odd_answers": 0.05,
-    "input_drift": 0.1,
+    "input_drift": 0.05,
 }
 
 

@@ -1,7 +1,8 @@
 """Observations of traffic, kept until they form a baseline; and how each target's drift stands."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -15,6 +16,18 @@ SUMMARY = "drift"
 TRACE = "drift_trace"
 _POINT_S = 5.0
 _MAX_POINTS = 240
+_ANSWERS_TO_BE_AN_OBSTACLE = 30
+
+
+class Obstacle(StrEnum):
+    """Why an answer brought no baseline nearer."""
+
+    REPEATS = "repeats"
+    MEDIA = "media"
+    ONE_CONVERSATION = "one_conversation"
+    CHANGING_SETTINGS = "changing_settings"
+    OPEN_ENDED = "open_ended"
+    LEFT_OUT = "left_out"
 
 
 @dataclass(slots=True)
@@ -30,27 +43,49 @@ class Standing:
     """Of one cohort."""
 
     answers: int = 0
-    needed: int = 0
+    needed: int = 200
     is_comparable: bool = True
     last_at: float = 0.0
     output: Level = field(default_factory=Level)
     input: Level = field(default_factory=Level)
+    obstacle: Obstacle | None = None
+
+    @property
+    def is_learnt(self) -> bool:
+        return self.answers >= self.needed
 
 
 @dataclass(slots=True)
 class Summary:
     cohorts: dict[str, Standing] = field(default_factory=dict)
+    enrolled: int = 0
+    unused: dict[str, int] = field(default_factory=dict)
+    """Answers, by their obstacle."""
+
+    def note(self, obstacle: Obstacle) -> None:
+        self.unused[obstacle.value] = self.unused.get(obstacle, 0) + 1
+
+    def is_alarmed(self, cohort: str) -> bool:
+        return cohort in self.cohorts and self.cohorts[cohort].output.is_alarmed
 
     def overall(self) -> Standing | None:
         """The furthest that any cohort has come, and the worst that any shows."""
-        if not (own := self.cohorts.values()):
+        if not (self.cohorts or self._obstacle(0)):
             return None
-        best = max(own, key=lambda each: (each.answers, each.is_comparable))
+        own = [*self.cohorts.values()] or [Standing()]
+        best = max(own, key=lambda c: (c.answers / c.needed, c.is_comparable, c.answers))
         output, input_ = (
             max(levels, key=lambda level: (level.is_alarmed, level.score))
             for levels in ([each.output for each in own], [each.input for each in own])
         )
-        return Standing(best.answers, best.needed, best.is_comparable, best.last_at, output, input_)
+        obstacle = None if best.is_learnt else self._obstacle(best.answers)
+        return replace(best, output=output, input=input_, obstacle=obstacle)
+
+    def _obstacle(self, learnt: int) -> Obstacle | None:
+        """The greatest, if it has cost as many answers as the furthest baseline has."""
+        lost = self.unused | {Obstacle.CHANGING_SETTINGS: (self.enrolled - learnt) // 2}
+        name = max(lost, key=lost.__getitem__)
+        return Obstacle(name) if lost[name] >= max(learnt, _ANSWERS_TO_BE_AN_OBSTACLE) else None
 
 
 @dataclass(slots=True)

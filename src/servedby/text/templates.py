@@ -18,6 +18,18 @@ _CALENDAR = frozenset(
 )
 _VARIABLE = re.compile(r"[\d/\\@~]|^[a-f]{6,}$")
 _MARK = "_"
+_LIMIT = re.compile(
+    r"\b\d{1,5}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)|\d{1,5} ?个?[字句]"
+)
+
+
+def limits_in(prompt: str) -> list[str]:
+    """A template masks numbers, since most are dates and ids. These are instructions."""
+    return _LIMIT.findall(prompt)
+
+
+def is_variable(word: str) -> bool:
+    return word in _CALENDAR or _VARIABLE.search(word) is not None
 
 
 def template_of(prompt: str) -> str:
@@ -30,7 +42,7 @@ def masked(prompt: str) -> str:
     words: list[str] = []
     for token in re.split(r"[\s，。；：、]+", text):
         word = token.strip(".,;:()[]\"'`")
-        if _VARIABLE.search(word) or word in _CALENDAR:
+        if is_variable(word):
             # Chinese has no spaces, so only the variable part of a token may go.
             word = re.sub(r"(?:[!-~]|(?<=\d)[年月日时分秒号])+", _MARK, word)
         word = re.sub(r"(星期|周)[一二三四五六日天]", _MARK, word)

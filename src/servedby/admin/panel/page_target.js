@@ -51,7 +51,8 @@ function canaryChart(rounds) {
 
 function driftChart({ drift, drift_trace: trace, incidents }) {
   if (!trace.length) {
-    return figure("chart.drift", h("p.soft", t("chart.drift.empty", drift ?? { answers: 0, needed: 200 })));
+    const progress = t("chart.drift.empty", drift ?? { answers: 0, needed: 200 });
+    return figure("chart.drift", h("p.soft", progress), drift?.advice && h("p", drift.advice));
   }
   const series = ["output", "input"].map((side, index) => ({
     label: t(`chart.${side}`),

@@ -1,6 +1,10 @@
 """Whether live answers, or the prompts behind them, have drifted from a baseline.
 
-An exchange is reduced to an `observation`: numbers and keyed hashes. Requests with like settings
-form a `cohort`, whose first 200 observations are pinned as its `baseline`. Later ones are held
-against it by a `watch`, once each (`repeats`). Only `check` and `enrolment` touch the store.
+There are three ways to tell, and `check` makes one alarm of them:
+
+- `answers` reduces an exchange to an `observation`: numbers and keyed hashes. Requests with like
+  settings and `templates` form a `cohort`, whose first observations are pinned as its `baseline`.
+  Later ones are held against it by a `watch`, once each (`repeats`).
+- `habits` follows what an agent's model does, turn by turn.
+- `recurrence` holds the answer to a request against earlier answers to the very same one.
 """

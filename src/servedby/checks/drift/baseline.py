@@ -24,6 +24,10 @@ _ANSWER_QUOTAS = {
     "finish reasons": 4,
     "tool choice": 12,
     "argument shape": 16,
+    "JSON fields": 20,
+    "labels": 16,
+    "numbers": 8,
+    "sizes of fields": 8,
 }
 _PROMPT_QUOTAS = {"common words": 16}
 # These are watched even if the baseline never shows them. Length comes first.

@@ -8,44 +8,46 @@ get one. So until three conversations have used them, only their steady parts co
 import math
 import re
 from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
 from servedby.dialects.fields import Json
 from servedby.dialects.reading import Reading
-from servedby.text.templates import masked
+from servedby.text.templates import limits_in, masked, template_of
 
 BASELINE_ANSWERS = 200
 _MAX_FROM_ONE_CONVERSATION = 70
 _CONVERSATIONS_TO_SETTLE = 3
 _MAX_SETTINGS = 64
-_MAX_PINNED = 6
+_MAX_PINNED = 10
 _MAX_LEARNING = 6
 _CONVERSATIONS_TO_BE_STEADY = 5
-_MAX_FAMILIES = 4
+_MAX_FAMILIES = 8
 _MAX_SENTENCES = 200
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。]")
-# A template masks numbers, since most are dates and ids. These are instructions.
-_LIMIT = re.compile(
-    r"\b\d{1,5}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)|\d{1,5} ?个?[字句]"
-)
 
 
 class Keys:
-    def __init__(self, reading: Reading, hasher: Hasher) -> None:
+    def __init__(
+        self, reading: Reading, hasher: Hasher, *, kind: Sequence[str] = (), preamble: str = ""
+    ) -> None:
+        """Each `kind` has its own cohorts. A `preamble` counts as part of the system prompt."""
         exchange, request = reading.exchange, reading.request
-        self._hasher, self._system = hasher, request.system
+        self._hasher, self._system = hasher, request.system + preamble
         family = [exchange.dialect, exchange.requested_effort, bool(request.previous_response_id)]
         if exchange.provider:  # A router's providers run one model in different ways.
             family.append(exchange.provider)
+        family += kind
         self._settings = [
             *_roughly(request.sampling).items(),
             hasher(repr(request.tools)),
-            _LIMIT.findall(request.system),
+            limits_in(request.system),
         ]
         self.family = hasher(repr([*family, request.has_tools]))
-        self.exact = hasher(repr([*family, exchange.prompt_hash, self._settings]))
+        exact = repr([*family, exchange.prompt_hash, self._settings])
+        self.exact = hasher(exact + template_of(preamble))
 
     def parts(self) -> list[str]:
         """Each setting, and each sentence of the system prompt."""
@@ -75,10 +77,12 @@ class Cohort:
     conversations: dict[str, int] = field(default_factory=dict)
     """How many answers each has given to the baseline, while that forms."""
     baseline_id: str | None = None
+    needed: int = BASELINE_ANSWERS
+    is_without_templates: bool = False
 
     @property
     def answers(self) -> int:
-        return BASELINE_ANSWERS if self.baseline_id else sum(self.conversations.values())
+        return self.needed if self.baseline_id else sum(self.conversations.values())
 
     def has_room_for(self, conversation: str) -> bool:
         return self.conversations.get(conversation, 0) < _MAX_FROM_ONE_CONVERSATION
@@ -88,26 +92,22 @@ class Cohort:
 
 
 @dataclass(slots=True)
-class Cohorts:
-    by_key: dict[str, Cohort] = field(default_factory=dict)
-    """The most recently used last."""
+class Grouping:
     users: dict[str, list[str]] = field(default_factory=dict)
     """The first conversations that used each of the latest exact settings."""
     parts: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """In each family, those of the latest conversations whose settings were not settled."""
 
-    def key_for(self, keys: Keys, conversation: str) -> str:
-        if self._is_settled(keys, conversation):
+    def key_for(self, keys: Keys, conversation: str, in_use: Container[str] = ()) -> str:
+        if keys.exact in in_use or self._is_settled(keys, conversation):
             return keys.exact
         latest = remember(self.parts, keys.family, self.parts.get(keys.family, {}), _MAX_FAMILIES)
         remember(latest, conversation, keys.parts(), _CONVERSATIONS_TO_BE_STEADY)
         return keys.loose(set.intersection(*map(set, latest.values())))
 
     def _is_settled(self, keys: Keys, conversation: str) -> bool:
-        if keys.exact in self.by_key:
-            return True
         users = remember(self.users, keys.exact, self.users.get(keys.exact, []), _MAX_SETTINGS)
-        if conversation not in users:
+        if len(users) < _CONVERSATIONS_TO_SETTLE and conversation not in users:
             users.append(conversation)
         if len(users) < _CONVERSATIONS_TO_SETTLE:
             return False
@@ -115,8 +115,14 @@ class Cohorts:
             self.parts.get(keys.family, {}).pop(user, None)
         return True
 
-    def use(self, key: str) -> Cohort:
-        cohort = self.by_key[key] = self.by_key.pop(key, Cohort())
+
+@dataclass(slots=True)
+class Cohorts(Grouping):
+    by_key: dict[str, Cohort] = field(default_factory=dict)
+    """The most recently used last."""
+
+    def use(self, key: str, new: Cohort) -> Cohort:
+        cohort = self.by_key[key] = self.by_key.pop(key, new)
         return cohort
 
     def drop_surplus(self) -> list[str]:

@@ -1,26 +1,91 @@
-"""Forms and keeps the baselines that live traffic is held against."""
+"""Finds an exchange's cohort, and forms the baselines that live traffic is held against."""
 
 import uuid
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 
+from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.baseline import TrafficBaseline, pin
-from servedby.checks.drift.cohorts import BASELINE_ANSWERS, Cohort, Cohorts, Keys
-from servedby.checks.drift.observation import Observation
+from servedby.checks.drift.cohorts import Cohort, Cohorts, Keys
+from servedby.checks.drift.observation import Observation, is_agent_step
+from servedby.checks.drift.templates import RecentPrompts, Templates, Wording
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
 from servedby.store import drift, states
+
+# Answers to one template vary less than those of open chat.
+_TEMPLATED_ANSWERS = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    key: str
+    cohort: Cohort
+    settings: str
+    unit: str
+    """What its answer depends on, together with others: as a rule, its conversation."""
+    filling: str
+    """The last message, without the app's template."""
+    template: str = ""
+    """Its name in a pinned cohort."""
+    shingles: frozenset[int] = frozenset()
+    is_agent_step: bool = False
 
 
 def state_name(key: str, part: str) -> str:
     return f"drift:{key}:{part}"
 
 
-def cohort_of(memory: Memory, target: Target, keys: Keys, conversation: str) -> tuple[str, Cohort]:
+def place_of(seen: ParsedExchange, memory: Memory) -> Place:
+    request, conversation = seen.reading.request, seen.lineage.conversation
+    is_step = is_agent_step(request)
+    keys = Keys(seen.reading, seen.setting.hasher, kind=["agent steps"] * is_step)
+    cohorts = memory.shared(seen.target, "cohorts", Cohorts)
+    key = cohorts.key_for(keys, conversation, cohorts.by_key)
+    cohort = _use(memory, seen.target, key, Cohort(), keys.exact)
+    prompt = request.turns[-1].text if request.turns else ""
+    place = Place(key, cohort, keys.exact, conversation, prompt, is_agent_step=is_step)
+    return place if is_step else _by_template(seen, memory, place)
+
+
+def _by_template(seen: ParsedExchange, memory: Memory, plain: Place) -> Place:
+    """Templated prompts have cohorts of their own. An edit of the template starts the next."""
+    target, request, hasher = seen.target, seen.reading.request, seen.setting.hasher
+    # A batch job may send all its requests under one session's name.
+    unit = plain.unit if request.is_follow_up else hasher(seen.exchange.uid)
+    wording = Wording(request, hasher)
+    steady = memory.shared(target, state_name(plain.key, "recent"), RecentPrompts).add(
+        unit, wording
+    )
+    cohorts, prefix = memory.shared(target, "cohorts", Cohorts).by_key, f"{plain.key}+"
+
+    def place(key: str, template: str = "") -> Place:
+        cohort = _use(memory, target, key, Cohort(needed=_TEMPLATED_ANSWERS))
+        return Place(key, cohort, key, unit, wording.filling(steady), template, wording.shingles)
+
+    pinned = sorted(
+        key for key, own in cohorts.items() if key.startswith(prefix) and own.baseline_id
+    )
+    for key in pinned:
+        templates = memory.shared(target, state_name(key, "templates"), Templates)
+        if template := templates.name_of(wording.shingles, steady):
+            return place(key, template)
+    if not wording.has_template(steady) or _is_judged_untemplated(plain.cohort, wording, steady):
+        return plain
+    return place(next(key for n in count() if (key := f"{prefix}{n}") not in pinned))
+
+
+def _is_judged_untemplated(cohort: Cohort, wording: Wording, steady: set[int]) -> bool:
+    """A baseline from before templates were told apart keeps the prompts that it could judge."""
+    is_old = cohort.baseline_id is not None and not cohort.is_without_templates
+    return is_old and not wording.is_mostly(steady)
+
+
+def _use(memory: Memory, target: Target, key: str, new: Cohort, exact: str = "") -> Cohort:
     cohorts = memory.shared(target, "cohorts", Cohorts)
-    key = cohorts.key_for(keys, conversation)
-    is_new, cohort = key not in cohorts.by_key, cohorts.use(key)
-    if is_new and key == keys.exact:
-        drift.move(memory.db, target, keys.exact, key)
+    is_new, cohort = key not in cohorts.by_key, cohorts.use(key, new)
+    if is_new and key == exact:
+        drift.move(memory.db, target, exact, key)
         for name, each in list(cohorts.by_key.items()):
             if not each.baseline_id:
                 each.count(drift.conversations(memory.db, target, name))
@@ -29,20 +94,26 @@ def cohort_of(memory: Memory, target: Target, keys: Keys, conversation: str) -> 
         drift.forget(memory.db, target, cohort=dropped)
         memory.forget(target, state_name(dropped, ""))
         memory.save(target)
-    return key, cohort
+    return cohort
 
 
-def enrol(
-    memory: Memory, target: Target, key: str, keys: Keys, cohort: Cohort, seen: Observation
-) -> None:
-    drift.add(memory.db, target, key, keys.exact, seen)
+def enrol(memory: Memory, target: Target, place: Place, seen: Observation) -> None:
+    cohort, key = place.cohort, place.key
+    drift.add(memory.db, target, key, place.settings, replace(seen, shingles=[*place.shingles]))
     cohort.conversations[seen.conversation] = cohort.conversations.get(seen.conversation, 0) + 1
-    if cohort.answers >= BASELINE_ANSWERS:
-        baseline = pin([Observation(**row) for row in drift.listed(memory.db, target, key)])
-        states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
-        drift.forget(memory.db, target, cohort=key)
-        cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
-        memory.save(target)  # In step with the rows that have gone.
+    if cohort.answers < cohort.needed:
+        return
+    observations = [Observation(**row) for row in drift.listed(memory.db, target, key)]
+    if place.shingles:
+        templates = memory.shared(target, state_name(key, "templates"), Templates)
+        names = templates.learn([set(each.shingles) for each in observations])
+        observations = [each.under(name) for each, name in zip(observations, names, strict=True)]
+    shared = replace(target, account="")
+    states.save(memory.db, shared, state_name(key, "baseline"), pin(observations))
+    drift.forget(memory.db, target, cohort=key)
+    cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
+    cohort.is_without_templates = not place.shingles
+    memory.save(target)  # In step with the rows that have gone.
 
 
 def baseline_of(memory: Memory, target: Target, key: str) -> TrafficBaseline:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from servedby.store.drift import Level
+
 _LEANING_SCORE = 0.3
 _RENEWING_SCORE = 0.5
 _PATIENCE_FACTOR = 4
@@ -22,6 +24,15 @@ class Gauge:
     answers: int = 0
     """Since the evidence began to lean, or since the alarm was last renewed."""
     patience: int = _MIN_PATIENCE
+
+    @property
+    def level(self) -> Level:
+        return Level(self.score, self.moved, self.is_alarmed)
+
+    def follow(self, *, is_alarmed: bool) -> None:
+        """An alarm may have been raised against an earlier baseline, or have expired unused."""
+        if is_alarmed != self.is_alarmed:
+            self.is_alarmed, self.score, self.answers = is_alarmed, float(is_alarmed), 0
 
     def read(self, score: float, moved: dict[str, float], *, answers: int = 1) -> bool:
         """Return whether the evidence is used up, and must start afresh."""

@@ -1,13 +1,16 @@
 """All that we keep of a prompt and its answer: numbers, and keyed hashes."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Self
 
+from servedby.checks.drift.fields import Fields, fields_in
 from servedby.checks.drift.words import hashed, projected
 from servedby.core.hashing import Hasher
 from servedby.dialects.fields import as_object, parse_json
 from servedby.dialects.reading import Reading
+from servedby.dialects.reply import ToolCall
 from servedby.dialects.request import Request
 from servedby.text.answers import without_thinking
 from servedby.text.prompts import class_of, prompt_words, traits_of
@@ -32,6 +35,11 @@ class Observation:
     prompt_class: str
     prompt: Features = field(default_factory=dict)
     answer: Features = field(default_factory=dict)
+    shingles: list[int] = field(default_factory=list)
+    """Of a templated prompt, until the baseline's templates are known."""
+
+    def under(self, template: str) -> Self:
+        return replace(self, prompt_class=f"{template} {self.prompt_class}") if template else self
 
 
 def stage_of(prompt_class: str) -> str:
@@ -40,25 +48,33 @@ def stage_of(prompt_class: str) -> str:
 
 def is_agent_step(request: Request) -> bool:
     """Its last message is most often a tool's result, and says little about what is wanted."""
-    return request.has_tools and _is_follow_up(request)
-
-
-def last_prompt(request: Request) -> str:
-    return request.turns[-1].text if request.turns else ""
+    return request.has_tools and request.is_follow_up
 
 
 def observe(
-    reading: Reading, conversation: str, hasher: Hasher, *, is_garbled: bool
+    reading: Reading,
+    conversation: str,
+    hasher: Hasher,
+    *,
+    prompt: str,
+    template: str,
+    is_garbled: bool,
 ) -> Observation:
+    """`prompt` is the part of the last message that is no template."""
     request, answer = reading.request, without_thinking(reading.reply.text)
-    prompt = last_prompt(request)
-    traits = traits_of(prompt)
-    prompt_class = "agent step" if is_agent_step(request) else class_of(prompt, traits)
+    message = request.turns[-1].text if request.turns else ""
+    traits, calls = traits_of(message), list(reading.reply.tool_calls.values())[:_MAX_CALLS]
+    if is_agent_step(request):
+        # Which tools it calls is the task's doing. Only how it calls each is compared.
+        prompt_class = f"agent step {hashed(hasher, calls[0].name) if calls else 'answer'}"
+        choices = {"argument shape": Counter(map(_shape, calls[:1]))}
+    else:
+        prompt_class, choices = class_of(message, traits), _choices(reading, calls)
     in_order = [hashed(hasher, word) for word in prompt_words(prompt)]
     words = list(dict.fromkeys(in_order))
     return Observation(
         conversation,
-        f"{prompt_class}, {'follow-up' if _is_follow_up(request) else OPENING}",
+        f"{prompt_class}, {'follow-up' if request.is_follow_up else OPENING}",
         traits
         | {"earlier turns": len(request.turns), "images and files": float(request.has_media)}
         | {f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]}
@@ -69,14 +85,9 @@ def observe(
         style_of(answer or "")
         | _conduct(reading, answer)
         | {"stray letters": float(is_garbled)}
-        | _shares(turns_of_phrase(answer) | _choices(reading), hasher),
-    )
-
-
-def _is_follow_up(request: Request) -> bool:
-    return bool(request.previous_response_id) or any(
-        turn.is_assistant or not turn.text for turn in request.turns
-    )
+        | _shares(turns_of_phrase(answer) | choices, hasher)
+        | ({} if is_agent_step(request) else _structure(fields_in(reading.reply), hasher)),
+    ).under(template)
 
 
 def _conduct(reading: Reading, answer: str) -> Features:
@@ -94,15 +105,28 @@ def _conduct(reading: Reading, answer: str) -> Features:
     }
 
 
-def _choices(reading: Reading) -> dict[str, Counter[str]]:
-    calls = list(reading.reply.tool_calls.values())[:_MAX_CALLS]
+def _choices(reading: Reading, calls: list[ToolCall]) -> dict[str, Counter[str]]:
     return {
         "finish reasons": Counter([reading.exchange.finish_reason or ""]),
         "tool choice": Counter(call.name for call in calls),
-        "argument shape": Counter(
-            " ".join([call.name, *as_object(parse_json("".join(call.arguments)))]) for call in calls
-        ),
+        "argument shape": Counter(map(_shape, calls)),
     }
+
+
+def _shape(call: ToolCall) -> str:
+    return " ".join([call.name, *as_object(parse_json("".join(call.arguments)))])
+
+
+def _structure(fields: Fields, hasher: Hasher) -> Features:
+    def named(kind: str, name: str) -> str:
+        return f"{kind}:{hasher(name, digits=4)}"
+
+    return (
+        {named("JSON fields", path): 1.0 for path in fields.paths}
+        | {named("labels", f"{path}={label}"): 1.0 for path, label in fields.labels}
+        | {named("numbers", path): number for path, number in fields.numbers.items()}
+        | {named("sizes of fields", path): size for path, size in fields.sizes.items()}
+    )
 
 
 def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:

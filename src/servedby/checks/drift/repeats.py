@@ -1,18 +1,15 @@
 """Tells a prompt that is nearly the same as a recent one, by MinHash of its pairs of words."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from servedby.checks.drift.words import hashed
+from servedby.checks.drift.words import hashed, tokens_of
 from servedby.core.hashing import Hasher
-from servedby.text.prompts import ends_of
 
 _REMEMBERED = 256
 _SKETCH_BYTES = 32
 _MIN_OVERLAP = 0.5
-_TOKEN = re.compile(r"[\u0e01-\u0e5b\u3041-\u9fff]|[^\W\u0e01-\u0e5b\u3041-\u9fff]+")
 _MULTIPLIERS = np.array(
     [pow(0x9E3779B97F4A7C15, power + 1, 2**64) for power in range(_SKETCH_BYTES)], dtype=np.uint64
 )
@@ -34,7 +31,7 @@ class Repeats:
 
 
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
-    tokens = ["", *_TOKEN.findall(ends_of(prompt).lower()), ""]
+    tokens = ["", *tokens_of(prompt), ""]
     words = np.array([int(hashed(hasher, token), 16) for token in tokens], dtype=np.uint64)
     pairs = words[:-1] << np.uint64(16) | words[1:]
     least = (pairs[:, None] * _MULTIPLIERS).min(0)

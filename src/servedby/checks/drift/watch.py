@@ -53,11 +53,6 @@ class Watch:
         gauges = (self.answers, self.oddities, self.long_talks)
         return max(gauges, key=lambda each: (each.is_alarmed, each.score))
 
-    def resume_alarm(self, fitted: Fitted) -> None:
-        """One that was raised against the baseline before. It ends if nothing renews it."""
-        gauge = self.answers if fitted.has_many_conversations else self.long_talks
-        gauge.is_alarmed, gauge.score = True, 1.0
-
     def see(self, seen: Observation, fitted: Fitted, paces: Paces, time: float) -> None:
         answer = fitted.answers(seen.answer)
         is_first = fitted.has_many_conversations and seen.conversation not in self.counted

@@ -1,12 +1,20 @@
 """Keyed hashes of words, so short that each stands for many words."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from servedby.core.hashing import Hasher
+from servedby.text.prompts import ends_of
 
 _MAX_WORD_CHARS = 64
+_TOKEN = re.compile(r"[\u0e01-\u0e5b\u3041-\u9fff]|[^\W\u0e01-\u0e5b\u3041-\u9fff]+")
+
+
+def tokens_of(prompt: str) -> list[str]:
+    """Its words and numbers."""
+    return _TOKEN.findall(ends_of(prompt).lower())
 
 
 @lru_cache(maxsize=20_000)
