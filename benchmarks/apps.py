@@ -51,7 +51,9 @@ def is_blamed(pipeline):
 
 
 def crude_swap(seed, *, turns_before, thinking_rate):
-    agent = Agent(random.Random(seed), habits=Habits(thinking_rate=thinking_rate))
+    agent = Agent(
+        random.Random(seed), habits=Habits(thinking_rate=thinking_rate), keeps_history=True
+    )
     with fresh_pipeline() as pipeline:
         pipeline.feed(*agent.captures(turns_before))
         agent.habits = CRUDE
@@ -59,7 +61,7 @@ def crude_swap(seed, *, turns_before, thinking_rate):
 
 
 def is_other_work_blamed(seed):
-    agent = Agent(random.Random(seed), at_once=1 + seed % 3)
+    agent = Agent(random.Random(seed), at_once=1 + seed % 3, keeps_history=True)
     with fresh_pipeline() as pipeline:
         for _ in range(4):
             weights = [agent.rng.lognormvariate(0, 1.5) for _ in range(4)]

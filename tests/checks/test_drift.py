@@ -173,6 +173,17 @@ def test_state_is_bounded_however_many_settings_come(store, pipeline, users):
     assert standing.output.is_alarmed
 
 
+def test_settings_that_are_no_longer_used_make_way(pipeline):
+    users = Chatter()
+    for n in range(6):
+        pipeline.feed(*replace(users, settings={"top_k": n}).captures(10))
+    users.clock.time += 2 * 86_400
+    apps = [replace(users, system=name) for name in ("Be brief.", "Be kind.")]
+    pipeline.feed(*(each for _ in range(30) for app in apps for each in app.captures(1)))
+
+    assert pipeline.drift().answers == 30
+
+
 def test_field_case_4_a_sticky_degradation_shows_at_16_percent(installation, pipeline):
     users = Chatter(turns=3)
     pipeline.feed(*users.captures(300))

@@ -43,6 +43,8 @@ class Agent:
     habits: Habits = field(default_factory=Habits)
     turns: int = 60
     at_once: int = 1
+    keeps_history: bool = False
+    """Without it, a request holds only the task and the last turn, which is quicker to make."""
     cache_hit_rate: float | None = None
     """With one, its system prompt is long enough to be cached, and input is counted."""
     _open: list = field(default_factory=list)
@@ -97,7 +99,8 @@ class Agent:
                 time=self.clock(),
             )
             result = sentence(rng, WORDS, rng.lognormvariate(3, 1))
-            latest = [message, {"role": "tool", "tool_call_id": "1", "content": result}]
+            turn = [message, {"role": "tool", "tool_call_id": "1", "content": result}]
+            latest = latest + turn if self.keeps_history else turn
 
     def _step(self, leanings):
         rng, habits = self.rng, self.habits

@@ -9,9 +9,9 @@ that answers are drawn independently, which a cache breaks.
 import math
 from dataclasses import dataclass
 
-_ODDS = 12
-# The minimum effect size: under about one answer in 25, departures win less than this takes.
-_LOG_TOLL = 0.1
+_ODDS = 20
+# The minimum effect size: under about one answer in 50, departures win less than this takes.
+_LOG_TOLL = 0.06
 _MAX_VALUES = 6
 _OTHERS = ""
 

@@ -58,12 +58,11 @@ class Standing:
 @dataclass(slots=True)
 class Summary:
     cohorts: dict[str, Standing] = field(default_factory=dict)
-    enrolled: int = 0
     unused: dict[str, int] = field(default_factory=dict)
     """Answers, by their obstacle."""
 
-    def note(self, obstacle: Obstacle) -> None:
-        self.unused[obstacle.value] = self.unused.get(obstacle, 0) + 1
+    def note(self, obstacle: Obstacle, answers: int = 1) -> None:
+        self.unused[obstacle.value] = self.unused.get(obstacle, 0) + answers
 
     def is_alarmed(self, cohort: str) -> bool:
         return cohort in self.cohorts and self.cohorts[cohort].output.is_alarmed
@@ -83,9 +82,8 @@ class Summary:
 
     def _obstacle(self, learnt: int) -> Obstacle | None:
         """The greatest, if it has cost as many answers as the furthest baseline has."""
-        lost = self.unused | {Obstacle.CHANGING_SETTINGS: (self.enrolled - learnt) // 2}
-        name = max(lost, key=lost.__getitem__)
-        return Obstacle(name) if lost[name] >= max(learnt, _ANSWERS_TO_BE_AN_OBSTACLE) else None
+        name, lost = max(self.unused.items(), key=lambda each: each[1], default=("", 0))
+        return Obstacle(name) if lost >= max(learnt, _ANSWERS_TO_BE_AN_OBSTACLE) else None
 
 
 @dataclass(slots=True)

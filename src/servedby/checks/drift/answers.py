@@ -42,7 +42,6 @@ def watch_answers(seen: ParsedExchange, memory: Memory) -> Report | Obstacle | N
     )
     if fitted is None:
         enrol(memory, target, place, observation)
-        memory.own(target, SUMMARY, Summary).enrolled += 1
         return Report(place.key, Standing(cohort.answers, cohort.needed, last_at=time))
     watch = _watch(memory, target, place.key, fitted)
     watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
@@ -66,7 +65,7 @@ def _watch(memory: Memory, target: Target, key: str, fitted: Fitted) -> Watch:
 
 
 def _is_new(seen: ParsedExchange, memory: Memory, place: Place) -> bool:
-    if place.is_agent_step:
+    if place.cohort.is_of_steps:
         return True
     # Once the baseline stands, another account's answer to the same prompt counts too.
     state_of = memory.own if place.cohort.baseline_id else memory.shared

@@ -13,11 +13,14 @@ from dataclasses import dataclass, field
 
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
+from servedby.core.times import DAY_S
 from servedby.dialects.fields import Json
 from servedby.dialects.reading import Reading
 from servedby.text.templates import limits_in, masked, template_of
 
 BASELINE_ANSWERS = 200
+TEMPLATED = "+"
+"""Joins a cohort's key and a number, in the key of a cohort of its templated prompts."""
 _MAX_FROM_ONE_CONVERSATION = 70
 _CONVERSATIONS_TO_SETTLE = 3
 _MAX_SETTINGS = 64
@@ -78,6 +81,8 @@ class Cohort:
     """How many answers each has given to the baseline, while that forms."""
     baseline_id: str | None = None
     needed: int = BASELINE_ANSWERS
+    last_at: float = 0.0
+    is_of_steps: bool = False
     is_without_templates: bool = False
 
     @property
@@ -123,14 +128,22 @@ class Cohorts(Grouping):
 
     def use(self, key: str, new: Cohort) -> Cohort:
         cohort = self.by_key[key] = self.by_key.pop(key, new)
+        cohort.last_at = new.last_at
         return cohort
 
-    def drop_surplus(self) -> list[str]:
-        """Return their keys. New cohorts, however many, never push out a pinned one."""
+    def drop_surplus(self) -> dict[str, Cohort]:
+        """New cohorts, however many, never push out a pinned one, or one that templates need."""
         pinned = [key for key, each in self.by_key.items() if each.baseline_id]
-        *learning, _newest = [key for key in self.by_key if key not in pinned] or [""]
-        learning.sort(key=lambda key: self.by_key[key].answers)
-        surplus = pinned[:-_MAX_PINNED] + learning[: 1 - _MAX_LEARNING]
-        for key in surplus:
-            del self.by_key[key]
-        return surplus
+        kept = {*pinned, *(key.partition(TEMPLATED)[0] for key in self.by_key if TEMPLATED in key)}
+        *_, newest = self.by_key.values()
+
+        def worth(key: str) -> tuple[bool, bool, int]:
+            cohort = self.by_key[key]
+            return cohort is newest, newest.last_at - cohort.last_at < DAY_S, cohort.answers
+
+        rivals = (
+            key for key, each in self.by_key.items() if each.is_of_steps == newest.is_of_steps
+        )
+        learning = sorted((key for key in rivals if key not in kept), key=worth)
+        surplus = pinned[:-_MAX_PINNED] + learning[:-_MAX_LEARNING]
+        return {key: self.by_key.pop(key) for key in surplus}

@@ -6,12 +6,13 @@ from itertools import count
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.baseline import TrafficBaseline, pin
-from servedby.checks.drift.cohorts import Cohort, Cohorts, Keys
+from servedby.checks.drift.cohorts import TEMPLATED, Cohort, Cohorts, Keys
 from servedby.checks.drift.observation import Observation, is_agent_step
 from servedby.checks.drift.templates import RecentPrompts, Templates, Wording
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
 from servedby.store import drift, states
+from servedby.store.drift import Obstacle, Summary
 
 # Answers to one template vary less than those of open chat.
 _TEMPLATED_ANSWERS = 150
@@ -29,7 +30,6 @@ class Place:
     template: str = ""
     """Its name in a pinned cohort."""
     shingles: frozenset[int] = frozenset()
-    is_agent_step: bool = False
 
 
 def state_name(key: str, part: str) -> str:
@@ -42,9 +42,10 @@ def place_of(seen: ParsedExchange, memory: Memory) -> Place:
     keys = Keys(seen.reading, seen.setting.hasher, kind=["agent steps"] * is_step)
     cohorts = memory.shared(seen.target, "cohorts", Cohorts)
     key = cohorts.key_for(keys, conversation, cohorts.by_key)
-    cohort = _use(memory, seen.target, key, Cohort(), keys.exact)
+    new = Cohort(last_at=seen.exchange.time, is_of_steps=is_step)
+    cohort = _use(memory, seen.target, key, new, keys.exact)
     prompt = request.turns[-1].text if request.turns else ""
-    place = Place(key, cohort, keys.exact, conversation, prompt, is_agent_step=is_step)
+    place = Place(key, cohort, keys.exact, conversation, prompt)
     return place if is_step else _by_template(seen, memory, place)
 
 
@@ -57,10 +58,12 @@ def _by_template(seen: ParsedExchange, memory: Memory, plain: Place) -> Place:
     steady = memory.shared(target, state_name(plain.key, "recent"), RecentPrompts).add(
         unit, wording
     )
-    cohorts, prefix = memory.shared(target, "cohorts", Cohorts).by_key, f"{plain.key}+"
+    cohorts, prefix = memory.shared(target, "cohorts", Cohorts).by_key, plain.key + TEMPLATED
 
     def place(key: str, template: str = "") -> Place:
-        cohort = _use(memory, target, key, Cohort(needed=_TEMPLATED_ANSWERS))
+        cohort = _use(
+            memory, target, key, Cohort(needed=_TEMPLATED_ANSWERS, last_at=seen.exchange.time)
+        )
         return Place(key, cohort, key, unit, wording.filling(steady), template, wording.shingles)
 
     pinned = sorted(
@@ -90,7 +93,8 @@ def _use(memory: Memory, target: Target, key: str, new: Cohort, exact: str = "")
             if not each.baseline_id:
                 each.count(drift.conversations(memory.db, target, name))
         memory.save(target)
-    for dropped in cohorts.drop_surplus():
+    for dropped, own in cohorts.drop_surplus().items():
+        memory.own(target, drift.SUMMARY, Summary).note(Obstacle.CHANGING_SETTINGS, own.answers)
         drift.forget(memory.db, target, cohort=dropped)
         memory.forget(target, state_name(dropped, ""))
         memory.save(target)

@@ -123,6 +123,7 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
 
     return (
         {named("JSON fields", path): 1.0 for path in fields.paths}
+        | ({"number of JSON fields": len(fields.paths)} if fields.paths else {})
         | {named("labels", f"{path}={label}"): 1.0 for path, label in fields.labels}
         | {named("numbers", path): number for path, number in fields.numbers.items()}
         | {named("sizes of fields", path): size for path, size in fields.sizes.items()}

@@ -6,8 +6,11 @@ Wording is kept as shingles, which are short keyed hashes of three words in a ro
 from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from zlib import crc32
+
+import numpy as np
 
 from servedby.checks.drift.words import hashed, tokens_of
 from servedby.core.hashing import Hasher
@@ -15,7 +18,9 @@ from servedby.core.recent import remember
 from servedby.dialects.request import Request
 from servedby.text.templates import is_variable, limits_in
 
-_SHINGLE_MASK = 2**20 - 1
+_SHINGLE_BITS = 20
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MAX_LINE_CHARS = 200
 _MAX_LINES = 100
 _MAX_CHARS = 200_000
 _RECENT_PROMPTS = 24
@@ -31,12 +36,16 @@ _PROMPTS_TO_BE_KNOWN = 6
 class Wording:
     def __init__(self, request: Request, hasher: Hasher) -> None:
         texts = [turn.text for turn in request.turns if not turn.is_assistant] or [""]
-        text, self._hasher, self._last = "\n".join(texts)[:_MAX_CHARS], hasher, texts[-1]
-        tokens = tokens_of(text)
-        self._in_words = set(self._threes(["0" if is_variable(t) else t for t in tokens]))
-        self.shingles = frozenset((*self._in_words, *self._in_lines(text)))
+        text = "\n".join(texts)[:_MAX_CHARS]
+        self._tokens = tokens_of(text)
+        self._exact, masked = _threes(self._tokens, hasher)
+        self._in_words = set(masked)
+        self.shingles = frozenset((*masked, *_in_lines(text, hasher)))
         """A date or an id is no part of a template, so here all of them are one word."""
-        self.all_shingles = self.shingles.union(self._threes(tokens))
+        self.all_shingles = self.shingles.union(self._exact)
+        if texts[-1] != text:
+            self._tokens = tokens_of(texts[-1])
+            self._exact, _ = _threes(self._tokens, hasher)
 
     def has_template(self, steady: Set[int]) -> bool:
         return len(self._in_words & steady) >= _SHINGLES_OF_A_TEMPLATE or self.is_mostly(steady)
@@ -46,26 +55,41 @@ class Wording:
 
     def filling(self, steady: Set[int]) -> str:
         """The words of the last message that are its own."""
-        tokens = tokens_of(self._last)
-        is_steady = [False, *(each in steady for each in self._threes(tokens)), False]
-        return " ".join(t for at, t in enumerate(tokens) if not any(is_steady[at : at + 3]))
-
-    def _threes(self, tokens: list[str]) -> list[int]:
-        """One for each token: of it and its neighbours."""
-        words = ["", *(hashed(self._hasher, token) for token in tokens), ""]
-        return [_shingle(*three) for three in zip(words, words[1:], words[2:], strict=False)]
-
-    def _in_lines(self, text: str) -> list[int]:
-        """Words are taken from a long text's ends. These show an edit in its middle."""
-        lines = [line for line in text.split("\n") if line.strip()]
-        lines[_MAX_LINES // 2 : -_MAX_LINES // 2] = []
-        plain = (" ".join(w for w in tokens_of(line[:200]) if not is_variable(w)) for line in lines)
-        hashes = [self._hasher(each) for each in (*plain, *limits_in(text))]
-        return [*map(_shingle, hashes), *(_shingle(*pair) for pair in pairwise(hashes))]
+        flags = [False, *(each in steady for each in self._exact), False]
+        rows = zip(self._tokens, flags, flags[1:], flags[2:], strict=False)
+        return " ".join(token for token, before, at, after in rows if not (before or at or after))
 
 
-def _shingle(*hashes: str) -> int:
-    return crc32(" ".join(hashes).encode()) & _SHINGLE_MASK
+@lru_cache(maxsize=20_000)
+def _numbers(hasher: Hasher, token: str) -> tuple[int, int]:
+    """As it is, and masked."""
+    number = int(hashed(hasher, token), 16)
+    return number, 1 if is_variable(token) else number
+
+
+def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
+    """A shingle for each token and its neighbours: as they are, and masked."""
+    edge = (0, 0)
+    words = np.array([edge, *(_numbers(hasher, t[:32]) for t in tokens), edge], dtype=np.uint64)
+    threes = words[:-2] << np.uint64(32) | words[1:-1] << np.uint64(16) | words[2:]
+    exact, masked = (threes * _MIXER >> np.uint64(64 - _SHINGLE_BITS)).T.tolist()
+    return exact, masked
+
+
+def _in_lines(text: str, hasher: Hasher) -> list[int]:
+    """Words are taken from a long text's ends. These show an edit in its middle."""
+    lines = [line[:_MAX_LINE_CHARS] for line in text.split("\n") if line.strip()]
+    lines[_MAX_LINES // 2 : -_MAX_LINES // 2] = []
+    hashes = [*(_line_hash(hasher, line) for line in lines), *map(hasher, limits_in(text))]
+    return [
+        crc32(each.encode()) % 2**_SHINGLE_BITS
+        for each in (*hashes, *map("".join, pairwise(hashes)))
+    ]
+
+
+@lru_cache(maxsize=1000)
+def _line_hash(hasher: Hasher, line: str) -> str:
+    return hasher(" ".join(word for word in tokens_of(line) if not is_variable(word)))
 
 
 @dataclass(slots=True)

@@ -29,7 +29,7 @@ class Moved(Enum):
 
 
 HABITS = {
-    "thinking": (Moved.HARDLY, Steadiness(0.03, 150, values=2)),
+    "thinking": (Moved.HARDLY, Steadiness(0.02, 150, values=2)),
     "trailing space": (Moved.HARDLY, Steadiness(0.05, 100, values=2)),
     "text beside a call": (Moved.BY_REQUEST, Steadiness(0.1, 60, values=2)),
     "contractions": (Moved.BY_REQUEST, Steadiness(0.15, 30, values=2)),

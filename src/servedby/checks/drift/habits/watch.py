@@ -26,8 +26,8 @@ HABITS = "habits"
 _TURNS_NEEDED = 60
 _TURNS_TO_PIN = 600
 _MAX_BASELINES = 16
-_WINDOWS = (6, 10, 16, 26, 40, 64, 100)
-_TESTS_IN_A_WINDOW = 6
+_WINDOWS = (6, 8, 10, 16, 26, 40, 64, 100)
+_LEANING_SCORE = 0.15
 # Successive tests share nearly all their turns.
 _TEST_WEIGHT = 1 / 12
 _MIN_PREAMBLE_CHARS = 200
@@ -64,12 +64,13 @@ class _Watch:
         return [(s, value, last[s] != value if s in last else None) for s, value in slots.items()]
 
     def add(self, turn: Turn, baselines: dict[str, Habits], log_threshold: float) -> float:
-        """Return the highest score of any window. The long ones move slowly, and take turns."""
+        """Return the highest score of any window. Long ones are tested less often."""
         self.turns, self.seen = [*self.turns[1 - _WINDOWS[-1] :], turn], self.seen + 1
+        is_leaning = max(self.scores.values(), default=0) > _LEANING_SCORE
         for size in _WINDOWS:
-            if not self.seen % (size // _TESTS_IN_A_WINDOW):
+            if not self.seen % (size // (6 if is_leaning else 2)):
                 self.scores[str(size)] = _score(self.turns[-size:], baselines, log_threshold)
-        return max(0.0, *self.scores.values())
+        return max([0.0, *self.scores.values()])
 
     def changed_turns(self, baselines: dict[str, Habits], log_threshold: float) -> list[Turn]:
         windows = (self.turns[start:] for start in range(len(self.turns)))
@@ -109,7 +110,8 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
             watch.gauge.moved = finding.what.params["moved"]
             _pin_without(changed, baselines.by_key)
         watch.turns, watch.scores = [], {}
-    progress = min(habits.steps, _TURNS_NEEDED)
+    in_use = baselines.by_key.keys() & {key, *(each.baseline for each in watch.turns)}
+    progress = min(max(baselines.by_key[each].steps for each in in_use), _TURNS_NEEDED)
     return Report(
         HABITS, Standing(progress, _TURNS_NEEDED, last_at=time, output=watch.gauge.level), findings
     )
