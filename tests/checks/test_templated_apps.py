@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from servedby.store import drift, states
 from tests.support import wire
 from tests.support.chats import Chatter, Clock, chat, judged, judgements, sentence, vocabulary
 
@@ -119,25 +120,16 @@ def test_another_mix_of_two_templates_accuses_nobody(pipeline):
     assert blamed(pipeline) == []
 
 
-@pytest.mark.slow
-def test_many_templated_apps_on_one_model_are_all_learnt(pipeline):
-    desk, names = Desk(), ["Ann", "Bo", "Cy", "Di", "Ed"]
-    for _ in range(160):
-        prompts = (
-            TEMPLATE.format(day="", ticket=" ".join(desk.rng.sample(WORDS, 6))) for _ in names
-        )
-        pairs = zip(prompts, names, strict=True)
-        pipeline.feed(*(chat(desk.clock, p, "Sales", system=f"Be {name}.") for p, name in pairs))
+def test_many_templated_apps_on_one_model_are_all_learnt(store, pipeline):
+    rng, clock = random.Random(1), Clock()
+    systems = [f"Be {name}." for name in ("Ann", "Bo", "Cy", "Di", "Ed")] * 160
+    pipeline.feed(
+        *(chat(clock, RULES + " ".join(rng.sample(WORDS, 6)), "Sales", system=s) for s in systems)
+    )
 
-    for name in names:
-        before = len(pipeline.incidents())
-        prompts = [
-            TEMPLATE.format(day="", ticket=" ".join(desk.rng.sample(WORDS, 6))) for _ in range(80)
-        ]
-        answers = ["I cannot tell you that!"] * 15 + ["Sales"] * 65
-        pairs = zip(prompts, answers, strict=True)
-        pipeline.feed(*(chat(desk.clock, *pair, system=f"Be {name}.") for pair in pairs))
-        assert len(pipeline.incidents()) == before + 1
+    with store.read() as db:
+        [summary] = states.of_all(db, drift.SUMMARY, drift.Summary).values()
+    assert sum(each.is_learnt for each in summary.cohorts.values()) == 5
 
 
 def test_a_batch_under_one_session_id_forms_a_baseline(pipeline):
