@@ -36,6 +36,9 @@ FAULTS = {
     "The same, in 25-turn conversations": ("cache_collapse", {"turns": 25}, {"hit_rate": 0.18}),
     "Cache hits fall from 90% to 45%": ("cache_collapse", {}, {"hit_rate": 0.45}),
 }
+LONG_BEFORE, LONG_AFTER, LONG_TURNS = 60, 20, 25
+"""Two numbers of conversations, and the length of each."""
+PACES = {"12 conversations a day": 288, "170 conversations a day": 20}
 HEALTHY = [
     {"pause_s": 864},
     {"pause_s": 1},
@@ -43,6 +46,7 @@ HEALTHY = [
     {"reasoning_step": 64, "typical_reasoning": 100},
     {"turns": 5, "hit_rate": 0.5},
     {"turns": 40},
+    {"turns": 25, "pause_s": 288},
 ]
 
 
@@ -53,13 +57,22 @@ def fresh_pipeline():
 
 
 def delay(name, seed):
+    return delay_of(*FAULTS[name], seed)
+
+
+def long_delay(pause_s, seed):
+    normal, fault = {"turns": LONG_TURNS, "pause_s": pause_s}, {"typical_reasoning": 150}
+    lengths = LONG_BEFORE * LONG_TURNS, LONG_AFTER * LONG_TURNS
+    return delay_of("effort_lowered", normal, fault, seed, *lengths)
+
+
+def delay_of(kind, normal, fault, seed, before=BEFORE, after=AFTER):
     """Exchanges from the fault's start to its incident; None if it was missed."""
-    kind, normal, fault = FAULTS[name]
     app = App(random.Random(seed), **normal)
     with fresh_pipeline() as pipeline:
-        pipeline.feed(*app.captures(BEFORE))
+        pipeline.feed(*app.captures(before))
         vars(app).update(fault)
-        times = [exchange.time for exchange in pipeline.feed(*app.captures(AFTER))]
+        times = [exchange.time for exchange in pipeline.feed(*app.captures(after))]
         opened = [each.opened_at for each in pipeline.incidents() if each.kind == kind]
     return times.index(opened[0]) + 1 if opened and opened[0] in times else None
 
@@ -88,13 +101,20 @@ def stray_scripts(name):
     return f"{name}: {len(flagged)} of {answers} answers flagged; {worst:.1%} for the worst model"
 
 
+def print_row(name, delays):
+    caught = list(filter(None, delays))
+    typical = f"{median(caught):.0f}" if caught else ""
+    print(f"| {name} | {len(caught)} of {RUNS} | {typical} |", flush=True)
+
+
 def main():
     with ProcessPoolExecutor() as pool:
         print(f"| Fault | Caught within {AFTER} | Median exchanges |\n|---|---|---|")
         for name in FAULTS:
-            caught = list(filter(None, pool.map(delay, [name] * RUNS, range(RUNS))))
-            typical = f"{median(caught):.0f}" if caught else ""
-            print(f"| {name} | {len(caught)} of {RUNS} | {typical} |", flush=True)
+            print_row(name, pool.map(delay, [name] * RUNS, range(RUNS)))
+        print(f"Reasoning falls to 30% for {LONG_AFTER} long conversations, after {LONG_BEFORE}:")
+        for name, pause_s in PACES.items():
+            print_row(name, pool.map(long_delay, [pause_s] * RUNS, range(RUNS)))
         alarms = [alarm for found in pool.map(false_alarms, HEALTHY) for alarm in found]
         print(
             f"{len(alarms)} incidents in {UNCHANGED * len(HEALTHY):,} unchanged exchanges", alarms

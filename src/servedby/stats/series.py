@@ -55,6 +55,14 @@ class Normal:
     def is_full(self) -> bool:
         return len(self.samples) >= _BASELINE_SIZE
 
+    def learn(self, sample: Sample) -> None:
+        same = next((s for s in self.samples if s.conversation == sample.conversation), None)
+        if same:
+            same.absorb(sample)
+        else:
+            self.samples.append(sample)
+        self.mean_of = 0, 0.0
+
 
 @dataclass(slots=True)
 class Series:
@@ -73,7 +81,7 @@ class Series:
         if len(self.recent) > (RECENT_SIZE if normal.is_usable else 0):
             oldest = self.recent.pop(0)
             if not self.is_alarmed and not normal.is_full:
-                normal.samples.append(oldest)
+                normal.learn(oldest)
 
     def fall(
         self, normal: Normal, log_threshold: float, is_large: Callable[[list[Sample]], bool]
