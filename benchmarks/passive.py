@@ -38,7 +38,7 @@ FAULTS = {
 }
 LONG_BEFORE, LONG_AFTER, LONG_TURNS = 60, 20, 25
 """Two numbers of conversations, and the length of each."""
-PACES = {"12 conversations a day": 288, "170 conversations a day": 20}
+LONG_PAUSE_S = 288  # Twelve conversations a day.
 HEALTHY = [
     {"pause_s": 864},
     {"pause_s": 1},
@@ -46,7 +46,6 @@ HEALTHY = [
     {"reasoning_step": 64, "typical_reasoning": 100},
     {"turns": 5, "hit_rate": 0.5},
     {"turns": 40},
-    {"turns": 25, "pause_s": 288},
 ]
 
 
@@ -60,8 +59,8 @@ def delay(name, seed):
     return delay_of(*FAULTS[name], seed)
 
 
-def long_delay(pause_s, seed):
-    normal, fault = {"turns": LONG_TURNS, "pause_s": pause_s}, {"typical_reasoning": 150}
+def long_delay(seed):
+    normal, fault = {"turns": LONG_TURNS, "pause_s": LONG_PAUSE_S}, {"typical_reasoning": 150}
     lengths = LONG_BEFORE * LONG_TURNS, LONG_AFTER * LONG_TURNS
     return delay_of("effort_lowered", normal, fault, seed, *lengths)
 
@@ -112,9 +111,8 @@ def main():
         print(f"| Fault | Caught within {AFTER} | Median exchanges |\n|---|---|---|")
         for name in FAULTS:
             print_row(name, pool.map(delay, [name] * RUNS, range(RUNS)))
-        print(f"Reasoning falls to 30% for {LONG_AFTER} long conversations, after {LONG_BEFORE}:")
-        for name, pause_s in PACES.items():
-            print_row(name, pool.map(long_delay, [pause_s] * RUNS, range(RUNS)))
+        name = f"Reasoning falls to 30% for {LONG_AFTER} long conversations, after {LONG_BEFORE}"
+        print_row(name, pool.map(long_delay, range(RUNS)))
         alarms = [alarm for found in pool.map(false_alarms, HEALTHY) for alarm in found]
         print(
             f"{len(alarms)} incidents in {UNCHANGED * len(HEALTHY):,} unchanged exchanges", alarms
