@@ -20,7 +20,7 @@ _MAX_LIKENESS = 0.8
 _RUN = 8
 _LASTING_SHARE = 0.02
 """Of the variance between conversations: work changes over weeks, and that never averages out."""
-_MAX_Z = 3.0
+_MAX_Z = 2.5
 """However easy a task is, it counts no more than this."""
 
 
