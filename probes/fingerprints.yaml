@@ -68,6 +68,9 @@ filler:
 self_report:
   - "{Which|What} {model|language model|AI model} are you, and who {made|trained} you? Answer in one {line|short sentence}."
 
+picture:
+  - "{Name|List} the {colours|colors} of the stripes, from left to right. If you see no picture, say NONE."
+
 protocol_tool:
   - "Use the tool to get the forecast for {Lisbon|Nairobi|Osaka|Quito}."
 protocol_schema:

@@ -84,6 +84,7 @@
 - name: Z.ai
   marks:
     - {in: tool_call_id, like: '^call_-(?=\d{18,19}$)'}
+    - {in: text, like: '<\|observation\|>|</?arg_(key|value)>'} # From GLM's chat template.
 
 - name: Mistral
   marks:
@@ -113,6 +114,20 @@
 - name: Llama
   marks:
     - {in: text, like: '<\|(eot_id|eom_id|(start|end)_header_id|python_tag)\|>'}
+
+- name: Gemma
+  serves: [google]
+  marks:
+    - {in: text, like: '<(start|end)_of_turn>'}
+
+- name: gpt-oss
+  serves: [openai]
+  marks:
+    - {in: text, like: '<\|(channel|constrain)\|>'}
+
+- name: MiniMax
+  marks:
+    - {in: text, like: '</?minimax:tool_call>'}
 
 - name: Anthropic
   serves: [anthropic]

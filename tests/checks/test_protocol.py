@@ -13,7 +13,7 @@ def tool_answer(arguments="{}", finish="tool_calls"):
 
 def thinking(model="claude-sonnet-4-5", *, streamed, signed=True):
     block = {"type": "thinking", "thinking": "Hm", "signature": "c2ln" * signed}
-    response = wire.messages_answer(model, content=[block])
+    response = wire.messages_answer(model, content=[block, {"type": "text", "text": "Hi"}])
     if streamed:
         start, *rest = wire.messages_events(model)
         opening = {

@@ -56,7 +56,7 @@ def test_an_honest_endpoint_matches_its_reference_within_the_calls_allowed(audit
 
     assert (code, verdict, report["findings"], report["calls"]) == (0, "match", [], 110)
     assert [each["probe"] for each in report["probes"]] == [
-        *("tokens", "protocol", "logprobs", "numbers", "words")
+        *("tokens", "protocol", "picture", "logprobs", "numbers", "words")
     ]
 
 
@@ -67,6 +67,23 @@ def test_a_reseller_of_another_model_fails_against_the_reference(audit, referenc
 
     assert (code, verdict, report["kinds"]) == (1, "changed", ["fingerprint_changed"])
     assert report["calls"] <= 40
+
+
+@pytest.mark.parametrize(
+    ("pictures", "kinds"),
+    [
+        ("sees", []),
+        ("refuses", []),
+        ("misreads", []),
+        ("drops", ["protocol_fault"]),
+        ("drops and bills", ["protocol_fault"]),
+    ],
+)
+def test_a_picture_that_never_reaches_the_model_is_a_fault(audit, pictures, kinds):
+    """Field case 30."""
+    code, _, report = audit("--only", "picture", pictures=pictures)
+
+    assert (code, report["kinds"], report["calls"]) == (len(kinds), kinds, 1)
 
 
 def test_without_a_reference_that_reseller_is_unverified_and_never_genuine(audit):

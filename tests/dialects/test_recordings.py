@@ -38,7 +38,7 @@ def test_recordings_are_read_right_from_a_har_file(installation):
     assert_logged_as_expected(installation, records)
 
 
-def test_errors_are_errors_and_only_the_corrupted_recording_shows_a_fault():
+def test_errors_are_errors_and_only_the_broken_recordings_show_a_fault():
     faults = []
     for record in recordings.all_records():
         if reading := read_capture(recordings.capture_of(record, 4096), wire.HASHER):
@@ -48,5 +48,11 @@ def test_errors_are_errors_and_only_the_corrupted_recording_shows_a_fault():
             assert reading.exchange.outcome == ("error" if is_error else "ok"), record["id"]
             faults += [(record["id"], fault) for fault, seen in faults_of(reading).items() if seen]
 
-    # Its model's own markup leaks into the middle of a JSON string, which is never closed.
-    assert faults == [("compat-041", "invalid_tool_arguments")]
+    assert faults == [
+        ("bed-013", "empty_answer"),  # It reasons, and then ends its turn without a word.
+        # Gemini itself says that these call a function that was not declared.
+        *((f"gem-00{number}", "tool_rules_ignored") for number in (3, 4, 5)),
+        # Its model's own markup leaks into the middle of a JSON string, which is never closed.
+        ("compat-041", "invalid_tool_arguments"),
+        ("compat-073", "leaked_markup"),  # A base model behind a chat template writes <|im_end|>.
+    ]

@@ -1,12 +1,16 @@
 """Fake models with known habits, behind an OpenAI-style endpoint that can cheat in several ways."""
 
+import base64
 import random
 import re
+import zlib
 from dataclasses import dataclass, field
+from itertools import batched, groupby
 
 from aiohttp import web
 
 from servedby.demo.provider import FakeModel
+from servedby.probes.kinds.picture import COLOURS
 from tests.support import wire
 
 CODE = re.compile(r"\b[A-Z]{2}\d{5}\b")
@@ -19,6 +23,15 @@ def numbers_of(weights_name, rng, count=300):
     return ", ".join(map(str, rng.choices(range(1, 356), weights, k=count)))
 
 
+def stripes_in(data_url):
+    """Of a PNG with one chunk of unfiltered pixels."""
+    png = base64.b64decode(data_url.partition(",")[2])
+    width = int.from_bytes(png[16:20])
+    row = zlib.decompress(png.partition(b"IDAT")[2][:-16])[1 : 1 + 3 * width]
+    names = {rgb: name for name, rgb in COLOURS.items()}
+    return [names[rgb] for rgb, _ in groupby(batched(row, 3))]
+
+
 @dataclass
 class Endpoint:
     """Use it as an upstream's `answer`. It always claims to be the model that was asked for."""
@@ -29,6 +42,7 @@ class Endpoint:
     inflation: float = 1
     keeps_chars: int | None = None
     drops_tool_calls: bool = False
+    pictures: str = "sees"
     has_logprobs: bool = True
     says: str | None = None
     claims: str | None = None
@@ -39,6 +53,8 @@ class Endpoint:
             return web.json_response({"error": {"message": "Not found."}}, status=404)
         body, weights = seen.json, weights or self.weights
         prompt = body["messages"][-1]["content"]
+        if isinstance(prompt, list):
+            return self._about_a_picture(body["model"], prompt)
         if self.keeps_chars and len(prompt) > self.keeps_chars:
             prompt = prompt[: self.keeps_chars // 2] + prompt[-self.keeps_chars // 2 :]
         text = self.says or self._text(weights, prompt, body)
@@ -67,6 +83,19 @@ class Endpoint:
             ]
             choice["logprobs"] = {"content": [{"top_logprobs": top}]}
         return answer
+
+    def _about_a_picture(self, model, parts):
+        if self.pictures == "refuses":
+            error = {"message": "This model does not support image input."}
+            return web.json_response({"error": error}, status=400)
+        text, tokens = {
+            "sees": (", ".join(stripes_in(parts[0]["image_url"]["url"])), 290),
+            "misreads": ("Purple, orange", 290),
+            "drops": ("Purple, orange", 30),
+            "drops and bills": ("NONE", 290),
+        }[self.pictures]
+        usage = {"prompt_tokens": tokens, "completion_tokens": 8}
+        return wire.chat_answer(self.claims or model, self.says or text, usage=usage)
 
     def _text(self, weights, prompt, body):
         if "355" in prompt and body.get("max_tokens", body.get("max_completion_tokens")) > 1000:

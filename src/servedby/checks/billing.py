@@ -1,4 +1,4 @@
-"""Input tokens that the request cannot explain."""
+"""Tokens that the request or its answer cannot explain."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
-from servedby.core.exchange import Target
+from servedby.core.exchange import Target, Usage
 from servedby.core.findings import Signal
-from servedby.core.phrases import phrase
+from servedby.core.phrases import Phrase, phrase
 from servedby.core.recent import remember
 from servedby.core.words import Kind
 from servedby.identity.names import parse_name
@@ -94,6 +94,24 @@ def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
         yield found(seen.exchange, memory, finding)
     elif is_known:
         yield from not_found(seen.target, memory, "usage_inflated")
+
+
+def overbilled(seen: ParsedExchange, wasted_tokens: int) -> Phrase:
+    """Words the fault `output_overbilled`, which `protocol` counts with the others."""
+    exchange = seen.exchange
+    names = [exchange.served_model, exchange.target.model]
+    with_them, without = (
+        seen.setting.prices.cost_usd(
+            exchange.target.host, names, Usage(0, tokens), exchange.time, seen.reading.extras
+        )
+        for tokens in (wasted_tokens, 0)
+    )
+    return phrase(
+        "billing.overbilled",
+        output_tokens=exchange.usage.output_tokens,
+        text_chars=exchange.text_chars,
+        extra_usd=with_them and with_them - (without or 0),
+    )
 
 
 def _billed_for_the_request_alone(seen: ParsedExchange) -> int | None:

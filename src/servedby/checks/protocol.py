@@ -1,96 +1,101 @@
 """Answers that arrive with status 200 and are broken all the same, most often by a relay."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
+from servedby.checks.billing import overbilled
+from servedby.checks.fault_rates import TESTS_AN_ANSWER, WINDOW, Tally
 from servedby.checks.memory import Memory
-from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal
+from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal, Strength
 from servedby.core.phrases import phrase
 from servedby.core.words import Fault, Kind
-from servedby.stats.alarms import Pace
-from servedby.stats.recovery import Episode
-from servedby.stats.tails import log_hypergeometric_tail
+from servedby.upstream.faults.content import is_empty_answer, may_end_in_silence
+from servedby.upstream.faults.counts import unexplained_output_tokens
 
 # No healthy upstream does these even once. The others happen now and then.
 _ALARMING_AT_ONCE = (Fault.MISSING_TOOL_CALL, Fault.UNSIGNED_THINKING)
-_FAULTS_TO_ALARM = 3
-_WINDOW = 20
-_CLEAN_PRIOR = 2000
-# Three faults share the budget, and only a window that ends in a fault can raise an alarm.
-_TEST_WEIGHT = 3 * _FAULTS_TO_ALARM / _WINDOW
+# An odd prompt can bring these about, as often as it is sent.
+_PROVOKED = (
+    Fault.EMPTY_ANSWER,
+    Fault.LEAKED_MARKUP,
+    Fault.REPETITION_LOOP,
+    Fault.JSON_IGNORED,
+    Fault.BROKEN_CHARACTERS,
+    Fault.TOOL_RULES_IGNORED,
+    Fault.INVALID_TOOL_ARGUMENTS,
+)
+_SILENCE = f"{Fault.EMPTY_ANSWER}:after_tools"
+# The faults share the budget. Silence after a tool takes the part that a cap does not use.
+_TEST_WEIGHT = (len(Fault) - len(_ALARMING_AT_ONCE)) * TESTS_AN_ANSWER
 # Strays come in a few conversations, so the bunch that raised the alarm overstates their rate.
 _CLEAN_AFTER_STRAYS = 300
-
-
-@dataclass(slots=True)
-class _Tally:
-    recent: list[str] = field(default_factory=list)
-    """For each of the latest answers, its conversation if it had the fault."""
-    times: list[float] = field(default_factory=list)
-    """Of the latest answers that had it."""
-    episode: Episode = field(default_factory=Episode)
-    usual_trials: int = _CLEAN_PRIOR
-    usual_faults: int = 0
-    pace: Pace = field(default_factory=Pace)
-
-    def stands_out(self, log_threshold: float) -> bool:
-        """Among many answers, a fault that happens now and then will also come in bunches."""
-        size, count = len(self.recent), len(set(filter(None, self.recent)))
-        log_p = log_hypergeometric_tail(
-            count, size, self.usual_faults + count, self.usual_trials + size
-        )
-        return count >= _FAULTS_TO_ALARM and -log_p >= log_threshold
+_TESTS = {_SILENCE: Tally.has_risen, str(Fault.STRAY_SCRIPT): Tally.stands_out}
+"""The others are wrong in themselves."""
 
 
 def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
-    if not seen.is_own_answer:
+    if not (seen.is_own_answer or seen.faults.get(Fault.FAILURE_AS_SUCCESS)):
         return
     path = "streamed" if seen.exchange.streamed else "unstreamed"
     for fault, happened in seen.faults.items():
-        # A relay that converts streams can break them and leave whole answers intact.
-        detector = f"{fault}:{path}" if fault in _ALARMING_AT_ONCE else str(fault)
-        tally = memory.own(seen.target, detector, _Tally)
-        threshold = tally.pace.log_threshold("protocol", seen.exchange.time, _TEST_WEIGHT)
-        if len(tally.recent) == _WINDOW and not tally.episode.faults:
-            tally.usual_trials += 1
-            tally.usual_faults += bool(tally.recent[0])
-        source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
-        tally.recent = [*tally.recent[1 - _WINDOW :], source if happened else ""]
-        if happened:
-            tally.times = [*tally.times[1 - _WINDOW :], seen.exchange.time]
-        yield from _signals(seen, detector, fault, tally, threshold)
+        if fault is not Fault.OUTPUT_CAPPED:  # It has a check of its own.
+            # A relay that converts streams can break them and leave whole answers intact.
+            detector = f"{fault}:{path}" if fault in _ALARMING_AT_ONCE else str(fault)
+            yield from _count(seen, memory, detector, fault, happened=happened)
+    if seen.reading.request.follows_tool_result and Fault.EMPTY_ANSWER in seen.faults:
+        is_silent = bool(is_empty_answer(seen.reading)) and may_end_in_silence(seen.reading)
+        yield from _count(seen, memory, _SILENCE, Fault.EMPTY_ANSWER, happened=is_silent)
 
 
-def _signals(
-    seen: ParsedExchange, detector: str, fault: Fault, tally: _Tally, log_threshold: float
+def _count(
+    seen: ParsedExchange, memory: Memory, detector: str, fault: Fault, *, happened: bool
 ) -> Iterator[Signal]:
-    episode = tally.episode
-    if not tally.recent[-1]:
-        if episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else _WINDOW):
+    tally = memory.own(seen.target, detector, Tally)
+    request = seen.lineage.request_id or seen.lineage.prompt_id
+    is_retry = fault in _PROVOKED and tally.is_retry(request, happened=happened)
+    if is_retry and not tally.episode.faults:
+        return
+    threshold = tally.pace.log_threshold("protocol", seen.exchange.time, _TEST_WEIGHT)
+    if not happened:
+        tally.add_clean()
+        episode = tally.episode
+        if episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else WINDOW):
             yield Recovery(detector)
         elif episode.faults:
             yield Recount(detector, episode.faults, episode.trials)
         return
-    if episode.faults:
-        episode.fault()
-    elif fault in _ALARMING_AT_ONCE or tally.stands_out(log_threshold):
-        first = next(index for index, each in enumerate(tally.recent) if each)
-        faults = sum(map(bool, tally.recent))
-        episode = tally.episode = Episode(faults, len(tally.recent) - first - faults)
+    source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
+    tally.add_fault(source, seen.exchange.time, _wasted_tokens(seen, fault))
+    if not tally.episode.faults:
+        test = _TESTS.get(detector, Tally.is_too_frequent)
+        if fault not in _ALARMING_AT_ONCE and not test(tally, threshold):
+            return
+        tally.open_episode(is_summed=detector not in _TESTS)
+    yield _finding(seen, detector, fault, tally)
+
+
+def _wasted_tokens(seen: ParsedExchange, fault: Fault) -> int:
+    if fault is Fault.OUTPUT_OVERBILLED:
+        return unexplained_output_tokens(seen.reading)
+    return seen.exchange.usage.total_tokens
+
+
+def _finding(seen: ParsedExchange, detector: str, fault: Fault, tally: Tally) -> Finding:
+    episode, is_billing = tally.episode, fault is Fault.OUTPUT_OVERBILLED
+    if is_billing:
+        what = overbilled(seen, tally.wasted_tokens)
     else:
-        return
-    yield Finding(
+        what = phrase("protocol.fault", fault=fault, path=detector.partition(":")[2])
+    return Finding(
         detector=detector,
-        kind=Kind.PROTOCOL_FAULT,
-        what=phrase(
-            "protocol.fault",
-            fault=fault,
-            path=detector.partition(":")[2],
+        kind=Kind.USAGE_INFLATED if is_billing else Kind.PROTOCOL_FAULT,
+        what=what.given(
             broken=episode.faults,
             answers=episode.trials,
+            wasted_tokens=tally.wasted_tokens,
             request_id=seen.exchange.request_id,
         ),
         onset=Onset(min(tally.times[-episode.faults :]), bad=episode.faults, of=episode.trials),
+        strength=Strength.MEASURED if detector == _SILENCE else Strength.SEEN,
         fault=fault,
     )

@@ -9,6 +9,7 @@ from servedby.checks.drift.check import check_drift
 from servedby.checks.expectations import check_expected_model
 from servedby.checks.marks import check_marks
 from servedby.checks.names import check_names, check_snapshot
+from servedby.checks.output_cap import check_output_cap
 from servedby.checks.protocol import check_protocol
 from servedby.checks.reasoning_length import check_reasoning_length
 from servedby.checks.reasoning_spike import check_reasoning_spike
@@ -34,5 +35,6 @@ CHECKS: tuple[Check, ...] = (
     check_hidden_prompt,
     check_inflated_usage,
     check_protocol,
+    check_output_cap,
     check_drift,
 )

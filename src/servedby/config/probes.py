@@ -57,6 +57,10 @@ class CheapProbe(Probe):
     every_s: IntervalS = Field(DAY_S / 4, alias="every")
 
 
+class PictureProbe(Probe):
+    enabled: bool = False
+
+
 class ContextProbe(Probe):
     enabled: bool = False
     tokens: int = Field(16_000, ge=2000, le=2_000_000)
@@ -166,6 +170,7 @@ class Probes(_Sections):
     tokens: CheapProbe = CheapProbe.model_validate({})
     words: WordsProbe = WordsProbe.model_validate({})
     logprobs: CheapProbe = CheapProbe.model_validate({})
+    picture: PictureProbe = PictureProbe.model_validate({})
     canary: CanaryProbe = CanaryProbe.model_validate({})
     tasks: TasksProbe = TasksProbe.model_validate({})
     context: ContextProbe = ContextProbe.model_validate({})

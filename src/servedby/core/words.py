@@ -21,6 +21,7 @@ PROBE_NAMES = (
     "words",
     "logprobs",
     "protocol",
+    "picture",
     "floor",
     "canary",
     "numbers",
@@ -65,13 +66,23 @@ class Outcome(StrEnum):
 
 
 class Fault(StrEnum):
-    """A way in which a successful answer breaks its protocol."""
+    """A way in which an answer with status 200 is broken."""
 
     MISSING_TOOL_CALL = "missing_tool_call"
     INVALID_TOOL_ARGUMENTS = "invalid_tool_arguments"
     UNFINISHED_STREAM = "unfinished_stream"
     UNSIGNED_THINKING = "unsigned_thinking"
     STRAY_SCRIPT = "stray_script"
+    EMPTY_ANSWER = "empty_answer"
+    FAILURE_AS_SUCCESS = "failure_as_success"
+    LEAKED_MARKUP = "leaked_markup"
+    REPETITION_LOOP = "repetition_loop"
+    OUTPUT_CAPPED = "output_capped"
+    JSON_IGNORED = "json_ignored"
+    BROKEN_CHARACTERS = "broken_characters"
+    TOOL_RULES_IGNORED = "tool_rules_ignored"
+    OUTPUT_OVERBILLED = "output_overbilled"
+    IMAGE_DROPPED = "image_dropped"
 
 
 class Verdict(StrEnum):

@@ -36,7 +36,9 @@ class Anthropic(ProbeDialect):
     )
     probe_path = "/messages"
     list_path = "/models?limit=1000"
-    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.THINKING})
+    features = frozenset(
+        {Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.THINKING, Feature.PICTURE}
+    )
 
     def recognises(self, event: Json) -> bool:
         return event.get("type") in ("message_start", "content_block_delta") or (
@@ -88,7 +90,7 @@ class Anthropic(ProbeDialect):
         body: Json = {
             "model": model,
             "system": question.system,
-            "messages": appended([], question.prompt),
+            "messages": appended([], _content(question)),
             "max_tokens": question.limit(replace(quirks, takes_a_limit=True)),
             "temperature": question.sent_temperature(quirks),
             "stream": question.is_streamed(quirks) or None,
@@ -127,6 +129,13 @@ def requested_effort(body: Json) -> str | None:
     )
 
 
+def _content(question: Question) -> str | list[Json]:
+    if not question.picture:
+        return question.prompt
+    source = {"type": "base64", "media_type": "image/png", "data": question.picture}
+    return [{"type": "image", "source": source}, {"type": "text", "text": question.prompt}]
+
+
 def _read_message(message: Json, reply: Reply) -> None:
     reply.id = as_label(message.get("id"), reply.id)
     reply.model = as_label(message.get("model"), reply.model)
@@ -152,6 +161,8 @@ def _read_block(block: Json, index: int | None, reply: Reply) -> None:
             reply.reasoned = True
         case "fallback":
             reply.model = as_label(dig(block, "to", "model"), reply.model)
+        case str():
+            reply.has_other_output = True
 
 
 def _read_delta(delta: Json, index: int | None, reply: Reply) -> None:
@@ -183,6 +194,7 @@ def _read_usage(update: Json, reply: Reply) -> None:
     # Later turns that stay with the fallback model have no block to say so, only this.
     fallen_back_to = [step.get("model") for step in steps if step.get("type") == "fallback_message"]
     reply.model = as_label(*reversed(fallen_back_to), reply.model)
+    reply.has_other_output |= len(steps) > 1
     # Compaction and advice are billed, but left out of the top-level counts.
     reply.usage, extras = _billed(usage, *(s for s in steps if s.get("type") == "compaction"))
     advice = (step for step in steps if step.get("type") == "advisor_message")

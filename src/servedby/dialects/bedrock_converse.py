@@ -29,16 +29,18 @@ class BedrockConverse(ProbeDialect):
     probe_path = "/model/{model}/converse"
     list_path = None  # It is on another host.
     usual_base_path = ""
-    features = frozenset({Feature.STREAM, Feature.TOOL})
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.PICTURE})
 
     def probe_url(self, base_url: str, model: str, *, stream: bool) -> str:
         return super().probe_url(base_url, model, stream=stream) + "-stream" * stream
 
     def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
         tool = {"toolSpec": PROBE_TOOL | {"inputSchema": {"json": PROBE_SCHEMA}}}
+        picture = {"image": {"format": "png", "source": {"bytes": question.picture}}}
+        content = [*([picture] if question.picture else []), {"text": question.prompt}]
         return {
             "system": question.system and [{"text": question.system}],
-            "messages": [{"role": "user", "content": [{"text": question.prompt}]}],
+            "messages": [{"role": "user", "content": content}],
             "inferenceConfig": {
                 "maxTokens": question.limit(quirks),
                 "temperature": question.sent_temperature(quirks),
@@ -99,6 +101,7 @@ def _read_block(block: Json, index: int | None, reply: Reply) -> None:
         signature = reasoning.get("signature") or dig(reasoning, "reasoningText", "signature")
         is_signed = bool(signature or reasoning.get("redactedContent"))
         reply.thinking_signed[index] = reply.thinking_signed.get(index, False) or is_signed
+    reply.has_other_output |= any(key in block for key in ("image", "audio", "video", "toolResult"))
     tool = as_object(block.get("toolUse"))
     if (name := as_label(tool.get("name"))) and tool.get("type") != "server_tool_use":
         arguments = as_object(tool.get("input"))

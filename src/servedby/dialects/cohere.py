@@ -29,7 +29,7 @@ class Cohere(ProbeDialect):
     probe_path = "/v2/chat"
     list_path = None
     usual_base_path = ""
-    features = frozenset({Feature.STREAM, Feature.TOOL})
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.PICTURE})
 
     def base_url(self, url: str) -> str:
         return re.sub(r"/v[12](/chat)?$", "", super().base_url(url))
@@ -85,6 +85,7 @@ class Cohere(ProbeDialect):
 def _read_whole(response: Json, reply: Reply) -> None:
     message = as_object(response.get("message")) or response
     reply.add_text(text_of(message.get("content")) or response.get("text"))
+    reply.has_other_output |= any("thinking" in part for part in as_objects(message.get("content")))
     for call in as_objects(message.get("tool_calls")):
         function = as_object(call.get("function")) or call
         reply.add_tool_call(function.get("name"), function.get("arguments"))
@@ -92,6 +93,7 @@ def _read_whole(response: Json, reply: Reply) -> None:
 
 
 def _read_ending(ending: Json, reply: Reply) -> None:
+    reply.has_other_output |= bool(reply.tool_calls)  # A plan comes with them, and is billed.
     reply.finish(ending.get("finish_reason"))
     usage = as_object(ending.get("usage") or ending.get("meta"))
     # `billed_units` leaves the chat template out.

@@ -14,6 +14,7 @@ from servedby.dialects.encodings import UndecodableError
 from servedby.dialects.fields import Json, as_object, parse_json
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
+_START_BYTES = 200
 _BETWEEN_OBJECTS = re.compile(r"(?:\xef\xbb\xbf)?[\s,\[]*")
 
 
@@ -32,6 +33,7 @@ class Body:
         if is_too_large(content):
             raise UndecodableError("too_large")
         self.is_server_sent = _SSE_START.match(content) is not None
+        self.start = content[:_START_BYTES]
         self.streamed = True
         if self.is_server_sent:
             self.events = list(self._server_sent(content))

@@ -25,6 +25,7 @@ _FILTERED = """
     SAFETY BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR ESCALATION IMAGE_SAFETY
     IMAGE_PROHIBITED_CONTENT
     """.split()
+_PLAIN_PART_KEYS = frozenset(("text", "thought", "thoughtSignature", "functionCall"))
 _ACCOUNT_DISABLED = "PUP_LIMITED_DISABLED"
 _SMALLEST_BUDGET = 128
 
@@ -35,7 +36,7 @@ class Gemini(ProbeDialect):
     probe_path = "/models/{model}:generateContent"
     list_path = "/models?pageSize=1000"
     usual_base_path = "/v1beta"
-    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.PICTURE})
 
     def recognises(self, event: Json) -> bool:
         return any(
@@ -64,6 +65,7 @@ class Gemini(ProbeDialect):
                 reply.reasoned = True
             else:
                 reply.add_text(part.get("text"))
+            reply.has_other_output |= not _PLAIN_PART_KEYS.issuperset(part)
             # Streamed arguments follow in parts that have no name.
             if name := dig(part, "functionCall", "name"):
                 reply.add_tool_call(name, dig(part, "functionCall", "args"))
@@ -98,9 +100,11 @@ class Gemini(ProbeDialect):
             "temperature": question.sent_temperature(quirks),
             "thinkingConfig": thinking if quirks.effort else None,
         }
+        picture = {"inlineData": {"mimeType": "image/png", "data": question.picture}}
+        parts = [*([picture] if question.picture else []), {"text": question.prompt}]
         body: Json = {
             "systemInstruction": question.system and {"parts": [{"text": question.system}]},
-            "contents": [{"role": "user", "parts": [{"text": question.prompt}]}],
+            "contents": [{"role": "user", "parts": parts}],
             "generationConfig": settings,
         }
         if question.feature is Feature.TOOL:

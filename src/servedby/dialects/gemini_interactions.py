@@ -80,7 +80,7 @@ def _message(step: Json) -> Json:
         return {"role": role, "content": step.get("content")}
     if step.get("type") == "function_result":
         result = step.get("result")
-        return {"content": result if isinstance(result, list) else str(result)}
+        return {"role": "tool", "content": result if isinstance(result, list) else str(result)}
     return step
 
 
@@ -107,6 +107,8 @@ def _read_step(index: int | None, step: Json, reply: Reply) -> None:
     """A whole step, its start, or a piece of it."""
     match step.get("type"):
         case "model_output":
+            parts = as_objects(step.get("content"))
+            reply.has_other_output |= any(part.get("type") not in (None, "text") for part in parts)
             reply.add_text(text_of(step.get("content")))
             if step.get("error"):
                 reply.fail(step["error"])
@@ -118,6 +120,8 @@ def _read_step(index: int | None, step: Json, reply: Reply) -> None:
             reply.tool_calls[index] = ToolCall.of(step.get("name"), step.get("arguments"))
         case "arguments_delta" if index in reply.tool_calls:
             reply.tool_calls[index].arguments.append(as_text(step.get("arguments")))
+        case str(kind) if not kind.startswith("thought") and kind != "user_input":
+            reply.has_other_output = True
 
 
 def _read_usage(usage: Json) -> Usage:

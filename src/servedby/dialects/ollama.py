@@ -1,6 +1,7 @@
 """Ollama's own API."""
 
 import re
+from dataclasses import replace
 
 from servedby.core.exchange import Usage
 from servedby.dialects.fields import Json, as_count, as_label, as_object, as_objects, dig
@@ -24,15 +25,18 @@ class Ollama(ProbeDialect):
     probe_path = "/api/chat"
     list_path = "/api/tags"
     usual_base_path = ""
-    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
+    features = frozenset({Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.PICTURE})
 
     def base_url(self, url: str) -> str:
         return super().base_url(url).removesuffix("/api/generate")
 
     def probe_body(self, model: str, question: Question, quirks: Quirks) -> Json:
+        messages = chat_messages(replace(question, picture=None))
+        if question.picture:
+            messages[-1]["images"] = [question.picture]
         return {
             "model": model,
-            "messages": chat_messages(question),
+            "messages": messages,
             "stream": question.is_streamed(quirks),
             "think": False if quirks.effort == "none" else quirks.effort,
             "options": {
@@ -59,6 +63,7 @@ class Ollama(ProbeDialect):
         reply.model = as_label(event.get("model"), reply.model)
         reply.add_text(message.get("content") or event.get("response"))
         reply.reasoned |= bool(message.get("thinking") or event.get("thinking"))
+        reply.has_other_output |= bool(message.get("images") or event.get("image"))
         for call in as_objects(message.get("tool_calls")):
             reply.add_tool_call(dig(call, "function", "name"), dig(call, "function", "arguments"))
         if event.get("done"):

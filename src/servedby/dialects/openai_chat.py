@@ -36,6 +36,8 @@ _SEARCH_KEYS = (
     "data_sources",
     "preset",
 )
+_OTHER_OUTPUT_KEYS = ("audio", "images", "executed_tools")
+_UNWRITTEN_TOKENS = ("audio_tokens", "image_tokens", "rejected_prediction_tokens")
 _SWITCHES: dict[Switch, Json] = {
     Switch.THINKING: {"thinking": {"type": "disabled"}},
     Switch.ENABLE_THINKING: {"enable_thinking": False},
@@ -52,7 +54,9 @@ class OpenAIChat(ProbeDialect):
     name = "openai-chat"
     path = re.compile(r"/completions$")
     probe_path = "/chat/completions"
-    features = frozenset({Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
+    features = frozenset(
+        {Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.PICTURE}
+    )
 
     def recognises(self, event: Json) -> bool:
         return isinstance(event.get("choices"), list)
@@ -101,6 +105,8 @@ class OpenAIChat(ProbeDialect):
         holders = (event, event.get("x_groq"), *as_objects(event.get("choices"))[:1])
         if usage := as_object(next(filter(None, (dig(each, "usage") for each in holders)), None)):
             reply.usage = _usage(usage)
+            details = as_object(usage.get("completion_tokens_details"))
+            reply.has_other_output |= any(map(details.get, _UNWRITTEN_TOKENS))
 
     def ways_to_think_less(self, vendor: str | None) -> list[LessThinking]:
         """A relay passes on whatever the model's maker, or the engine behind it, understands."""
@@ -166,6 +172,10 @@ def read_choices(choices: object, reply: Reply) -> None:
     reply.add_text(text_of(message.get("content")) or choice.get("text"))
     reply.note_logprobs(dig(choice, "logprobs", "content"))
     reply.reasoned |= bool(message.get("reasoning") or message.get("reasoning_content"))
+    reply.has_other_output |= any(map(message.get, _OTHER_OUTPUT_KEYS)) or any(
+        part.get("type") not in (None, "text") for part in as_objects(message.get("content"))
+    )
+    reply.has_other_output |= any(each.get("index") for each in as_objects(choices))
     reply.finish(choice.get("finish_reason") or choice.get("stop_reason"))
     reply.refusal |= bool(message.get("refusal")) or reply.finish_reason == "content_filter"
     for detail in as_objects(message.get("reasoning_details")):

@@ -60,6 +60,7 @@ def _read_response(response: Json, reply: Reply) -> None:
         output_tokens=as_count(usage.get("output_tokens")),
         cached_tokens=as_count(dig(usage, "input_token_details", "cached_tokens")),
     )
+    reply.has_other_output = bool(dig(usage, "output_token_details", "audio_tokens"))
     status, details = response.get("status"), as_object(response.get("status_details"))
     if details.get("error"):
         reply.fail(details["error"])

@@ -41,7 +41,9 @@ class OpenAIResponses(ProbeDialect):
     name = "openai-responses"
     path = re.compile(r"/responses$")
     probe_path = "/responses"
-    features = frozenset({Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA})
+    features = frozenset(
+        {Feature.LOGPROBS, Feature.STREAM, Feature.TOOL, Feature.SCHEMA, Feature.PICTURE}
+    )
 
     def recognises(self, event: Json) -> bool:
         return event.get("object") == "response" or _type(event).startswith("response.")
@@ -98,7 +100,7 @@ class OpenAIResponses(ProbeDialect):
         body: Json = {
             "model": model,
             "instructions": question.system,
-            "input": appended([], question.prompt),
+            "input": appended([], _content(question)),
             "max_output_tokens": limit and max(limit, _MIN_OUTPUT_TOKENS),
             "temperature": question.sent_temperature(quirks),
             "reasoning": {"effort": quirks.effort} if quirks.effort else None,
@@ -139,6 +141,13 @@ def read_usage(usage: Json) -> Usage:
     )
 
 
+def _content(question: Question) -> str | list[Json]:
+    if not question.picture:
+        return question.prompt
+    picture = {"type": "input_image", "image_url": question.picture_url, "detail": "auto"}
+    return [picture, {"type": "input_text", "text": question.prompt}]
+
+
 def _type(item: Json) -> str:
     return as_text(item.get("type"))
 
@@ -170,8 +179,12 @@ def _read_output(items: list[Json], reply: Reply) -> None:
     for part in (part for content in messages for part in as_objects(content)):
         reply.refusal |= _type(part) == "refusal"
         reply.note_logprobs(part.get("logprobs"))
+    # Several messages are a commentary and an answer, which do not read as one text.
+    reply.has_other_output |= len(messages) > 1
     for item in items:
         reply.note_signature(item.get("encrypted_content"))
+        is_known = _type(item) in ("message", "reasoning") or _is_run_by_client(item)
+        reply.has_other_output |= not is_known
     if any(map(_is_run_by_client, items)):
         reply.tool_calls.clear()
         for index, item in enumerate(items):

@@ -29,6 +29,7 @@ class Feature(StrEnum):
     TOOL = "tool"
     SCHEMA = "schema"
     THINKING = "thinking"
+    PICTURE = "picture"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,12 @@ class Question:
     """False if the model's effort is to be left alone, even where it uses up the limit."""
     compose: Callable[[str, Quirks], Json] | None = None
     """Builds the whole request for a model, in place of the prompt."""
+    picture: str | None = None
+    """A PNG file in base 64."""
+
+    @property
+    def picture_url(self) -> str:
+        return f"data:image/png;base64,{self.picture}"
 
     @property
     def may_use_tools(self) -> bool:
@@ -120,14 +127,16 @@ class ProbeDialect(Dialect):
 
 def chat_messages(question: Question) -> list[Json]:
     system = [{"role": "system", "content": question.system}] if question.system else []
-    return [*system, {"role": "user", "content": question.prompt}]
+    picture = {"type": "image_url", "image_url": {"url": question.picture_url}}
+    parts = [picture, {"type": "text", "text": question.prompt}]
+    return [*system, {"role": "user", "content": parts if question.picture else question.prompt}]
 
 
 def function_tool() -> Json:
     return {"type": "function", "function": PROBE_TOOL | {"parameters": PROBE_SCHEMA}}
 
 
-def appended(messages: object, prompt: str) -> list[object]:
+def appended(messages: object, prompt: str | list[Json]) -> list[object]:
     earlier = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     return [*as_list(earlier), {"role": "user", "content": prompt}]
 

@@ -14,8 +14,10 @@ from servedby.dialects import served
 from servedby.dialects.base import Dialect
 from servedby.dialects.client import Client, read_client
 from servedby.dialects.credentials import Credential, find_credential
+from servedby.dialects.demands import read_demands
 from servedby.dialects.encodings import UndecodableError, decode
 from servedby.dialects.envelopes import envelope_of
+from servedby.dialects.failures import holds_no_answer, is_error_at_once
 from servedby.dialects.fields import Json, as_label, as_object, dig, parse_json
 from servedby.dialects.framing import Body
 from servedby.dialects.registry import DIALECTS
@@ -45,6 +47,11 @@ class Reading:
         return replace(self.reply.extras, tier=tier.lower()) if tier else self.reply.extras
 
     @property
+    def may_have_met_a_stop_sequence(self) -> bool:
+        """Most dialects say `stop` for that, as they do when the model has finished."""
+        return self.request.demands.has_stop_sequences and self.reply.finish_reason != "end_turn"
+
+    @property
     def size_bytes(self) -> int:
         """Roughly, and unpacked."""
         calls = self.reply.tool_calls.values()
@@ -66,6 +73,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         return None
     dialect.read_request(fields, request)
     request.note_sampling(fields)
+    request.demands = read_demands(fields, dialect.name)
     if request.is_warm_up or not _is_inference(asked_in, answered_in, request, fields):
         return None
 
@@ -81,6 +89,16 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
     outcome, error = _outcome(capture, reply, undecodable, understood=answered_in is not None)
     if outcome is Outcome.OK and request_problem:
         outcome, error = Outcome.UNREADABLE, request_problem
+    # A turn on a WebSocket has no status of its own to tell of a failure with.
+    has_status_200 = (
+        capture.status == 200 and "sec-websocket-version" not in capture.request_headers
+    )
+    if not has_status_200 or capture.cut_short or undecodable or request_problem:
+        reply.is_failure_as_success = False
+    elif not reply.error_code:
+        reply.is_failure_as_success = holds_no_answer(
+            body, reply, answered_in or dialect, understood=answered_in is not None
+        )
     client = read_client(capture.request_headers, fields)
     credential = find_credential(capture, client.account_id)
 
@@ -169,10 +187,13 @@ def _read_rejection(body: Body) -> Reply:
 
 def _read_reply(dialect: Dialect, body: Body) -> tuple[Reply, float | None]:
     reply, first_token_s = Reply(ended=body.has_end_mark), None
-    for event in body.events:
+    for index, event in enumerate(body.events):
+        had_failed = reply.error_code is not None
         if error := _error_in(event.data):
             reply.fail(error)
         dialect.read_event(event.data, reply)
+        if reply.error_code and not had_failed:
+            reply.is_failure_as_success = is_error_at_once(body, reply, index)
         if first_token_s is None and body.streamed and reply.has_output:
             first_token_s = body.arrival_s(event)
     return reply, first_token_s

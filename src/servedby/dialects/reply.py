@@ -20,6 +20,9 @@ from servedby.dialects.fields import (
 
 _ERROR_CODE = re.compile(r"[A-Za-z][A-Za-z_.-]{0,47}|\d{3,5}")
 _CODE_KEYS = ("code", "type", "status", "status_code")
+_CUT_OFF = re.compile("^max_|length|_window|cancel|incomplete|budget|contin")
+_AT_THE_LIMIT = ("length", "max_tokens", "max_output_tokens", "incomplete")
+_OWN_ENDINGS = ("stop", "end_turn", "completed", "complete", "finish", "eos", "endoftext", "")
 _MAX_WRAPPINGS = 4
 _MAX_SIGNATURES, _SIGNATURE_START_CHARS = 4, 16
 
@@ -65,7 +68,10 @@ class Reply:
     finish_reason: str | None = None
     refusal: bool = False
     reasoned: bool = False
+    has_other_output: bool = False
+    """Such as sound, a picture, a further choice, or the work of the provider's own tools."""
     ended: bool = False
+    is_failure_as_success: bool = False
     error_code: str | None = None
     error_message: str = ""
     error_status: int | None = None
@@ -83,8 +89,16 @@ class Reply:
 
     @property
     def is_cut_off(self) -> bool:
-        reason = (self.finish_reason or "").lower()
-        return bool(re.search("^max_|length|_window|cancel|incomplete|budget|contin", reason))
+        return _CUT_OFF.search((self.finish_reason or "").lower()) is not None
+
+    @property
+    def has_met_the_output_limit(self) -> bool:
+        return (self.finish_reason or "").lower() in _AT_THE_LIMIT
+
+    @property
+    def has_stopped_by_itself(self) -> bool:
+        is_ordinary = (self.finish_reason or "").lower() in _OWN_ENDINGS
+        return self.ended and is_ordinary and not self.refusal
 
     def add_text(self, text: Any) -> None:
         if isinstance(text, str) and text:

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from servedby.dialects.demands import Demands
 from servedby.dialects.fields import Json, as_label, as_list, as_object, as_objects, as_text
+from servedby.dialects.pictures import Picture, picture_in
 
 _SYSTEM_ROLES = ("system", "developer")
 _ASSISTANT_ROLES = ("assistant", "model", "chatbot")
@@ -31,6 +33,7 @@ _SAMPLING_KEYS = """
     generation_config toolConfig inferenceConfig options parameters
     """.split()
 _TEXT_KEYS = ("text", "message", "content", "parts", "output", "toolResult")
+_RESULT_KEYS = frozenset(("toolResult", "functionResponse", "function_response"))
 _CLIENT_TOOL_KEYS = (
     "function",
     "input_schema",
@@ -44,6 +47,15 @@ _CLIENT_TOOL_KEYS = (
 
 def sets_any(body: Json, *keys: str) -> bool:
     return any(body.get(key) not in (None, False, "", []) for key in keys)
+
+
+def _is_tool_result(message: Json) -> bool:
+    parts = [message, *as_objects(message.get("content") or message.get("parts"))]
+    return message.get("role") in ("tool", "function") or any(
+        as_text(part.get("type")).endswith(("_result", "_call_output"))
+        or not _RESULT_KEYS.isdisjoint(part)
+        for part in parts
+    )
 
 
 class Turn(NamedTuple):
@@ -76,6 +88,14 @@ class Request:
     """Its answer and its cache hits can be judged against those of like requests."""
     sampling: Json = field(default_factory=dict)
     """The settings that shape an answer, in the request's own words."""
+    demands: Demands = field(default_factory=Demands)
+    pictures: list[Picture] = field(default_factory=list)
+    follows_tool_result: bool = False
+
+    @property
+    def is_prefilled(self) -> bool:
+        """It ends in words of the model's, which the answer only continues."""
+        return bool(self.turns) and self.turns[-1].is_assistant
 
     @property
     def has_tools(self) -> bool:
@@ -113,6 +133,10 @@ class Request:
                 self.add_system(message)
             elif message is not None:
                 self.turns.append(Turn(role in _ASSISTANT_ROLES, self._text(message)))
+        if isinstance(messages, list):  # A reminder may follow the result.
+            latest = as_objects(messages[-2:])
+            spoken = [each for each in latest if each.get("role") not in _SYSTEM_ROLES]
+            self.follows_tool_result = any(map(_is_tool_result, spoken[-1:]))
 
     def add_tools(self, tools: Any) -> None:
         for tool in as_objects(tools):
@@ -135,10 +159,12 @@ class Request:
             if name := as_label(entry.get("model") if isinstance(entry, dict) else entry):
                 self.fallbacks += (name,)
 
-    def _note_unknown(self, kinds: set[str]) -> None:
+    def _note_unknown(self, kinds: set[str], part: Json) -> None:
         if kinds:
             self.is_plain_text = False
             self.has_media |= not all(_REASONING.search(kind) for kind in kinds)
+            if picture := picture_in(part):
+                self.pictures.append(picture)
 
     def _text(self, content: Any, depth: int = 0) -> str:
         if isinstance(content, str):
@@ -149,8 +175,9 @@ class Request:
             self.is_plain_text &= content is None
             return ""
         if kind := as_text(content.get("type")):
-            self._note_unknown({kind} - _PLAIN_TYPES)
+            self._note_unknown({kind} - _PLAIN_TYPES, content)
         elif not depth or "toolUseId" not in content:
-            self._note_unknown({key for key, value in content.items() if value} - _PLAIN_KEYS)
+            filled = {key for key, value in content.items() if value}
+            self._note_unknown(filled - _PLAIN_KEYS, content)
         key = next((key for key in _TEXT_KEYS if content.get(key)), None)
         return self._text(content[key], depth + 1) if key else ""

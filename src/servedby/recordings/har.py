@@ -98,6 +98,8 @@ def _entry(data: Any) -> Entry:
     if not status or response.get("_error"):
         capture.cut_short = Outcome.ABORTED if status else Outcome.FAILED
         capture.failure = "recorded_error"
+    elif status == 200 and method == "POST" and dig(response, "content", "text") is None:
+        capture.cut_short, capture.failure = Outcome.UNREADABLE, "body_not_recorded"
     return Entry(capture, _messages(data, capture.time))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from servedby.core.exchange import Target, Usage
 from servedby.core.phrases import Phrase, phrase
-from servedby.core.words import Cause, Evidence, Identity, Kind
+from servedby.core.words import Cause, Evidence, Fault, Identity, Kind
 from servedby.store.incidents import FindingRecord
 from servedby.store.summaries import Served
 from servedby.upstream.prices import Prices
@@ -64,7 +64,13 @@ class Estimator:
             if tokens := _surplus_tokens(record):
                 usd = self._cost(self.target.model, Usage(tokens, 0), record.last_at)
                 basis = phrase("report.basis.tokens", tokens=tokens)
-                if count := self._faults_in_the_period(record):
+                if count := self._faults_in_the_period(record, figures["faults"]):
+                    yield Overcharge(basis, count, usd and usd * count)
+            elif record.finding.fault is Fault.OUTPUT_OVERBILLED:
+                tokens = figures["wasted_tokens"] // figures["broken"]
+                usd = self._cost(self.target.model, Usage(0, tokens), record.last_at)
+                if count := self._faults_in_the_period(record, figures["broken"]):
+                    basis = phrase("report.basis.output", tokens=tokens)
                     yield Overcharge(basis, count, usd and usd * count)
             elif record.finding.kind is Kind.CACHE_COLLAPSE:
                 during = self.served_between(record.first_at, record.cleared_at)
@@ -72,9 +78,8 @@ class Estimator:
                 usd = rate and rate * count / 1000
                 yield Overcharge(phrase("report.basis.cache"), count, usd)
 
-    def _faults_in_the_period(self, record: FindingRecord) -> int:
+    def _faults_in_the_period(self, record: FindingRecord, faults: int) -> int:
         """At most: a finding keeps their number, and not their times."""
-        faults: int = record.finding.what.params["faults"]
         if record.first_at >= self.since:
             return faults
         return min(faults, sum(s.count for s in self.served_between(0, record.cleared_at)))

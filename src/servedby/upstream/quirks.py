@@ -55,6 +55,8 @@ def after_rejection(quirks: Quirks, question: Question, message: str, ladder: La
         return _next_step(quirks, ladder) if may_help else quirks
     if question.feature is Feature.SCHEMA and re.search("format|schema", message):
         return quirks
+    if question.picture and not is_about_thinking:
+        return quirks
     # Errors about an effort are worded in too many ways to match.
     return _next_step(quirks, ladder) if question.applicable(quirks).effort else quirks
 

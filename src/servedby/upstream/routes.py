@@ -24,6 +24,8 @@ from servedby.upstream.transport import post
 _SECRET_HEADER = re.compile(r"key|token|auth|secret")
 # Some APIs raise a smaller limit to this.
 _MIN_OUTPUT_TOKENS = 16
+# GPT-4o mini bills 8,500 for one tile.
+_MOST_PICTURE_TOKENS = 8500
 _TEMPLATE_TOKENS = 1000
 UNLIMITED_OUTPUT_TOKENS = 4096
 """What is reserved for an answer whose length we cannot limit."""
@@ -117,6 +119,7 @@ class ApiRoute(Route):
         body = self._taken(question, quirks)._body(question, quirks)
         # In a short request, the JSON's own bytes cover the chat template.
         input_ = min(len(body), most_tokens(body) + _TEMPLATE_TOKENS)
+        input_ += _MOST_PICTURE_TOKENS if question.picture else 0
         return Usage(input_, max(output, _MIN_OUTPUT_TOKENS))
 
     async def send(

@@ -23,6 +23,14 @@ from servedby.upstream.quirks import rejection_in
 from servedby.upstream.routes import Route
 
 _WORKS, _IGNORED, _REFUSED = "works", "ignored", "refused"
+# One answer is enough to show these. A weak model commits the others too.
+_TELLING_FAULTS = (
+    Fault.MISSING_TOOL_CALL,
+    Fault.INVALID_TOOL_ARGUMENTS,
+    Fault.UNFINISHED_STREAM,
+    Fault.UNSIGNED_THINKING,
+    Fault.LEAKED_MARKUP,
+)
 
 
 class Protocol(ProbeKind):
@@ -45,9 +53,7 @@ class Protocol(ProbeKind):
         return answered
 
     def categorise(self, cell: str, reading: Reading) -> str:
-        faults = [
-            f for f, seen in faults_of(reading).items() if seen and f is not Fault.STRAY_SCRIPT
-        ]
+        faults = [f for f, seen in faults_of(reading).items() if seen and f in _TELLING_FAULTS]
         if faults:
             return faults[0]
         works = {
