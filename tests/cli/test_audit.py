@@ -86,6 +86,13 @@ def test_a_picture_that_never_reaches_the_model_is_a_fault(audit, pictures, kind
     assert (code, report["kinds"], report["calls"]) == (len(kinds), kinds, 1)
 
 
+def test_a_model_that_may_read_only_text_is_shown_no_picture_unasked(audit):
+    code, _, report = audit(model="qwen3-32b", pictures="drops")
+
+    assert code == 0
+    assert "picture" not in [each["probe"] for each in report["probes"]]
+
+
 def test_without_a_reference_that_reseller_is_unverified_and_never_genuine(audit):
     """Field case 8."""
     assert audit(weights="cheap")[:2] == (0, "learning")
@@ -100,7 +107,7 @@ def test_equal_token_counts_verify_nothing(audit, reference):
     code, verdict, report = audit(*reference, "--max-calls", 9, weights="its small sibling")
     assert (code, verdict) == (3, "invalid")
     assert {each["probe"]: each["reason"] for each in report["not_checked"]} == dict.fromkeys(
-        ("logprobs", "numbers", "words"), "--max-calls is spent"
+        ("picture", "logprobs", "numbers", "words"), "--max-calls is spent"
     )
 
 

@@ -23,9 +23,9 @@ def numbers_of(weights_name, rng, count=300):
     return ", ".join(map(str, rng.choices(range(1, 356), weights, k=count)))
 
 
-def stripes_in(data_url):
-    """Of a PNG with one chunk of unfiltered pixels."""
-    png = base64.b64decode(data_url.partition(",")[2])
+def stripes_in(encoded):
+    """Of a PNG with one chunk of unfiltered pixels, in base 64 or as a data URL."""
+    png = base64.b64decode(encoded.rpartition(",")[2])
     width = int.from_bytes(png[16:20])
     row = zlib.decompress(png.partition(b"IDAT")[2][:-16])[1 : 1 + 3 * width]
     names = {rgb: name for name, rgb in COLOURS.items()}

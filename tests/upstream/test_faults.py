@@ -81,6 +81,16 @@ def test_a_failure_is_a_fault_only_with_status_200(dialect, streamed):
     assert faults(Scene().capture(dialect, **sent, status=502)) == []
 
 
+@pytest.mark.parametrize("fault", BROKEN_AND_HEALTHY)
+def test_each_fault_shows_through_bedrock_invoke(fault):
+    url = "https://relay.example/model/anthropic.claude-sonnet-4-5-20250929-v1:0/invoke"
+    scenes = (replace(each, model="claude-sonnet-4-5") for each in BROKEN_AND_HEALTHY[fault])
+
+    shown = [faults(replace(each.capture("anthropic"), url=url)) for each in scenes]
+
+    assert shown == [[fault], []]
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -226,6 +236,12 @@ CONTROLS = {
         replace(LOOP, text="".join(f"| {n} {ROW}" for n in range(400)))
     ),
     "25 the limit that was asked for": varied(replace(CAPPED, limit=2000)),
+    "25 reasoning counted in steps": varied(
+        replace(CAPPED, model="o3", limit=570, tokens=(26, 512))
+    ),
+    "25 reasoning left out of the count": varied(
+        replace(CAPPED, model="gemini-2.5-pro", limit=1024, tokens=(26, 50))
+    ),
     "25 no limit was asked for": varied(replace(CAPPED, limit=0)),
     "25 the model's own limit": varied(
         replace(CAPPED, model="gpt-4-turbo", text=CAPPED.text * 2, tokens=(26, 4096))

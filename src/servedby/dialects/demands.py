@@ -62,7 +62,7 @@ def read_demands(body: Json, dialect: str) -> Demands:
     is_bare = isinstance(given.get("prompt"), str | list)
     return Demands(
         # Ollama's -1 and others' 0 mean no limit.
-        output_limit=as_count(*map(given.get, _LIMITS)) or None,
+        output_limit=min(filter(None, (as_count(given.get(key)) for key in _LIMITS)), default=None),
         has_stop_sequences=bool(given.get("stop") or given.get("stopsequences")),
         is_raw_prompt=is_bare
         and (dialect != "ollama" or bool(given.get("raw") or given.get("suffix"))),

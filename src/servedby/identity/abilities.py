@@ -1,4 +1,4 @@
-"""What a model's name promises about its token counts. An unknown name promises little."""
+"""What a model's name promises about its tokens and its sight. An unknown name promises little."""
 
 import re
 from functools import lru_cache
@@ -19,6 +19,7 @@ _REASONS_FROM = {
     "glm": (4, 1),
 }
 _NEVER_REASON = re.compile(r"deepseek-chat|mixtral|codestral|pixtral|command-r|mistral-(7b|nemo)")
+_SEES_FROM = {"gpt": (4, 0, 1), "claude": (3,), "gemini": (1, 5)}
 _SMALLEST_USUAL_LIMIT = 4000
 # From each generation on, the lowest output limit among a family's models. The latest comes first.
 _OUTPUT_LIMITS = {
@@ -52,3 +53,12 @@ def bills_pictures_by_the_tile(model: str) -> bool:
     """Then even the smallest costs a tile's tokens."""
     name = parse_name(model)
     return name.family == "gemini" or (name.family == "gpt" and name.generation == (4, 0, 1))
+
+
+def takes_pictures(model: str) -> bool:
+    name = parse_name(model)
+    if "vl" in name.lines or "vision" in model.lower():
+        return True
+    first = _SEES_FROM.get(name.family)
+    is_general = name.is_closed and not name.lines and not name.codenames
+    return first is not None and is_general and name.generation >= first

@@ -27,7 +27,7 @@ class Metrics:
             "tokens", "Tokens. Cached is part of input, reasoning of output.", *model, "type"
         )
         self._faults = self._counter(
-            "protocol_faults", "Successful answers that broke their protocol.", *model, "fault"
+            "protocol_faults", "Answers with status 200 that were broken.", *model, "fault"
         )
         self._cost = self._counter("cost_usd", "Estimated cost of traffic.", *model)
         self._latency = self._histogram("request_duration", "Time to the end of an answer.")

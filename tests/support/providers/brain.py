@@ -67,6 +67,8 @@ def default_brain(prompt):
         return json.dumps(example(prompt.schema))
     if has_result:
         return f"The tool answered: {prompt.turns[-1].text}"
+    if stripes := re.search(r"\[stripes: (.*?)\]", prompt.question):
+        return stripes[1]
     if codes := CODE.findall(prompt.text):
         return ", ".join(dict.fromkeys(codes))
     if "College of Town" in prompt.question:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import secrets
 import string
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from aiohttp import web
 
 from tests.support import wire
+from tests.support.models import stripes_in
 from tests.support.providers.brain import default_brain
 from tests.support.upstream import Upstream
 
@@ -99,5 +101,12 @@ def respond(answer, headers=None, preamble=b""):
 def text_of(content):
     """The text of a string or of a list of parts."""
     if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content)
+        return "".join(part.get("text") or _as_seen(part) for part in content)
     return content or ""
+
+
+def _as_seen(part):
+    """A stand-in reads a picture of stripes as words, which cost tokens as a picture does."""
+    if not (png := re.search(r"iVBORw0KGgo[\w+/=]{100,}", json.dumps(part))):
+        return ""
+    return f"[stripes: {', '.join(stripes_in(png[0]))}]{' patch' * 200} "

@@ -7,6 +7,7 @@ from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import audit_probe_names
+from servedby.identity.abilities import takes_pictures
 from servedby.identity.claims import Claim
 from servedby.probes.audit.draws import DRAWS_AT_REFERENCE, REFERENCE_HEAD_START
 from servedby.probes.kinds.base import ProbeKind
@@ -65,6 +66,9 @@ def make_plan(
     # Only the probe that made a finding can clear it.
     accusing = {each.source for each in audits.standing(db, route.target)}
     skipped = _ONLY_IF_ASKED_FOR | (_IN_PLACE_OF_A_REFERENCE - accusing if has_reference else set())
+    # A host may quietly leave a picture out for a model that reads only text.
+    if not takes_pictures(claim.model):
+        skipped |= {"picture"} - accusing
     names = [name for name in audit_probe_names() if name in only or not (only or name in skipped)]
     usable = [each for each in stored if not only or each.kind in only]
 

@@ -63,10 +63,11 @@ class Audit:
     _cleared: set[str] = field(default_factory=set)
 
     async def run(self) -> None:
-        record = self.record
+        record, has_lost_proof = self.record, False
         for kind in self.plan.kinds:
             if (stop := self._stopped_by) and stop.problem:
                 record.not_checked[kind.name] = stop.problem
+                has_lost_proof |= bool(self.reference) and kind.proves is Evidence.REFERENCE
             elif self._has_found_a_swap and not needs_no_reference(kind):
                 record.not_checked[kind.name] = phrase("audit.not_needed")
             else:
@@ -82,6 +83,8 @@ class Audit:
         record.is_allowance_spent = self.wallet.calls == self.wallet.max_calls
         record.has_reference, record.request_ids = bool(self.reference), self._some_request_ids()
         record.time, record.verdict = time.time(), audit_verdict(record.findings, record.rounds)
+        if has_lost_proof and record.verdict is ProbeOutcome.LEARNING:
+            record.verdict = ProbeOutcome.INVALID
 
     def store(self, db: Connection) -> None:
         target, record = self.caller.route.target, self.record

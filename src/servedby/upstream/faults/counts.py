@@ -13,8 +13,10 @@ _NOT_REASONING = (None, "none", "disabled", "0 tokens")
 # What a template adds to an answer, and to each call in it.
 _SLACK_TOKENS = 100
 
-# Providers stop a little short of the limit, and count a little differently.
-_SHORT_SHARE, _SHORT_TOKENS = 0.9, 32
+# Providers stop a little short of the limit, and some count reasoning in steps of 64.
+_SHORT_SHARE, _SHORT_TOKENS = 0.9, 128
+# Fewer may be all that was left after reasoning that the count leaves out.
+_LEAST_CAP_BESIDE_REASONING = 500
 _ROUND_STEPS = (50, 64)
 _WINDOWS = (
     *(2**power for power in range(11, 22)),
@@ -81,12 +83,15 @@ def _is_capped(reading: Reading, model: str, limit: int) -> bool:
         return False
     if not reading.reply.has_met_the_output_limit:
         return False
+    is_all_shown = _shows_all_its_output(reading, model)
+    if output < _LEAST_CAP_BESIDE_REASONING and not is_all_shown:
+        return False
     is_round = any(not output % step for step in _ROUND_STEPS)
     margin = 0.0 if is_round else 0.01
     if any(abs(usage.total_tokens - window) <= 1 + margin * window for window in _WINDOWS):
         return False
     # Elsewhere an odd count may be a window of the host's choosing, or leave reasoning out.
-    return is_round or (parse_name(model).is_closed and _shows_all_its_output(reading, model))
+    return is_round or (parse_name(model).is_closed and is_all_shown)
 
 
 def _is_picture_dropped(reading: Reading, model: str) -> bool | None:
