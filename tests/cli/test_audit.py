@@ -73,7 +73,7 @@ def test_a_reseller_of_another_model_fails_against_the_reference(audit, referenc
     ("pictures", "kinds"),
     [
         ("sees", []),
-        ("refuses", []),
+        (400, []),
         ("misreads", []),
         ("drops", ["protocol_fault"]),
         ("drops and bills", ["protocol_fault"]),
@@ -84,6 +84,13 @@ def test_a_picture_that_never_reaches_the_model_is_a_fault(audit, pictures, kind
     code, _, report = audit("--only", "picture", pictures=pictures)
 
     assert (code, report["kinds"], report["calls"]) == (len(kinds), kinds, 1)
+
+
+@pytest.mark.parametrize("status", [404, 500])
+def test_an_audit_goes_on_after_a_picture_is_refused(audit, reference, status):
+    code, verdict, report = audit(*reference, "--max-calls", 110, pictures=status)
+
+    assert (code, verdict, report["not_checked"]) == (0, "match", [])
 
 
 def test_a_model_that_may_read_only_text_is_shown_no_picture_unasked(audit):

@@ -188,5 +188,5 @@ def test_the_doctor_sends_one_quiz(installation, plain_upstream):
 
     [row] = [each for each in rows if each["check"] == "floor"]
     assert (row["state"], "A round of 10 calls" in row["detail"]) == ("pass", True)
-    prompts = [each.json["messages"][-1]["content"] for each in plain_upstream.seen]
+    prompts = [str(each.json["messages"][-1]["content"]) for each in plain_upstream.seen]
     assert sum(bool(subjects_in(each)) for each in prompts) == 1

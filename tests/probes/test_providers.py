@@ -163,7 +163,7 @@ def test_the_doctor_says_what_is_accepted_costs_and_goes_unchecked(installation,
     assert "thinking off" in by_check["requests"][1]
     assert "protocol: schema" in by_check["unchecked"][1]
     assert "tokens, $0.0" in by_check["cost"][1]
-    assert len(provider.requests) <= 12
+    assert len(provider.requests) <= 13
 
 
 def test_the_doctor_fails_an_endpoint_that_says_nothing(installation, plain_upstream):

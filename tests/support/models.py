@@ -42,7 +42,8 @@ class Endpoint:
     inflation: float = 1
     keeps_chars: int | None = None
     drops_tool_calls: bool = False
-    pictures: str = "sees"
+    pictures: str | int = "sees"
+    """Or the status with which it refuses them."""
     has_logprobs: bool = True
     says: str | None = None
     claims: str | None = None
@@ -85,9 +86,9 @@ class Endpoint:
         return answer
 
     def _about_a_picture(self, model, parts):
-        if self.pictures == "refuses":
+        if isinstance(self.pictures, int):
             error = {"message": "This model does not support image input."}
-            return web.json_response({"error": error}, status=400)
+            return web.json_response({"error": error}, status=self.pictures)
         text, tokens = {
             "sees": (", ".join(stripes_in(parts[0]["image_url"]["url"])), 290),
             "misreads": ("Purple, orange", 290),

@@ -23,6 +23,7 @@ _PROVOKED = (
     Fault.BROKEN_CHARACTERS,
     Fault.TOOL_RULES_IGNORED,
     Fault.INVALID_TOOL_ARGUMENTS,
+    Fault.OUTPUT_OVERBILLED,
 )
 _SILENCE = f"{Fault.EMPTY_ANSWER}:after_tools"
 # The faults share the budget. Silence after a tool takes the part that a cap does not use.

@@ -69,7 +69,9 @@ def _cells_to_try(kind: ProbeKind, caller: Caller) -> dict[str, str]:
 
 def _is_hopeless(answered: Answered) -> bool:
     reading = answered.reading
-    return not reading or reading.exchange.status in (None, 404) or is_key_rejected(reading)
+    if not reading or is_key_rejected(reading):
+        return True
+    return reading.exchange.status in (None, 404) and not answered.category
 
 
 def _judged(
@@ -81,9 +83,8 @@ def _judged(
     if answered.problem or not reading:
         why = say(answered.problem or phrase("problem.no_response"))
         # A model may lack a feature, or be too weak for a question. That is no fault of the way.
-        is_lacking = reading and (
-            reading.exchange.outcome is Outcome.OK or (feature and rejection_in(reading))
-        )
+        is_refused = reading and feature and (answered.category or rejection_in(reading))
+        is_lacking = is_refused or (reading and reading.exchange.outcome is Outcome.OK)
         return CheckResult(check, "skipped" if is_lacking else "fail", f"No usable answer: {why}.")
     if feature is Feature.LOGPROBS and not reading.reply.top_logprobs:
         detail = "It gives no log-probabilities, so only its text is compared."

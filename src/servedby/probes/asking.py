@@ -144,7 +144,9 @@ class _Asking:
             (asked.answered if is_answer else asked.failed).append(reading)
         weight = patience // _MAX_TIMEOUTS_RUNNING if error == "timeout" else 1
         self._failures_running = self._failures_running + weight if answered.category is None else 0
-        is_hopeless = status in _HOPELESS_STATUSES or asked.is_key_rejected
+        # A router says 404 when none of a model's providers takes pictures.
+        is_of_the_way = not (self.kind.cells[cell].picture and answered.category)
+        is_hopeless = (is_of_the_way and status in _HOPELESS_STATUSES) or asked.is_key_rejected
         if is_hopeless or self._failures_running >= patience:
             asked.is_unreachable = not asked.answered and (is_hopeless or status != 400)
             self.has_given_up = True

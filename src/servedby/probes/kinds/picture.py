@@ -36,6 +36,7 @@ _COLOUR = re.compile(rf"\b({'|'.join(COLOURS)})\b")
 _SEES_NONE = re.compile(
     r"^\W*none\b|\bno (image|picture)|(n['’]t|not|unable to) (see|view) (an?y?|the) (image|picture)"
 )
+_ABOUT_PICTURES = re.compile(r"(?i)image|vision|multi-?modal|图片|图像")
 _SEEN, _DROPPED, _MISREAD, _REFUSED = "seen", "dropped", "misread", "refused"
 
 
@@ -49,7 +50,7 @@ class PictureQuestion(ProbeKind):
 
     async def ask(self, cell: str, caller: Caller) -> Answered:
         answered = await super().ask(cell, caller)
-        if answered.reading and rejection_in(answered.reading) is not None and answered.problem:
+        if answered.reading and answered.problem and _is_refused(answered.reading):
             return Answered(answered.reading, _REFUSED, answered.problem, say(answered.problem))
         return answered
 
@@ -69,6 +70,12 @@ class PictureQuestion(ProbeKind):
         if result == _DROPPED:
             return Different(what, Kind.PROTOCOL_FAULT, change_score=1.0)
         return TooLittle(what) if result == _MISREAD else Same(what, change_score=0.0)
+
+
+def _is_refused(reading: Reading) -> bool:
+    """Servers say so with a 400, a 404 or even a 500."""
+    is_about_it = _ABOUT_PICTURES.search(reading.reply.error_message) is not None
+    return is_about_it or rejection_in(reading) is not None
 
 
 def build(settings: Probes, wording: Wording) -> PictureQuestion:
