@@ -56,7 +56,7 @@ def test_an_honest_endpoint_matches_its_reference_within_the_calls_allowed(audit
 
     assert (code, verdict, report["findings"], report["calls"]) == (0, "match", [], 110)
     assert [each["probe"] for each in report["probes"]] == [
-        *("tokens", "protocol", "logprobs", "numbers", "words")
+        *("tokens", "protocol", "picture", "logprobs", "numbers", "words")
     ]
 
 
@@ -67,6 +67,37 @@ def test_a_reseller_of_another_model_fails_against_the_reference(audit, referenc
 
     assert (code, verdict, report["kinds"]) == (1, "changed", ["fingerprint_changed"])
     assert report["calls"] <= 40
+
+
+@pytest.mark.parametrize(
+    ("pictures", "kinds"),
+    [
+        ("sees", []),
+        (400, []),
+        ("misreads", []),
+        ("drops", ["protocol_fault"]),
+        ("drops and bills", ["protocol_fault"]),
+    ],
+)
+def test_a_picture_that_never_reaches_the_model_is_a_fault(audit, pictures, kinds):
+    """Field case 30."""
+    code, _, report = audit("--only", "picture", pictures=pictures)
+
+    assert (code, report["kinds"], report["calls"]) == (len(kinds), kinds, 1)
+
+
+@pytest.mark.parametrize("status", [404, 500])
+def test_an_audit_goes_on_after_a_picture_is_refused(audit, reference, status):
+    code, verdict, report = audit(*reference, "--max-calls", 110, pictures=status)
+
+    assert (code, verdict, report["not_checked"]) == (0, "match", [])
+
+
+def test_a_model_that_may_read_only_text_is_shown_no_picture_unasked(audit):
+    code, _, report = audit(model="qwen3-32b", pictures="drops")
+
+    assert code == 0
+    assert "picture" not in [each["probe"] for each in report["probes"]]
 
 
 def test_without_a_reference_that_reseller_is_unverified_and_never_genuine(audit):
@@ -83,7 +114,7 @@ def test_equal_token_counts_verify_nothing(audit, reference):
     code, verdict, report = audit(*reference, "--max-calls", 9, weights="its small sibling")
     assert (code, verdict) == (3, "invalid")
     assert {each["probe"]: each["reason"] for each in report["not_checked"]} == dict.fromkeys(
-        ("logprobs", "numbers", "words"), "--max-calls is spent"
+        ("picture", "logprobs", "numbers", "words"), "--max-calls is spent"
     )
 
 
