@@ -1,6 +1,9 @@
 import json
+import os
 import re
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -21,6 +24,21 @@ def test_the_demo_catches_its_swap_and_leaves_nothing_behind(installation):
     assert "FAKE provider" in result.stdout
     assert "Caught: fingerprint_changed" in result.stdout
     assert list(installation.folder.iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_demo_goes_on_after_a_step_that_takes_over_a_minute(installation):
+    demo = installation.spawn(
+        [BIN / "servedby", "demo", "--once"], stdout=subprocess.PIPE, text=True
+    )
+    next(line for line in demo.stdout if "Probes learn" in line)
+
+    os.kill(demo.pid, signal.SIGSTOP)
+    time.sleep(65)
+    os.kill(demo.pid, signal.SIGCONT)
+
+    assert "Caught: fingerprint_changed" in demo.stdout.read()
+    assert demo.wait() == 0
 
 
 @pytest.mark.slow

@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import json
+import math
 import random
 import signal
 import ssl
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,13 +34,20 @@ from servedby.proxy.assembly import Launch
 from servedby.proxy.ports import listen_on
 from servedby.proxy.server import running_proxy
 from servedby.store import Store, exchanges, incidents
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP
 from servedby.verdicts.status import Status, statuses
 
 MODEL = "fake-model-2-pro"
-_STEP_LIMIT_S = 60.0
+# A step is limited by work and not by time, which a busy machine stretches.
+_MAX_ROUNDS_A_STEP = 1000
+_MAX_IDLE_LOOKS = 2400
+_SLOW_AFTER_S = 30.0
 _INTERVAL_S = 20.0
-# More often would starve the worker on a busy machine, since it runs at a lower priority.
 _LOOK_EVERY_S = 0.25
+
+
+class _StuckError(Exception):
+    pass
 
 
 async def play(
@@ -56,7 +64,7 @@ async def play(
         config_file = scratch / "demo.json"
         config_file.write_text(json.dumps(_settings(host, provider_ca, None if once else admin)))
         read_config = partial(read_document, config_file, Config, if_empty={})
-        launch = Launch(data_dir, logs, read_config, config_file)
+        launch = Launch(data_dir, logs, read_config, config_file, yields_to_traffic=False)
         async with running_proxy(read_config(), launch) as proxy:
             screen.print("servedby demo", style="bold")
             screen.print(f"A FAKE provider runs at {host}. No key is needed, and nothing is sent")
@@ -69,8 +77,8 @@ async def play(
             try:
                 with closing(Store(data_dir.database)) as store:
                     await _Story(store, host, provider, screen).tell(once=once)
-            except TimeoutError:
-                screen.print("\nThe detectors did not get there in time.", style="bold red")
+            except _StuckError:
+                screen.print("\nThe detectors did not get there.", style="bold red")
                 return False
             finally:
                 app.cancel()
@@ -112,10 +120,11 @@ async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir, once: bool) -
             messages = [{"role": "user", "content": prompt}]
             request = {"model": MODEL, "stream": True, "messages": messages}
             url = f"https://{host}/v1/chat/completions"
-            async with session.post(
-                url, json=request, proxy=proxy_url, ssl=trusting_our_ca
-            ) as sent:
-                await sent.read()
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with session.post(
+                    url, json=request, proxy=proxy_url, ssl=trusting_our_ca
+                ) as sent:
+                    await sent.read()
             await asyncio.sleep(0.2 if once or count > BASELINE_ANSWERS else 0)
 
 
@@ -164,10 +173,22 @@ class _Story:
         )
 
     async def _until[T](self, look: Callable[[], T | None]) -> T:
-        async with asyncio.timeout(_STEP_LIMIT_S):
-            while not (found := await asyncio.to_thread(look)):
-                await asyncio.sleep(_LOOK_EVERY_S)
+        first = latest = await asyncio.to_thread(self._rounds_so_far)
+        idle_looks, slow_at = 0, time.monotonic() + _SLOW_AFTER_S
+        while not (found := await asyncio.to_thread(look)):
+            rounds = await asyncio.to_thread(self._rounds_so_far)
+            idle_looks, latest = (idle_looks + 1) * (rounds == latest), rounds
+            if latest - first > _MAX_ROUNDS_A_STEP or idle_looks > _MAX_IDLE_LOOKS:
+                raise _StuckError
+            if time.monotonic() > slow_at:
+                self._say("Still at it: this machine seems busy.", "dim")
+                slow_at = math.inf
+            await asyncio.sleep(_LOOK_EVERY_S)
         return found
+
+    def _rounds_so_far(self) -> int:
+        status = self._status()
+        return max((each.id or 0 for each in status.last_rounds), default=0) if status else 0
 
     def _status(self) -> Status | None:
         with self.store.read() as db:
@@ -181,7 +202,7 @@ class _Story:
 
     def _has_traffic_baseline(self) -> bool:
         status = self._status()
-        return bool(status and status.drift and status.drift.answers >= status.drift.needed)
+        return bool(status and status.drift and status.drift.is_learnt)
 
     def _confirmed_incident(self) -> Incident | None:
         incident = self._open_incident()
@@ -191,7 +212,8 @@ class _Story:
     def _open_incident(self) -> Incident | None:
         with self.store.read() as db:
             listed = incidents.listed(db, only_open=True)
-        return next((each for each in listed if each.target.host == self.host), None)
+        swaps = (each for each in listed if each.kind in SIGNS_OF_A_SWAP)
+        return next((each for each in swaps if each.target.host == self.host), None)
 
     def _show_last_exchange(self) -> None:
         with self.store.read() as db:

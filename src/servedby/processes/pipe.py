@@ -42,6 +42,7 @@ class Start:
     data_dir: DataDir
     logs: LogSettings
     config_file: Path
+    yields_to_traffic: bool = True
     proxy_url: str | None = None
     """None inside a stock mitmproxy."""
     admin_socket: int | bytes | None = None

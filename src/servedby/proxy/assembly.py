@@ -55,6 +55,8 @@ class Launch:
     config_file: Path
     """Where the panel saves settings."""
     has_own_ca: bool = True
+    yields_to_traffic: bool = True
+    """Whether the worker runs at a lower priority."""
 
 
 class Assembly:
@@ -72,7 +74,12 @@ class Assembly:
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin, self._while_running = admin, ExitStack()
         start = Start(
-            config, self._configure(config), launch.data_dir, launch.logs, launch.config_file
+            config,
+            self._configure(config),
+            launch.data_dir,
+            launch.logs,
+            launch.config_file,
+            launch.yields_to_traffic,
         )
         self.supervisor = Supervisor(start, admin, self.outbox, self._steer)
         if self._steering.destinations:  # Halts stand from the first request on.

@@ -230,7 +230,7 @@ def main() -> None:
     # A service manager signals all our processes. We go when the proxy has finished with us.
     signal.signal(signal.SIGTERM, lambda *_: None)
     calm_the_collector()
-    if hasattr(os, "nice"):
+    if start.yields_to_traffic and hasattr(os, "nice"):
         os.nice(_NICENESS)
     loop = asyncio.new_event_loop()
     try:
