@@ -1,6 +1,7 @@
 """The evidence report, and the log's other formats."""
 
 import csv
+import itertools
 import json
 import re
 import subprocess
@@ -9,8 +10,12 @@ import time
 import pytest
 
 from servedby.config import Config
+from servedby.core.exchange import Target
+from servedby.reports.evidence import file_name
 from servedby.worker.ingest import Ingest
 from tests.support import wire
+from tests.support.models import Endpoint
+from tests.support.probing import Prober
 from tests.support.product import BIN
 
 PRICES = {"gpt-4o": {"input": 10, "output": 30}, "gpt-4o-mini": {"input": 1, "output": 3}}
@@ -46,6 +51,54 @@ def test_a_report_has_what_a_ticket_needs_and_no_more(installation, feed, tmp_pa
         for private in (wire.KEY, "private prompt", "honest_", "other.example"):
             assert private not in text
         assert not re.search(r"src=|href=|https?://", text)
+
+
+def test_a_swap_that_only_probes_saw_makes_a_ticket(installation, plain_upstream):
+    endpoint, serial = Endpoint(), itertools.count()
+    plain_upstream.answer = lambda seen: (
+        endpoint(seen) | {"id": f"{endpoint.weights}_{next(serial)}"}
+    )
+    prober = Prober(installation, plain_upstream.url, "gpt-6-astra", wire.KEY)
+    prober.outcomes("logprobs", 6)
+    endpoint.weights = "cheaper"
+    prober.outcomes("logprobs", 1)
+    assert prober.incidents() == [("fingerprint_changed", "warning", "open")]
+
+    text = installation.invoke("report", "--format", "markdown").stdout.replace("\\", "")
+
+    assert re.search(r"Before: .* gpt-6-astra_\d+ .*\n.*In the incident: .* cheaper_\d+", text)
+    assert "please look up these requests, and say which model" in text
+
+
+def test_two_tests_that_agree_are_not_called_unconfirmed(installation, plain_upstream):
+    plain_upstream.answer = endpoint = Endpoint()
+    prober = Prober(installation, plain_upstream.url, "gpt-6-astra", wire.KEY)
+    for _ in range(6):
+        prober.rounds("logprobs", "tokens")
+    endpoint.weights, endpoint.bytes_per_token = "cheaper", 2
+    prober.rounds("logprobs", "tokens")
+    assert prober.incidents() == [("fingerprint_changed", "critical", "open")]
+
+    text = installation.invoke("report", "--format", "markdown").stdout
+
+    assert text.count("A separate test agrees") == 2
+    assert "yet to be confirmed" not in text
+
+
+def test_hide_titles_keeps_the_account_out_of_a_report(installation, feed):
+    feed("gpt-4o-mini")
+    [account] = [row["account"] for row in installation.rows("status")]
+    assert account in installation.invoke("report", "--format", "html").stdout
+
+    installation.configure({"hide_titles": True})
+
+    assert account not in installation.invoke("report", "--format", "html").stdout
+
+
+def test_a_reports_file_is_named_for_its_target_and_time():
+    target = Target("relay.example:8443", 'a/b"\r\n模型 c', "account")
+
+    assert file_name(target, 0) == "servedby-a-b-c-relay.example-8443-19700101T000000.html"
 
 
 def test_surplus_tokens_are_priced_and_an_unknown_price_stays_unknown(installation, feed):

@@ -170,3 +170,4 @@ def test_it_asks_for_the_token_and_downloads_a_report(browser, installation, wat
             button(page, "Download a report").click()
 
         assert "What this does not prove" in download.value.path().read_text()
+        assert download.value.suggested_filename.startswith("servedby-gpt-4o-")

@@ -21,7 +21,7 @@ from servedby.messages import vocabulary
 from servedby.probes.schedule.ordering import order_rounds
 from servedby.reports.case import gather
 from servedby.reports.document import as_html
-from servedby.reports.evidence import Writer
+from servedby.reports.evidence import Writer, file_name
 from servedby.reports.records import round_record
 from servedby.store import Connection, Store, StoreUnavailableError
 from servedby.upstream.prices import Prices
@@ -129,16 +129,21 @@ class _Routes:
         )
 
     async def report(self, request: web.Request) -> web.Response:
-        def write(db: Connection, now: float) -> str:
-            status = target_view.status_of(db, _id(request), now)
-            case = gather(db, status, Prices(self._context().config.prices), 0, now)
-            language = self._language(request)
-            return as_html(Writer(language).report([case], 0, now), language)
+        def write(db: Connection, now: float) -> web.Response:
+            status, config = target_view.status_of(db, _id(request), now), self._context().config
+            case, language = (
+                gather(db, status, Prices(config.prices), 0, now),
+                self._language(request),
+            )
+            blocks = Writer(language, hides_names=config.hide_titles).report([case], 0, now)
+            disposition = f'attachment; filename="{file_name(status.record.target, now)}"'
+            return web.Response(
+                text=as_html(blocks, language),
+                content_type="text/html",
+                headers={"Content-Disposition": disposition},
+            )
 
-        headers = {"Content-Disposition": 'attachment; filename="servedby-report.html"'}
-        return web.Response(
-            text=await self._query(write), content_type="text/html", headers=headers
-        )
+        return await self._query(write)
 
     async def settings(self, _: web.Request) -> web.Response:
         return self._json(commands.settings(self._context()))

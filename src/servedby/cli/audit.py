@@ -161,7 +161,8 @@ def _report(result: "Audit", as_json: bool) -> None:
 def _write_evidence(result: "Audit", file: Path, format_: str) -> None:
     from servedby.reports.evidence import Writer
 
-    target, now, writer = result.caller.route.target, result.record.time, Writer(language())
+    target, now = result.caller.route.target, result.record.time
+    writer = Writer(language(), hides_names=load_config().hide_titles)
     cases = gathered_cases(target.model, target.host, target.account, 0, now)
     own = [each for each in cases if each.status.record.target == target]
     blocks = [*writer.report(own, 0, now), *writer.answers(result.record.rounds)]

@@ -69,7 +69,8 @@ def report(
     elif not cases and (format_ or model or host or account):
         raise SetupError("There is no such target. `servedby status` lists them.")
     elif format_:
-        content = rendered(evidence.Writer(language()).report(cases, since, now), format_)
+        writer = evidence.Writer(language(), hides_names=load_config().hide_titles)
+        content = rendered(writer.report(cases, since, now), format_)
         if output:
             output.write_bytes(content)
         click.echo(f"Wrote {output}.\n" if output else content, nl=False)

@@ -133,7 +133,7 @@ class Config(Section):
     admin_hosts: tuple[WatchedHost, ...] = ()
     """More names by which the admin port may be reached."""
     hide_titles: bool = False
-    """Mask accounts and conversation names in the panel, for screenshots."""
+    """Mask accounts and conversation names in the panel and in report files, to share them."""
     open_access: bool = False
     """Allow addresses beyond loopback without a login."""
     proxy_login: Secret | None = None

@@ -18,6 +18,7 @@ class ProbeTurn:
     prompt: str
     answer: str
     category: str
+    request_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

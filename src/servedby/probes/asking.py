@@ -85,7 +85,8 @@ async def ask_round(
             texts = (questions[cell].prompt, answered.remark or "".join(map(text_of, readings)))
             prompt, answer = (each[:_MAX_STORED_CHARS] for each in texts)
             asked.usable += readings
-            asked.turns.append(ProbeTurn(cell, prompt, answer, answered.category))
+            request_id = readings[0].exchange.request_id if readings else None
+            asked.turns.append(ProbeTurn(cell, prompt, answer, answered.category, request_id))
     if asked.turns and all(each.temperature for each in questions.values()):
         draws = {turn.cell: turn.answer for turn in asked.turns}
         caller.habits.end_round(kind.name, None if only else draws)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from servedby.core.findings import Incident
 from servedby.core.rounds import Round
 from servedby.core.words import Kind
+from servedby.dialects.credentials import NO_ACCOUNT
+from servedby.reports.examples import Example, examples_of
 from servedby.reports.overcharge import Estimator, Overcharge
 from servedby.store import Connection, incidents, rounds, summaries
 from servedby.store.incidents import FindingRecord
@@ -15,6 +17,7 @@ from servedby.verdicts.status import Status
 _ROUNDS_SHOWN = 10
 _IDS_AT_EACH_END = 5
 _MAX_INCIDENTS = 20
+_ROUNDS_SEARCHED = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,7 @@ class IncidentCase:
     findings: list[FindingRecord]
     request_ids: list[tuple[float, str, str | None]]
     began_before_the_period: bool
+    examples: list[Example]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,14 @@ class Case:
     """How many were left out."""
     overcharges: list[Overcharge]
     canary_trends: list[list[Round]]
+
+    @property
+    def private_names(self) -> set[str]:
+        """Of its account and its conversations."""
+        findings = (record.finding for each in self.episodes for record in each.findings)
+        conversations = {each.conversation for each in (*findings, *self.status.findings)}
+        names = {self.status.record.target.account, *conversations}
+        return {name for name in names if name and name != NO_ACCOUNT}
 
 
 def gather(db: Connection, status: Status, prices: Prices, since: float, now: float) -> Case:
@@ -50,7 +62,9 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
             only_mismatched=incident.kind is Kind.MODEL_MISMATCH,
             each_end=_IDS_AT_EACH_END,
         )
-        return IncidentCase(incident, findings[incident.id], ids, incident.opened_at < since)
+        own = findings[incident.id]
+        examples = _examples(db, target_id, incident, own, now)
+        return IncidentCase(incident, own, ids, incident.opened_at < since, examples)
 
     def served(start: float, end: float | None) -> list[Served]:
         return summaries.served(db, target_id, max(start, since), end or now)
@@ -70,3 +84,17 @@ def gather(db: Connection, status: Status, prices: Prices, since: float, now: fl
             for trend in rounds.trends(db, target_id, probe, _ROUNDS_SHOWN)
         ],
     )
+
+
+def _examples(
+    db: Connection, target_id: int, incident: Incident, findings: list[FindingRecord], now: float
+) -> list[Example]:
+    """From the latest round of each probe that had a part in the incident."""
+    start, probes = incident.onset.time, {each.finding.source for each in findings}
+    during = rounds.during(db, target_id, start, incident.resolved_at or now, _ROUNDS_SEARCHED)
+    latest = {each.probe: each for each in during if each.outcome.is_fault and each.probe in probes}
+    return [
+        example
+        for changed in latest.values()
+        for example in examples_of(changed, rounds.latest_before(db, changed, start, _ROUNDS_SHOWN))
+    ]

@@ -1,7 +1,8 @@
 """A report before it has a format, and its two formats for files. All of its strings are text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader
 
@@ -34,6 +35,19 @@ class Table:
 
 
 type Block = Heading | Paragraph | Bullets | Table
+
+
+def masked(block: Block, names: Collection[str]) -> Block:
+    def mask(text: str) -> str:
+        return re.sub("|".join(map(re.escape, names)), "••••", text) if names else text
+
+    match block:
+        case Heading(text) | Paragraph(text):
+            return replace(block, text=mask(text))
+        case Bullets(items):
+            return Bullets([mask(item) for item in items])
+        case Table(header, rows):
+            return Table(header, [[mask(cell) for cell in row] for row in rows])
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:

@@ -1,11 +1,13 @@
 """The evidence report, in words that a provider's support desk can follow."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Onset
 from servedby.core.phrases import Language, phrase
 from servedby.core.rounds import Round
@@ -15,9 +17,12 @@ from servedby.dialects.credentials import NO_ACCOUNT
 from servedby.messages import say, term
 from servedby.reports.case import Case, IncidentCase
 from servedby.reports.conclusion import conclusion, shares
-from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table
+from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table, masked
+from servedby.reports.examples import Example
 from servedby.store.audits import AuditRecord
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP
 
+_MAX_QUOTED_CHARS = 120
 _BARS = "▁▂▃▄▅▆▇█"
 _LIMITS = ("intent", "hop", "name", "worse", "invoice", "origin")
 
@@ -26,6 +31,8 @@ _LIMITS = ("intent", "hop", "name", "worse", "invoice", "origin")
 class Writer:
     language: Language
     in_brief: bool = False
+    hides_names: bool = False
+    """Those of accounts and conversations."""
 
     def report(self, cases: Sequence[Case], since: float, now: float) -> list[Block]:
         made = {"version": version("servedby"), "now": _time(now), "since": since and _time(since)}
@@ -37,7 +44,11 @@ class Writer:
             Bullets([self._say(f"limit.{each}") for each in _LIMITS]),
         ]
 
-    def case(self, case: Case) -> Iterator[Block]:
+    def case(self, case: Case) -> list[Block]:
+        names = case.private_names if self.hides_names else ()
+        return [masked(block, names) for block in self._case(case)]
+
+    def _case(self, case: Case) -> Iterator[Block]:
         target, ruling = case.status.record.target, case.status.ruling
         yield Heading(self._say("target", target=target, verdict=ruling.verdict), 2, ruling.verdict)
         account = None if target.account == NO_ACCOUNT else target.account
@@ -70,6 +81,9 @@ class Writer:
         if rows:
             yield Heading(self._say("served"), 3)
             yield self._table("Asked for|Served|Identity|Answers|First|Last", rows)
+        is_disputed = any(each.incident.kind in SIGNS_OF_A_SWAP for each in case.episodes)
+        if rows and is_disputed and not any(each.identity.is_mismatch for each in case.served):
+            yield Paragraph(self._say("same_name"))
 
     def _audit(self, audit: AuditRecord, model: str) -> Iterator[Block]:
         title = self._say("audit", time=_time(audit.time), verdict=audit.verdict)
@@ -116,18 +130,44 @@ class Writer:
         if not is_event:
             yield Paragraph(self._since(incident.onset))
         yield self._findings([each.finding for each in case.findings])
-        if case.request_ids and incident.cause is Cause.UPSTREAM and not self.in_brief:
+        if incident.cause is not Cause.UPSTREAM or self.in_brief:
+            return
+        if case.examples:
+            yield Paragraph(self._say("examples"))
+            rows = [row for each in case.examples for row in self._example(each)]
+            yield self._table("Probe|Asked|Time|Request id|Answered", rows)
+        if case.request_ids:
             is_named = incident.kind is Kind.MODEL_MISMATCH
             yield from self._requests(self._say("requests", is_named=is_named), case.request_ids)
+        has_ids = bool(case.request_ids) or any(each.after[1].request_id for each in case.examples)
+        is_swap = incident.kind in SIGNS_OF_A_SWAP
+        yield Paragraph(self._say("question", has_ids=has_ids, is_swap=is_swap))
+
+    def _example(self, example: Example) -> Iterator[list[str]]:
+        lead = [term(example.probe, "probe", self.language), _shortened(example.after[1].prompt)]
+        for when, sent in (("before", example.before), ("after", example.after)):
+            if sent:
+                time, turn = sent
+                is_counted = example.probe == "tokens"
+                answer = self._say("counted", count=turn.category) if is_counted else turn.answer
+                said = self._say(when, time=_time(time))
+                yield [*lead, said, turn.request_id or "", _shortened(answer)]
+                lead = ["", ""]
 
     def _findings(self, findings: Sequence[Finding]) -> Block:
         if self.in_brief:
             return Bullets([say(each.sentence, self.language) for each in findings])
+        sources = {each.source for each in findings if each.kind in SIGNS_OF_A_SWAP}
         rows = [
             [
                 say(each.sentence, self.language),
                 self._say(f"method.{each.rests_on}"),
-                self._say("strength", finding=each, figures=each.what.params),
+                self._say(
+                    "strength",
+                    finding=each,
+                    figures=each.what.params,
+                    is_seconded=each.source in sources and len(sources) > 1,
+                ),
             ]
             for each in findings
         ]
@@ -158,7 +198,7 @@ class Writer:
             self._say("canaries", suite=latest.figures["suite"], version=latest.version), 3
         )
         span = {"first": _time(trend[0].time), "last": _time(latest.time), "count": len(trend)}
-        yield Paragraph(self._say("trend", outcome=latest.outcome, told=self._told(latest), **span))
+        yield Paragraph(self._say("trend", told=self._told(latest), **span))
         yield self._table("Dimension|0 to 100%|Earliest|Lowest|Latest", rows)
 
     def _since(self, onset: Onset) -> str:
@@ -184,6 +224,17 @@ def _trend_row(name: str, scores: Sequence[float | None]) -> list[str]:
     )
     figures = [f"{each:.0%}" for each in (known[0], min(known), known[-1])] if known else ["-"] * 3
     return [name, chart, *figures]
+
+
+def file_name(target: Target, now: float) -> str:
+    """Models are named by upstreams and apps, so only plain characters are kept."""
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", f"{target.model[:60]} {target.host[:60]}").strip("-")
+    return f"servedby-{name}-{re.sub('[-:]', '', iso(now)[:19])}.html"
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _MAX_QUOTED_CHARS else f"{text[:_MAX_QUOTED_CHARS]}…"
 
 
 def _time(time: float) -> str:

@@ -45,6 +45,12 @@ def latest_usable(db: Connection, like: Round, limit: int) -> list[Round]:
     return _latest(db, _like(like) & (probe_rounds.c.outcome != ProbeOutcome.INVALID), limit)
 
 
+def latest_before(db: Connection, like: Round, time: float, limit: int) -> list[Round]:
+    """Those of the same target and questions that found nothing wrong."""
+    is_fine = probe_rounds.c.outcome.in_([ProbeOutcome.LEARNING, ProbeOutcome.MATCH])
+    return _latest(db, _like(like) & is_fine & (probe_rounds.c.time < time), limit)
+
+
 def forming(db: Connection, key: BaselineKey, count: int) -> list[Round]:
     """The rounds that a baseline of this many was formed from, on any account."""
     own = select(targets.c.id).where(matching(targets, {"host": key.host, "model": key.model}))

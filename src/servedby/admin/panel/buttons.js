@@ -65,8 +65,9 @@ export function mineButton(incidentId) {
 // Not a link, which could not carry the token.
 export function reportButton(targetId) {
   return button("do.report", `report ${targetId}`, async () => {
-    const href = URL.createObjectURL(await (await send(`targets/${targetId}/report`)).blob());
-    h("a", { href, download: "servedby-report.html" }).click();
+    const response = await send(`targets/${targetId}/report`);
+    const [, download] = response.headers.get("Content-Disposition").split('"');
+    h("a", { href: URL.createObjectURL(await response.blob()), download }).click();
     return "";
   });
 }
