@@ -113,6 +113,8 @@ def test_a_body_with_no_answer_is_a_failure_too(body):
 MORE_OF_EACH_KIND = {
     "empty_answer": [
         varied(Scene(text=" \n")),
+        varied(Scene(prompt="Name the city. Do not output anything else.", text="")),
+        varied(Scene(prompt="Name the city, and do not respond in French.", text="")),
         varied(Scene(text="<think>It must be Oslo.</think>")),
         varied(Scene(text=""), says={"reasoning_content": "It must be Oslo."}),
         varied(Scene(text=""), "anthropic", asks={"messages": AFTER_A_TOOL}),
@@ -153,6 +155,7 @@ MORE_OF_EACH_KIND = {
     ],
     "broken_characters": [
         varied(Scene(text=CHINESE.encode().decode("latin-1"))),
+        varied(Scene(prompt="你是一个编码助手。", text="你\ufffd\ufffd好")),
         varied(Scene(text="It’s Oslo.".encode().decode("cp1252"))),
         wire.capture(response=b"".join(wire.chat_stream()).replace("é".encode(), b"\xc3")),
     ],
@@ -204,6 +207,21 @@ CONTROLS = {
     "21 nothing to add to its own words": varied(EMPTY, asks={"messages": AFTER_A_TOOL[:2]}),
     "21 a code completion": varied(EMPTY, asks={"messages": None, "prompt": "x = 1"}),
     "21 silence was asked for": varied(replace(EMPTY, prompt="If it is fine, output nothing.")),
+    "21 it was asked for after a long document": varied(
+        replace(EMPTY, prompt=f"{CAPPED.text * 9}\nIf none is relevant, return an empty string.")
+    ),
+    **{
+        f"21 {words}": varied(replace(EMPTY, prompt=f"Find the errors. If there are none, {words}"))
+        for words in (
+            "do not output anything.",
+            "don't respond.",
+            "leave your answer blank.",
+            'return "".',
+            "output no text.",
+            "不要输出任何内容",
+        )
+    },
+    "21 a blank page to translate": varied(replace(EMPTY, prompt=" ")),
     "21 sound": varied(EMPTY, says={"audio": {"data": "AAAA"}}),
     "21 a picture": varied(
         EMPTY, "responses", answer={"output": [{"type": "image_generation_call"}]}
@@ -224,6 +242,7 @@ CONTROLS = {
     "23 the prompt holds one": varied(Scene(prompt="What is <|eot_id|>?", text="<|eom_id|> too")),
     "23 it is quoted": varied(Scene(text="Use `<|im_end|>`:\n```\n<|im_start|>user\n```")),
     "23 the app's own tags": varied(Scene(text="<tool_call>read</tool_call>")),
+    "23 struck out in HTML": varied(Scene(text="<b>$5</b> <s>$9</s>")),
     "23 a place in a picture": varied(Scene(text="<|box_start|>(1,2),(3,4)<|box_end|>")),
     "24 repetition was asked for": varied(replace(LOOP, prompt="Say very 4,000 times.")),
     "24 and in Chinese": varied(replace(LOOP, prompt="把这个词重复到底")),
@@ -268,6 +287,9 @@ CONTROLS = {
         replace(AGENT, must_call=True),
         "responses",
         answer={"output": [{"type": "web_search_call"}, *wire.responses_answer()["output"]]},
+    ),
+    "28 one ran unseen": varied(
+        replace(AGENT, must_call=True), asks={"tools": [{"type": "browser_search"}]}
     ),
     "28 a built-in tool is called": varied(
         AGENT,

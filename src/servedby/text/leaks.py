@@ -4,8 +4,7 @@ import re
 
 # Most chat templates write their tokens as <|name|>. DeepSeek's bars are full-width.
 _SPECIAL_TOKEN = re.compile(
-    r"<(?:/?｜[\w▁]{3,40}｜|\|[A-Za-z_]{3,40}\|>|(?:start|end)_of_turn>|/s>\s{0,9}\Z)"
-    r"|\[(?:TOOL_CALLS|/?INST)\]"
+    r"<(?:/?｜[\w▁]{3,40}｜|\|[A-Za-z_]{3,40}\|>|(?:start|end)_of_turn>)|\[(?:TOOL_CALLS|/?INST)\]"
 )
 # Vision models are documented to mark places in a picture with these.
 _MEANT_TO_SHOW = re.compile(r"box|ref|det\b|quad|point")
@@ -27,7 +26,9 @@ _MISREAD = re.compile(
     f"|{_FOLLOWING_BYTE}(?:[ã-ï]{_FOLLOWING_BYTE}{{2}}){{2}})"
 )
 _ABOUT_ENCODINGS = re.compile(
-    r"fffd|replacement char|mojibake|garbled|utf-?8|unicode|encoding|乱码|编码|文字化け|인코딩",
+    r"fffd|replacement char|mojibake|garbled|utf-?8|unicode|encoding|文字化け|인코딩"
+    # By itself, 编码 as often means writing code.
+    r"|乱码|(?:字符|文件|文本)编码|编码(?:格式|错误|转换)",
     re.IGNORECASE,
 )
 
@@ -47,6 +48,8 @@ def _holds_markup(text: str, *, of_calls: bool) -> bool:
     if "<" not in text and "[" not in text and "to=" not in text:
         return False
     if any(not _MEANT_TO_SHOW.search(each[0]) for each in _SPECIAL_TOKEN.finditer(text)):
+        return True
+    if text.rstrip().endswith("</s>") and "<s>" not in text:  # In HTML it strikes words out.
         return True
     return of_calls and _CALL_MARKUP.search(text) is not None
 

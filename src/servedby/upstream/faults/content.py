@@ -11,15 +11,20 @@ from servedby.dialects.reading import Reading
 from servedby.dialects.request import Request
 from servedby.text import leaks, loops
 from servedby.text.answers import without_thinking
+from servedby.text.prompts import ends_of
 from servedby.text.scripts import has_other_scripts, stray_script
 
-_INSTRUCTION_CHARS = 2000
 # Ending a turn is itself billed a few tokens.
 _TOKENS_OF_SILENCE = 8
 _ASKS_FOR_SILENCE = re.compile(
-    r"(?:return|reply|respond|answer|output|say|write)\w{0,3} (?:with )?(?:an? )?"
-    r"(?:nothing(?! (?:else|but|more|other))|empty (?:string|re|answer|message))"
-    r"|(?:stay|remain) silent|(?:返回|输出|回复)空(?!格|行)",
+    r"(?:return|reply|respond|answer|output|say|write)\w{0,3} (?:with )?(?:an? |the )?"
+    r"(?:(?:nothing|no text)(?! (?:else|but|more|other|outside|before|after))"
+    r"|\"\"(?!\")|''(?!')|(?:empty|blank) (?:string|re|answer|message|output|text))"
+    r"|(?:do not|don['’]t) (?:reply|respond|answer|(?:return|output|say|write) anything)"
+    r"(?: at all)?(?:[.,;\n]|\Z| if\b)"
+    r"|leave (?:it|(?:the|your) (?:answer|reply|response|output)) (?:blank|empty)"
+    r"|(?:stay|remain) silent|(?:返回|输出|回复)空(?!格|行)|留空(?!格|行)"
+    r"|(?:不要?|无需)(?:返回|输出|回复)任何(?:内容|东西)",
     re.IGNORECASE,
 )
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
@@ -59,10 +64,15 @@ def is_empty_answer(reading: Reading) -> bool | None:
         return False
     if reply.has_other_output or not reply.has_stopped_by_itself:
         return None
-    is_excused = reading.may_have_met_a_stop_sequence or _ASKS_FOR_SILENCE.search(
-        _prompt(request).instructions
-    )
-    return None if is_excused else True
+    if reading.may_have_met_a_stop_sequence or _is_given_nothing(request):
+        return None
+    return None if _ASKS_FOR_SILENCE.search(_prompt(request).instructions) else True
+
+
+def _is_given_nothing(request: Request) -> bool:
+    """As when an app passes on a blank page to translate, or has Ollama load a model."""
+    is_blank = not request.turns[-1].text.strip()
+    return is_blank and not (request.has_media or request.follows_tool_result)
 
 
 def may_end_in_silence(reading: Reading) -> bool:
@@ -75,7 +85,7 @@ def may_end_in_silence(reading: Reading) -> bool:
 
 def _prompt(request: Request) -> _Prompt:
     texts = [turn.text for turn in request.turns if not turn.is_assistant]
-    latest = (each[:_INSTRUCTION_CHARS] for each in (request.system, *texts[-3:]))
+    latest = map(ends_of, (request.system, *texts[-3:]))
     return _Prompt("\n".join([request.system, repr(request.tools), *texts]), "\n".join(latest))
 
 

@@ -36,7 +36,9 @@ def structure_faults(reading: Reading) -> Iterator[tuple[Fault, bool]]:
         if request.has_tools or request.demands.most_calls == 0:
             yield Fault.TOOL_RULES_IGNORED, _has_forbidden_call(reading)
     elif (request.demands.must_call or request.demands.wants_json) and (text := _prose(reading)):
-        if request.demands.must_call and request.has_tools:
+        # In a chat completion, a call that the provider ran itself leaves no trace.
+        may_have_run_one = request.has_server_tools and exchange.dialect == "openai-chat"
+        if request.demands.must_call and request.has_tools and not may_have_run_one:
             yield Fault.TOOL_RULES_IGNORED, True
         elif request.demands.wants_json:
             yield Fault.JSON_IGNORED, _is_not_the_json_asked_for(text, reading)
