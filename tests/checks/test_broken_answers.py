@@ -115,10 +115,19 @@ def test_an_empty_last_turn_is_a_fault_only_where_it_was_not_usual(store):
 
 
 def test_a_cap_is_named_though_few_answers_are_long_enough_to_meet_it(pipeline):
-    pipeline.feed(*traffic("output_capped", "x".ljust(60, ".") * 3))
+    for _ in range(3):
+        pipeline.feed(*traffic("output_capped", "x"), *traffic("empty_answer", "." * 59))
 
     [incident] = pipeline.incidents()
     assert "cut off at 2,000 tokens, though the request allowed 16,000" in incident.summary
+
+
+def test_short_answers_do_not_show_that_a_cap_is_gone(pipeline):
+    pipeline.feed(*traffic("output_capped", "xxx"), *traffic("empty_answer", "." * 60))
+    assert states(pipeline) == ["open"]
+
+    pipeline.feed(*traffic("output_capped", "."))
+    assert states(pipeline) == ["resolved"]
 
 
 def test_cuts_at_different_lengths_are_no_cap(pipeline):

@@ -294,7 +294,7 @@ BROKEN_AND_HEALTHY = {
     ),
     "output_capped": (
         Scene(text=" ".join(map(str, range(900))), is_cut_off=True, tokens=(26, 2000)),
-        Scene(),
+        Scene(text=" ".join(map(str, range(1100))), tokens=(26, 2400)),
     ),
     "json_ignored": (Scene(schema=CITY), Scene(schema=CITY, text='{"city": "Oslo"}')),
     "broken_characters": (Scene(text=CHINESE.replace("首", "\ufffd" * 3)), Scene(text=CHINESE)),

@@ -29,6 +29,8 @@ class _Cuts:
     wasted_tokens: int = 0
     cap: int | None = None
     """Once it has been reported."""
+    is_passed: bool = False
+    """An answer has been longer than the cap, since the latest cut."""
 
 
 def check_output_cap(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -37,7 +39,9 @@ def check_output_cap(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     cuts = memory.own(seen.target, _DETECTOR, _Cuts)
     episode, usage = cuts.episode, seen.exchange.usage
     if not seen.faults[Fault.OUTPUT_CAPPED]:
-        if episode.clean() if cuts.cap else episode.clean(_CLEAN_TO_FORGET):
+        if cuts.cap and (usage.output_tokens or 0) > (1 + _SAME_LENGTH) * cuts.cap:
+            cuts.is_passed = True
+        if episode.clean() if cuts.is_passed else episode.clean(_CLEAN_TO_FORGET):
             cuts.lengths, cuts.wasted_tokens, cuts.cap = [], 0, None
             yield Recovery(_DETECTOR)
         elif cuts.cap:
@@ -46,6 +50,7 @@ def check_output_cap(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if not episode.faults:
         cuts.began = seen.exchange.time
     episode.fault()
+    cuts.is_passed = False
     length = usage.output_tokens or 0
     cuts.lengths = [*cuts.lengths[1 - _CUTS_KEPT :], length]
     cuts.wasted_tokens += usage.total_tokens
