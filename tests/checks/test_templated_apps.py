@@ -199,6 +199,13 @@ class TestRecurringRequests:
 
         assert pipeline.kinds() == []
 
+    def test_a_picture_at_one_address_may_be_another_picture(self, pipeline):
+        camera = {"type": "image_url", "image_url": {"url": "https://example.com/latest.jpg"}}
+        prompt = [{"type": "text", "text": "Is the door open?"}, camera]
+        pipeline.feed(*(chat(self.clock, prompt, word) for word in ["No"] * 60 + ["Yes"] * 20))
+
+        assert pipeline.kinds() == []
+
     def test_a_health_check_does_not_vouch_for_the_real_traffic(self, pipeline):
         users = Chatter(clock=self.clock)
         for _ in range(60):

@@ -133,6 +133,9 @@ def _name_of(seen: ParsedExchange) -> str | None:
     reading = seen.reading
     if reading.request.has_unseen_text or len(reading.request_json) > _MAX_REQUEST_BYTES:
         return None
+    # What an address holds can change, as a camera's latest picture does.
+    if any(not picture.size_bytes for picture in reading.request.pictures):
+        return None
     body = as_object(parse_json(reading.request_json))
     fields = [each for each in body.items() if each[0] not in _BOOKKEEPING]
     return seen.setting.hasher(repr([fields, seen.exchange.provider])) if fields else None
