@@ -51,6 +51,39 @@ def test_the_swapped_model_never_becomes_the_normal_and_its_end_shows(pipeline, 
     assert {state for *_, state in pipeline.kinds()} == {"resolved"}
 
 
+def test_a_weekend_does_not_end_the_alarm(pipeline, agent):
+    agent.habits = CRUDE
+    pipeline.feed(*agent.captures(15))
+    agent.clock.time += 3 * 86_400
+    answer = wire.chat_answer("gpt-5-2025-08-07")
+    for prompt in ("Give this task a title.", "Is it a new subject?"):
+        pipeline.feed(wire.capture(wire.chat_request("gpt-5", prompt), answer, time=agent.clock()))
+
+    assert pipeline.kinds() == [OUTPUT_DRIFT]
+
+
+def test_habits_that_an_early_alarm_has_pinned_are_completed_after_it(pipeline):
+    agent = Agent(keeps_history=True, turns=12)
+    pipeline.feed(*agent.captures(40), *replace(agent, habits=CRUDE, _open=[]).captures(15))
+    assert pipeline.kinds() == [OUTPUT_DRIFT]
+
+    pipeline.feed(*agent.captures(100))
+    assert pipeline.kinds() == [RESOLVED]
+    assert pipeline.drift().is_learnt
+
+
+def test_what_a_new_client_learns_during_an_alarm_does_not_accuse_the_real_model(pipeline, agent):
+    def upgrade(body):
+        body["messages"][0].update(content="You are the next version.")
+
+    crude = replace(agent, habits=CRUDE, turns=12, _open=[])
+    pipeline.feed(*crude.captures(15), *edited(crude.captures(60), upgrade))
+    pipeline.feed(*agent.captures(120))
+    pipeline.feed(*edited(replace(agent, turns=12, _open=[]).captures(40), upgrade))
+
+    assert [kind for kind in pipeline.kinds() if kind[1] == "upstream"] == [RESOLVED]
+
+
 def test_the_evidence_survives_restarts(store, pipeline, agent):
     agent.habits, agent._open = CRUDE, []
     for _ in range(3):

@@ -16,6 +16,7 @@ from servedby.core.words import Kind
 from servedby.store.drift import SUMMARY, TRACE, Obstacle, Standing, Summary, Trace
 
 _IDLE_LIMIT_S = DAY_S
+_MOST_OF_A_PAUSE_S = DAY_S / 4
 
 
 def check_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -47,6 +48,7 @@ def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[S
     summary, standing = memory.own(seen.target, SUMMARY, Summary), report.standing
     known = {*memory.shared(seen.target, "cohorts", Cohorts).by_key, HABITS, RECURRENCE}
     before = summary.overall() or Standing()
+    _shorten_pause(summary, standing.last_at)
     summary.cohorts = {
         name: each
         for name, each in summary.cohorts.items()
@@ -63,3 +65,10 @@ def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[S
             yield Recovery(kind)
         elif new.is_alarmed and not old.is_alarmed:
             yield report.findings[kind]
+
+
+def _shorten_pause(summary: Summary, time: float) -> None:
+    """Over a weekend all cohorts lie idle, and that shows none of them to be out of use."""
+    pause_s = time - max((each.last_at for each in summary.cohorts.values()), default=time)
+    for each in summary.cohorts.values():
+        each.last_at += max(pause_s - _MOST_OF_A_PAUSE_S, 0)

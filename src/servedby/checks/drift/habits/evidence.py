@@ -38,6 +38,8 @@ class Habits:
     turns: int = 0
     tallies: dict[str, Tally] = field(default_factory=dict)
     is_pinned: bool = False
+    is_doubtful: bool = False
+    """It has learnt from an account during its alarm, so it may hold the changed habits."""
 
     @property
     def steps(self) -> int:

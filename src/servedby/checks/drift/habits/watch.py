@@ -4,6 +4,7 @@ A turn joins its cohort's baseline at once, and is taken out again to be tested 
 An alarm takes the changed turns out for good, and pins what is left.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -44,6 +45,9 @@ class _Baselines(Grouping):
             older = list(self.by_key)[:-2]
             del self.by_key[min(older, key=lambda k: self.by_key[k].turns >= _TURNS_NEEDED)]
         return habits
+
+    def forget_doubtful(self, *, but: str) -> None:
+        self.by_key = {k: own for k, own in self.by_key.items() if k == but or not own.is_doubtful}
 
 
 @dataclass(slots=True)
@@ -95,8 +99,9 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
     # Its exact settings may yet prove steady, and then they need not start from nothing.
     for name in dict.fromkeys([keys.exact, key]):
         habits = baselines.use(name)
-        if not (habits.is_pinned or habits.turns >= _TURNS_TO_PIN or memory.is_left_out(target)):
+        if _may_learn(habits, is_alarmed=was_alarmed) and not memory.is_left_out(target):
             habits.learn(turn)
+            habits.is_doubtful |= was_alarmed
             turn.learnt_by.append(name)
     if was_alarmed and not habits.is_pinned and not memory.is_left_out(target):
         return None  # Habits that are learnt during an alarm cannot say that it is over.
@@ -110,11 +115,19 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
             watch.gauge.moved = finding.what.params["moved"]
             _pin_without(changed, baselines.by_key)
         watch.turns, watch.scores = [], {}
+    elif was_alarmed and not watch.gauge.is_alarmed:
+        baselines.forget_doubtful(but=key)
     in_use = baselines.by_key.keys() & {key, *(each.baseline for each in watch.turns)}
     progress = min(max(baselines.by_key[each].steps for each in in_use), _TURNS_NEEDED)
     return Report(
         HABITS, Standing(progress, _TURNS_NEEDED, last_at=time, output=watch.gauge.level), findings
     )
+
+
+def _may_learn(habits: Habits, *, is_alarmed: bool) -> bool:
+    """One that an early alarm has pinned is completed afterwards."""
+    is_held = habits.is_pinned and (is_alarmed or habits.steps >= _TURNS_NEEDED)
+    return not is_held and habits.turns < _TURNS_TO_PIN
 
 
 def _preamble(request: Request) -> str:
@@ -135,8 +148,10 @@ def _pin_without(changed: list[Turn], baselines: dict[str, Habits]) -> None:
     for turn in changed:
         for key in baselines.keys() & turn.learnt_by:
             baselines[key].learn(turn, -1)
-    for habits in baselines.values():
-        habits.is_pinned = habits.turns > 0
+    [(changed_most, _)] = Counter(turn.baseline for turn in changed).most_common(1)
+    for key, habits in baselines.items():
+        habits.is_doubtful &= key != changed_most
+        habits.is_pinned = habits.turns > 0 and not habits.is_doubtful
 
 
 def _finding(seen: ParsedExchange, changed: list[Turn], baselines: dict[str, Habits]) -> Finding:
