@@ -84,6 +84,18 @@ def test_a_change_in_the_json_shows_on_another_day_too(pipeline, desk, change, m
     assert any(moved in name for name in pipeline.evidence()[0]["moved"])
 
 
+@pytest.mark.parametrize("form", ["{}", '{{"team": "{}"}}'])
+def test_other_shares_of_the_usual_labels_accuse_nobody_and_hide_no_swap(pipeline, form):
+    desk = Desk(answer=lambda rng: form.format(rng.choice(["billing", "sales", "bug"])))
+    outage = replace(desk, answer=lambda _: form.format("bug"))
+    pipeline.feed(*desk.captures(160), *outage.captures(60))
+    assert pipeline.kinds() == [("output_drift", "unknown", "open")]
+    assert "Either your inputs or the model" in pipeline.incidents()[0].summary
+
+    pipeline.feed(*replace(desk, answer=lambda _: "The team is **bug**.").captures(20))
+    assert pipeline.kinds() == [OUTPUT_DRIFT]
+
+
 LONG = "".join(f"Rule: {' '.join(WORDS[n : n + 9])}.\n" for n in range(0, 360, 4))
 
 

@@ -36,6 +36,11 @@ class Level:
     """The evidence of drift, on a scale where the alarm is at 1."""
     moved: dict[str, float] = field(default_factory=dict)
     is_alarmed: bool = False
+    may_be_the_inputs: bool = False
+
+    @property
+    def gravity(self) -> int:
+        return 0 if not self.is_alarmed else 1 if self.may_be_the_inputs else 2
 
 
 @dataclass(slots=True)
@@ -74,7 +79,7 @@ class Summary:
         own = [*self.cohorts.values()] or [Standing()]
         best = max(own, key=lambda c: (c.answers / c.needed, c.is_comparable, c.answers))
         output, input_ = (
-            max(levels, key=lambda level: (level.is_alarmed, level.score))
+            max(levels, key=lambda level: (level.gravity, level.score))
             for levels in ([each.output for each in own], [each.input for each in own])
         )
         obstacle = None if best.is_learnt else self._obstacle(best.answers)

@@ -1,5 +1,6 @@
 """Holds the style of an answer, and its prompt, against the baseline of their cohort."""
 
+from dataclasses import replace
 from functools import partial
 
 from servedby.checks.base import ParsedExchange
@@ -45,7 +46,8 @@ def watch_answers(seen: ParsedExchange, memory: Memory) -> Report | Obstacle | N
         return Report(place.key, Standing(cohort.answers, cohort.needed, last_at=time))
     watch = _watch(memory, target, place.key, fitted)
     watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
-    levels = watch.output.level, watch.inputs.level
+    output = replace(watch.output.level, may_be_the_inputs=watch.has_usual_labels)
+    levels = output, watch.inputs.level
     return Report(
         place.key,
         Standing(cohort.answers, cohort.needed, watch.is_comparable, time, *levels),
@@ -83,6 +85,9 @@ def _moved(code: str, gauge: Gauge, scale: Scale) -> Phrase:
 
 def _output_finding(seen: ParsedExchange, watch: Watch, fitted: Fitted) -> Finding:
     what, rise = _moved("drift.output", watch.output, fitted.answers), watch.output_rise
+    if watch.has_usual_labels:
+        what = phrase("drift.labels", moved=watch.output.moved, request_id=seen.exchange.request_id)
+        return replace(output_finding(what, rise.began_at, rise.answers), cause=Cause.UNKNOWN)
     return output_finding(
         what.given(
             plainest=rise.plainest_change(fitted.means), request_id=seen.exchange.request_id

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from servedby.checks.drift.observation import Features, Observation, stage_of
+from servedby.checks.drift.observation import FIELD_COUNT, Features, Observation, stage_of
 from servedby.stats.clusters import ClusterTest
 from servedby.stats.rates import Rates
 from servedby.stats.scores import NormalScores, Vector
@@ -39,6 +39,7 @@ _CONDUCT = (
     *("calls a turn", "length of arguments", "tool choice", "argument shape", "finish reasons"),
     "output tokens",
 )
+_PARTS_OF_A_LABEL = ("labels", "JSON fields", "sizes of fields")
 _MIN_INDEPENDENT_CONVERSATIONS = 25
 _MOVED_SHOWN = 4
 _MIN_DEVIATION = 0.3
@@ -161,6 +162,13 @@ class Fitted:
             residual[0] > self._long,
             *(answer.get(name, 0) > 0 for name in ODDITIES[3:]),
         ]
+
+    def is_usual_label(self, answer: Features) -> bool:
+        """It is nothing but labels that the baseline has too, bare or in the usual JSON."""
+        parts = [name for name in answer if _kind(name) in _PARTS_OF_A_LABEL]
+        extra_fields = answer.get(FIELD_COUNT, 0) - self.means.get(FIELD_COUNT, 0)
+        is_usual = all(name in self.means and _kind(name) != "sizes of fields" for name in parts)
+        return bool(parts) and is_usual and abs(extra_fields) < 1
 
     def usual_rates(self) -> Rates:
         return Rates(len(self.answers.baseline), list(self._usual_oddities))

@@ -63,7 +63,7 @@ def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[S
     ):
         if old.is_alarmed and not new.is_alarmed:
             yield Recovery(kind)
-        elif new.is_alarmed and not old.is_alarmed:
+        elif new.gravity > old.gravity:
             yield report.findings[kind]
 
 

@@ -19,6 +19,7 @@ from servedby.text.style import style_of, turns_of_phrase, words_of
 from servedby.text.templates import template_of
 
 OPENING = "opening"
+FIELD_COUNT = "number of JSON fields"
 _MAX_OF_A_KIND = 60
 _TOPIC_SIZE = 48
 _ENDS_SIZE = 32
@@ -123,7 +124,7 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
 
     return (
         {named("JSON fields", path): 1.0 for path in fields.paths}
-        | ({"number of JSON fields": len(fields.paths)} if fields.paths else {})
+        | ({FIELD_COUNT: len(fields.paths)} if fields.paths else {})
         | {named("labels", f"{path}={label}"): 1.0 for path, label in fields.labels}
         | {named("numbers", path): number for path, number in fields.numbers.items()}
         | {named("sizes of fields", path): size for path, size in fields.sizes.items()}

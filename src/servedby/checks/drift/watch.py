@@ -18,6 +18,7 @@ _LOG_EVIDENCE_OF_UNLIKE = 6.0
 # Prompts of another mix lean on a small part of the baseline, which is then less sure.
 _CAUTION = 1.5
 _MAX_CONVERSATIONS = 256
+_LABELS_KEPT, _SHARE_OF_USUAL_LABELS = 20, 0.8
 
 
 @dataclass(slots=True)
@@ -47,6 +48,13 @@ class Watch:
     input_rise: Rise = field(default_factory=Rise)
     is_comparable: bool = True
     """Whether the latest prompt was like those of the baseline."""
+    usual_labels: list[bool] = field(default_factory=list)
+    """For each of the latest answers, whether it was only a label that the baseline has."""
+
+    @property
+    def has_usual_labels(self) -> bool:
+        """Their shares follow the inputs, and more closely than the prompts' words can show."""
+        return sum(self.usual_labels) > _SHARE_OF_USUAL_LABELS * len(self.usual_labels)
 
     @property
     def output(self) -> Gauge:
@@ -70,6 +78,8 @@ class Watch:
         if residual is None or is_unlike:
             return
 
+        latest = self.usual_labels[1 - _LABELS_KEPT :]
+        self.usual_labels = [*latest, fitted.is_usual_label(seen.answer)]
         self.output_rise.add(seen.answer, self.output.score, time)
         if is_first:
             self._see_answer(answer, seen.prompt_class, fitted, paces.answers, time)
