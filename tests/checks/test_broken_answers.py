@@ -114,6 +114,21 @@ def test_an_empty_last_turn_is_a_fault_only_where_it_was_not_usual(store):
     assert "answers to a tool's result ended normally with no text" in incident.summary
 
 
+def test_a_new_app_whose_tool_leaves_nothing_to_add_accuses_nobody(pipeline):
+    def turns(tool, text, count):
+        tools = [{"type": "function", "function": {"name": tool}}]
+        for number in range(count):
+            messages = [{"role": "user", "content": "Go"}, {"role": "tool", "content": str(number)}]
+            request = {"model": "gpt-4o", "messages": messages, "tools": tools}
+            yield wire.capture(request, wire.chat_answer(text=text))
+
+    pipeline.feed(*turns("search", "Done.", 100), *turns("send_reply", "", 40))
+    assert states(pipeline) == []
+
+    pipeline.feed(*turns("search", "", 20))
+    assert states(pipeline) == ["open"]
+
+
 def test_a_cap_is_named_though_few_answers_are_long_enough_to_meet_it(pipeline):
     for _ in range(3):
         pipeline.feed(*traffic("output_capped", "x"), *traffic("empty_answer", "." * 59))

@@ -1,6 +1,7 @@
 """Answers that arrive with status 200 and are broken all the same, most often by a relay."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.billing import overbilled
@@ -8,7 +9,9 @@ from servedby.checks.fault_rates import TESTS_AN_ANSWER, WINDOW, Tally
 from servedby.checks.memory import Memory
 from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal, Strength
 from servedby.core.phrases import phrase
+from servedby.core.recent import remember
 from servedby.core.words import Fault, Kind
+from servedby.dialects.demands import tool_names
 from servedby.upstream.faults.content import is_empty_answer, may_end_in_silence
 from servedby.upstream.faults.counts import unexplained_output_tokens
 
@@ -32,6 +35,19 @@ _TEST_WEIGHT = (len(Fault) - len(_ALARMING_AT_ONCE)) * TESTS_AN_ANSWER
 _CLEAN_AFTER_STRAYS = 300
 _TESTS = {_SILENCE: Tally.has_risen, str(Fault.STRAY_SCRIPT): Tally.stands_out}
 """The others are wrong in themselves."""
+_MAX_TOOL_SETS = 8
+
+
+@dataclass(slots=True)
+class _Silences:
+    """Some tools, such as one that sends the reply, leave nothing to add."""
+
+    by_tools: dict[str, Tally] = field(default_factory=dict)
+
+    def tally_for(self, tools: str) -> Tally:
+        """An open incident hears of every answer, so that it can end with other tools too."""
+        tools = next((name for name, own in self.by_tools.items() if own.episode.faults), tools)
+        return remember(self.by_tools, tools, self.by_tools.get(tools, Tally()), _MAX_TOOL_SETS)
 
 
 def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -42,16 +58,18 @@ def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         if fault is not Fault.OUTPUT_CAPPED:  # It has a check of its own.
             # A relay that converts streams can break them and leave whole answers intact.
             detector = f"{fault}:{path}" if fault in _ALARMING_AT_ONCE else str(fault)
-            yield from _count(seen, memory, detector, fault, happened=happened)
+            tally = memory.own(seen.target, detector, Tally)
+            yield from _count(seen, tally, detector, fault, happened=happened)
     if seen.reading.request.follows_tool_result and Fault.EMPTY_ANSWER in seen.faults:
         is_silent = bool(is_empty_answer(seen.reading)) and may_end_in_silence(seen.reading)
-        yield from _count(seen, memory, _SILENCE, Fault.EMPTY_ANSWER, happened=is_silent)
+        tools = seen.setting.hasher(repr(sorted(tool_names(seen.reading.request.tools))))
+        tally = memory.own(seen.target, _SILENCE, _Silences).tally_for(tools)
+        yield from _count(seen, tally, _SILENCE, Fault.EMPTY_ANSWER, happened=is_silent)
 
 
 def _count(
-    seen: ParsedExchange, memory: Memory, detector: str, fault: Fault, *, happened: bool
+    seen: ParsedExchange, tally: Tally, detector: str, fault: Fault, *, happened: bool
 ) -> Iterator[Signal]:
-    tally = memory.own(seen.target, detector, Tally)
     request = seen.lineage.request_id or seen.lineage.prompt_id
     is_retry = fault in _PROVOKED and tally.is_retry(request, happened=happened)
     if is_retry and not tally.episode.faults:
