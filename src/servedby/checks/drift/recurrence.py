@@ -89,7 +89,8 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     watch.sampler.take(seen.lineage.conversation, time)
     watch.gauge.follow(is_alarmed=memory.own(target, SUMMARY, Summary).is_alarmed(RECURRENCE))
     watch.answers += 1
-    name = _name_of(seen)
+    # A broken answer has an incident of its own, and is nobody's usual one.
+    name = None if any(seen.faults.values()) else _name_of(seen)
     if name is None or caches.is_marked_as_cached(reading.capture.response_headers):
         return None
     requests = memory.shared(target, f"drift:{RECURRENCE}:requests", _Requests)
