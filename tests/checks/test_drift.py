@@ -162,14 +162,17 @@ def test_no_word_of_a_prompt_or_answer_is_stored(installation, pipeline):
 
 
 def test_state_is_bounded_however_many_settings_come(store, pipeline, users):
+    counts = []
     for n in range(30):
         pipeline.feed(*replace(users, settings={"temperature": n}).captures(6))
+        with store.read() as db:
+            counts.append(db.exec_driver_sql("SELECT count(*) FROM states").scalar())
     pipeline.feed(*replace(users, sentences=3).captures(60))
 
     with store.read() as db:
         assert db.exec_driver_sql("SELECT count(*) FROM observations").scalar() <= 6 * 6
-        assert db.exec_driver_sql("SELECT count(*) FROM states").scalar() < 30
         [standing] = drift.standings(db, None).values()
+    assert max(counts[15:]) <= max(counts[:15])
     assert standing.output.is_alarmed
 
 
