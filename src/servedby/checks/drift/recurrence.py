@@ -89,7 +89,8 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     watch.sampler.take(seen.lineage.conversation, time)
     watch.gauge.follow(is_alarmed=memory.own(target, SUMMARY, Summary).is_alarmed(RECURRENCE))
     watch.answers += 1
-    name = _name_of(seen)
+    # A broken answer has an incident of its own, and is nobody's usual one.
+    name = None if any(seen.faults.values()) else _name_of(seen)
     if name is None or caches.is_marked_as_cached(reading.capture.response_headers):
         return None
     requests = memory.shared(target, f"drift:{RECURRENCE}:requests", _Requests)
@@ -132,6 +133,9 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
 def _name_of(seen: ParsedExchange) -> str | None:
     reading = seen.reading
     if reading.request.has_unseen_text or len(reading.request_json) > _MAX_REQUEST_BYTES:
+        return None
+    # What an address holds can change, as a camera's latest picture does.
+    if any(not picture.size_bytes for picture in reading.request.pictures):
         return None
     body = as_object(parse_json(reading.request_json))
     fields = [each for each in body.items() if each[0] not in _BOOKKEEPING]
