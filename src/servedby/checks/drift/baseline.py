@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from servedby.checks.drift.cohorts import BASELINE_ANSWERS
 from servedby.checks.drift.observation import FIELD_COUNT, Features, Observation, stage_of
 from servedby.stats.clusters import ClusterTest
 from servedby.stats.rates import Rates
@@ -135,6 +136,7 @@ class Fitted:
         self.input_test = ShiftTest(self.prompts.baseline, list(map(stage_of, classes)), clusters)
         independent = len(clusters) ** 2 / sum(n**2 for n in Counter(clusters).values())
         self.has_many_conversations = independent >= _MIN_INDEPENDENT_CONVERSATIONS
+        self.is_small = len(classes) < BASELINE_ANSWERS
 
         residuals = map(self.answer_test.residual, self.answers.baseline, classes)
         nothing = np.zeros(len(self.answers.names))

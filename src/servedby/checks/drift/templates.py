@@ -30,7 +30,6 @@ _SHINGLES_OF_A_TEMPLATE = 8
 _SHINGLES_OF_AN_EDIT = 2
 _SHINGLES_OF_A_VARIANT = 4
 _PROMPTS_OF_A_VARIANT = 20
-_PROMPTS_TO_BE_KNOWN = 6
 
 
 class Wording:
@@ -114,7 +113,7 @@ class Templates:
     cores: list[list[int]] = field(default_factory=list)
     """What all the prompts of each have in common. A variant comes before what it varies."""
     known: list[int] = field(default_factory=list)
-    """Shingles that were common enough to be steady now and then."""
+    """The common shingles. A run of prompts with rarer ones is a kind of input of its own."""
 
     def learn(self, prompts: Sequence[Set[int]]) -> list[str]:
         """Return the name of each prompt's template."""
@@ -122,7 +121,7 @@ class Templates:
         for index, shingles in enumerate(prompts):
             for shingle in shingles:
                 users[shingle].add(index)
-        self.known = [each for each, own in users.items() if len(own) >= _PROMPTS_TO_BE_KNOWN]
+        self.known = [each for each, own in users.items() if len(own) >= _PROMPTS_OF_A_VARIANT]
         groups = Counter(frozenset(users[shingle]) for shingle in self.known)
         left = set(range(len(prompts)))
         for group in sorted(groups, key=lambda each: (len(each), sorted(each))):
