@@ -45,7 +45,7 @@ class ConfiguredTarget(Section):
     """`openai-chat`, unless the host is Anthropic's or Gemini's."""
     trusted: bool = False
     """Compare other hosts' model of this name with this one."""
-    sender: Literal["codex"] | None = None
+    sender: Literal["codex", "claude", "gemini"] | None = None
     """In place of `base_url`: send probes through this client."""
     command: tuple[str, ...] = ()
     """The client's command, or any that answers a prompt on standard input."""
@@ -176,6 +176,10 @@ class Config(Section):
     """Short for the channel `{to: desktop}`."""
     notify_on_ok: bool = False
     """Also tell them once a day of each target whose probes match."""
+    run_notices: Annotated[
+        tuple[Literal["title", "terminal", "desktop"], ...], BeforeValidator(one_or_more)
+    ] = ("title", "terminal", "desktop")
+    """How `run` tells of an incident at once: window title, terminal notice, desktop notice."""
     halt_on_mismatch: bool = False
     """Short for the action `{do: halt}`."""
     actions: Annotated[tuple[Action, ...], AfterValidator(named)] = ()

@@ -15,10 +15,16 @@ from servedby.core.urls import Address
 from servedby.dialects.credentials import find_credential
 from servedby.dialects.registry import PROBE_DIALECTS
 from servedby.dialects.served import names_a_deployment
+from servedby.upstream.agent_senders import ClaudeRoute, GeminiRoute
 from servedby.upstream.caches import gateway_in
 from servedby.upstream.routes import ApiRoute, Route
 from servedby.upstream.senders import CodexRoute, CommandRoute, checked_command
 
+_SENDERS: dict[str, type[CommandRoute]] = {
+    "codex": CodexRoute,
+    "claude": ClaudeRoute,
+    "gemini": GeminiRoute,
+}
 _USUAL_DIALECTS = {
     "api.anthropic.com": "anthropic",
     "generativelanguage.googleapis.com/v1beta": "gemini",
@@ -30,9 +36,9 @@ def configured_route(
     entry: ConfiguredTarget, environment: Mapping[str, str], hasher: Hasher
 ) -> Route:
     if entry.base_url is None:
-        if entry.sender == "codex":
-            command = checked_command(entry.command or ("codex",))
-            return CodexRoute(Target("codex", entry.model, "login"), command)
+        if entry.sender:
+            command = checked_command(entry.command or (entry.sender,))
+            return _SENDERS[entry.sender](Target(entry.sender, entry.model, "login"), command)
         return CommandRoute(Target("command", entry.model, "login"), checked_command(entry.command))
     return _api_route(entry, entry.base_url, environment, hasher)
 

@@ -5,8 +5,9 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import aiohttp
 import orjson
@@ -34,6 +35,18 @@ def checked_command(command: Sequence[str]) -> tuple[str, ...]:
     return (os.path.abspath(program), *command[1:])  # noqa: PTH100 - a link must keep its name
 
 
+@dataclass(frozen=True, slots=True)
+class Ran:
+    output: str = ""
+    exit_status: int = 0
+    problem: str | None = None
+    """Why it has no exit status."""
+
+    @property
+    def failure(self) -> str | None:
+        return f"exit status {self.exit_status}" if self.exit_status else self.problem
+
+
 @dataclass(frozen=True, repr=False)
 class CommandRoute(Route):
     """Gives a program the prompt on standard input, and takes its output for the answer."""
@@ -54,19 +67,25 @@ class CommandRoute(Route):
         url, request = f"https://{self.target.host}/chat/completions", {"model": self.target.model}
         capture = Capture(uuid.uuid4().hex, time.time(), url, {}, orjson.dumps(request))
         prompt = "\n\n".join(filter(None, (question.system, question.prompt)))
-        capture.failure, output = await self.run(prompt)
-        if capture.failure:
-            capture.cut_short = Outcome.FAILED
+        ran = await self.run(prompt)
+        if refusal := self.refusal(ran):
+            capture.status, message = refusal
+            capture.chunks = [(0.0, orjson.dumps({"error": {"message": message}}))]
+        elif ran.failure:
+            capture.cut_short, capture.failure = Outcome.FAILED, ran.failure
         else:
-            capture.status, capture.chunks = 200, [(0.0, orjson.dumps(self.completion(output)))]
+            capture.status, capture.chunks = 200, [(0.0, orjson.dumps(self.completion(ran.output)))]
         return capture
 
-    async def run(self, prompt: str) -> tuple[str | None, str]:
-        """Why it failed, if it did, and what it printed."""
-        return await _run(list(self.command), prompt, self.target.model)
+    async def run(self, prompt: str) -> Ran:
+        return await run_client(list(self.command), prompt, self.target.model)
 
     def completion(self, output: str) -> Json:
         return {"choices": [{"message": {"content": output}, "finish_reason": "stop"}]}
+
+    def refusal(self, ran: Ran) -> tuple[int, str] | None:
+        """The provider's HTTP status and words, if the client reports an error."""
+        return None
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,16 +98,18 @@ class CodexRoute(CommandRoute):
     def worst_case(self, question: Question, quirks: Quirks) -> Usage:
         return Usage(_AGENT_PROMPT_TOKENS + self.context_tokens, UNLIMITED_OUTPUT_TOKENS)
 
-    async def run(self, prompt: str) -> tuple[str | None, str]:
+    async def run(self, prompt: str) -> Ran:
         # Codex has no switch for all MCP servers, and they run outside its sandbox.
         settings = [f"--config=features.{name}=false" for name in _CODEX_TOOLS]
         asking = [*self.command, *settings, "mcp", "list", "--json"]
-        failure, listed = await _run(asking, "", self.target.model)
-        if failure or not isinstance(servers := parse_json(listed), list):
-            return "cannot list its MCP servers", ""
+        listed = await run_client(asking, "", self.target.model)
+        if listed.failure or not isinstance(servers := parse_json(listed.output), list):
+            return Ran(problem="cannot list its MCP servers")
         names = (orjson.dumps(as_text(dig(each, "name"))).decode() for each in servers)
         all_off = ",".join(f"{name}={{enabled=false}}" for name in names)
-        return await _run(self._arguments(f"mcp_servers={{{all_off}}}"), prompt, self.target.model)
+        return await run_client(
+            self._arguments(f"mcp_servers={{{all_off}}}"), prompt, self.target.model
+        )
 
     def _arguments(self, servers: str) -> list[str]:
         settings = [
@@ -125,7 +146,13 @@ class CodexRoute(CommandRoute):
         }
 
 
-async def _run(arguments: list[str], prompt: str, model: str) -> tuple[str | None, str]:
+async def run_client(
+    arguments: list[str],
+    prompt: str,
+    model: str,
+    prepare: Callable[[Path], dict[str, str]] | None = None,
+) -> Ran:
+    """In an empty folder. `prepare` may put files there, and returns more variables to set."""
     # Through our own proxy, a probe would count as traffic.
     environment = {
         name: value
@@ -134,11 +161,12 @@ async def _run(arguments: list[str], prompt: str, model: str) -> tuple[str | Non
     } | {"SERVEDBY_MODEL": model}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         try:
+            environment |= prepare(Path(folder)) if prepare else {}
             status = await run_program(
                 arguments, prompt.encode(), TIMEOUT_S, stdout=output, cwd=folder, env=environment
             )
         except OSError as error:
-            return "timeout" if isinstance(error, TimeoutError) else "cannot start", ""
+            return Ran(problem="timeout" if isinstance(error, TimeoutError) else "cannot start")
         output.seek(0)
         answer = output.read(MAX_ANSWER_BYTES).decode(errors="replace")
-    return f"exit status {status}" if status else None, answer
+    return Ran(answer, status)

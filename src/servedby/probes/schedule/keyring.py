@@ -54,6 +54,8 @@ class Keyring:
         """Halted or rerouted: they look idle, and only probes can show their recovery."""
         self.on_plans: set[Target] = set()
         """Their keys are subscriptions, and so they go unprobed."""
+        self.on_logins: set[Target] = set()
+        """They sign in by other means than a key, and so they go unprobed too."""
 
     def configure(self, config: Config, configured: Iterable[Route]) -> None:
         """Keys that the new settings do not allow are forgotten."""
@@ -86,6 +88,8 @@ class Keyring:
         with self._lock:
             if is_on_a_plan(reading, host) and len(self.on_plans) < _MAX_BORROWED_ROUTES:
                 self.on_plans.add(exchange.target)
+            if not reading.credential.borrowable and len(self.on_logins) < _MAX_BORROWED_ROUTES:
+                self.on_logins.add(exchange.target)
             if route and self._may_borrow(route, exchange.time):
                 self._borrow(route, exchange.time)
                 fork = fork_of(reading, route)

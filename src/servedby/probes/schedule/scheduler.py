@@ -73,7 +73,7 @@ class Scheduler:
                         )
                         tasks[target] = group.create_task(self._keep_probing(target))
                     with self.surviving("Noting subscriptions"):
-                        for target in self.keyring.on_plans - noted:
+                        for target in (self.keyring.on_plans | self.keyring.on_logins) - noted:
                             await asyncio.to_thread(self._note_plan, target)
                             noted.add(target)
                     with self.surviving("Taking orders"):
@@ -85,9 +85,17 @@ class Scheduler:
                 self._leases.renew(set())
 
     def _note_plan(self, target: Target) -> None:
-        if target not in self.keyring.routes(time.time()):
+        routes = self.keyring.routes(time.time())
+        senders = {
+            t.model: t.host for t, route in routes.items() if isinstance(route, CommandRoute)
+        }
+        if target not in routes:
+            is_plan = target in self.keyring.on_plans
+            reason = phrase("unprobed.plan") if is_plan else phrase("unprobed.login")
+            if target.model in senders:
+                reason = phrase("unprobed.sent_through", sender=senders[target.model])
             with self.runner.store.write() as db:
-                unprobed.put(db, target, reason := phrase("unprobed.plan"))
+                unprobed.put(db, target, reason)
             log.warning("%s: %s", target, say(reason))
 
     def _probes_by_target(self) -> dict[Target, list[str]]:
