@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TOKENIZERS := .tools/tokenizers
-BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps canaries years)
+BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps canaries years line)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow check-providers fuzz bench $(BENCHMARKS)
@@ -95,7 +95,7 @@ constraints: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml --output-file constraints.txt
 
-# llama.cpp, small models, Codex, Node and PowerShell, for the tests on them. Needs micromamba and npm.
+# llama.cpp, small models, coding agents, Node and PowerShell, for the tests on them. Needs micromamba and npm.
 real-parts: $(INSTALLED)
 	$(BIN)/python -m tests.support.fetch_real_parts
 

@@ -1,9 +1,7 @@
 """Sends one message, or runs one rollback. Errors never quote a URL: it is often the secret."""
 
 import asyncio
-import html
 import shutil
-import sys
 import time
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -11,6 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import orjson
 
+from servedby.actions import desktop
 from servedby.actions.channels import SERVICES, Notification, Service, refusal_in, wait_asked_s
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 TIMEOUT_S = 15.0
 _COMMAND_TIMEOUT_S = 300.0
 _MAX_ANSWER_BYTES = 65_536
-_APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
 
 
 class DeliveryError(Exception):
@@ -45,7 +43,7 @@ def check(trigger: Channel | Action) -> None:
     if kind == "apprise":
         _apprise(trigger.name, url)
     command = trigger.command if isinstance(trigger, Action) else ()
-    command = _desktop("", "") if kind == "desktop" else command
+    command = desktop.command("", "") if kind == "desktop" else command
     if command and not shutil.which(command[0]):
         raise SetupError(f"{trigger.name}: there is no program {command[0]}.")
 
@@ -70,7 +68,7 @@ async def deliver(
     if isinstance(trigger, Action) and trigger.command:
         await _run(trigger.command, orjson.dumps(payload["incident"]), _COMMAND_TIMEOUT_S)
     elif channel and channel.to == "desktop":
-        await _run(_desktop(title, body), b"", TIMEOUT_S)
+        await _run(desktop.command(title, body), b"", TIMEOUT_S)
     elif channel and channel.to == "apprise":
         sender = _apprise(trigger.name, url)
         if not await asyncio.to_thread(sender.notify, body, title, body_format="text"):
@@ -134,12 +132,6 @@ async def _post(
     answer = parse_json(data)
     if reason := refusal_in(service, response.status, answer):
         raise DeliveryError(reason, wait_asked_s(response.headers, answer))
-
-
-def _desktop(title: str, body: str) -> tuple[str, ...]:
-    if sys.platform == "darwin":
-        return ("osascript", "-e", _APPLESCRIPT, title, body)
-    return ("notify-send", "--", title, html.escape(body, quote=False).replace("\\", "\\\\"))
 
 
 def _apprise(name: str, url: str) -> "apprise.Apprise":

@@ -1,8 +1,9 @@
 """What every command shares: the data folder, the config, and the options that name them."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,8 +59,12 @@ def load_config() -> "Config":
     from servedby import config
 
     loaded = config.load_config(given_path("config"), data_dir())
-    click.get_current_context().meta["servedby.language"] = loaded.language
+    speak(loaded.language)
     return loaded
+
+
+def speak(chosen: Language) -> None:
+    click.get_current_context().meta["servedby.language"] = chosen
 
 
 def language() -> Language:
@@ -71,6 +76,20 @@ def language() -> Language:
 
 @contextmanager
 def opened_store() -> Iterator["Store"]:
+    """With no proxy running, nothing else would bring the status line up to date."""
+    from servedby.actions import glance
+    from servedby.store import StoreUnavailableError
+
+    with _store() as store:
+        try:
+            yield store
+        finally:
+            with suppress(OSError, StoreUnavailableError), store.read() as db:
+                glance.publish(db, data_dir(), time.time())
+
+
+@contextmanager
+def _store() -> Iterator["Store"]:
     from servedby.store import Store, StoreUnavailableError
 
     data_dir().create()
@@ -84,7 +103,7 @@ def opened_store() -> Iterator["Store"]:
 
 @contextmanager
 def reading() -> Iterator["Connection"]:
-    with opened_store() as store, store.read() as db:
+    with _store() as store, store.read() as db:
         yield db
 
 

@@ -4,38 +4,47 @@ import asyncio
 import os
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable
-from contextlib import AsyncExitStack, closing
+from contextlib import AbstractContextManager, AsyncExitStack, closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from servedby.cli.child import run_child
-from servedby.cli.context import config_file, data_dir, language, location_options
+from servedby.cli.context import (
+    config_file,
+    data_dir,
+    given_path,
+    location_options,
+    speak,
+)
 from servedby.cli.output import told
 from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.urls import Address
-from servedby.messages import term
 
 if TYPE_CHECKING:
     from servedby.config import Config
     from servedby.proxy.presence import Presence
-    from servedby.store import Connection
 
 _ANY_PORT = Address("127.0.0.1", 0)
-_LINES_SHOWN = 5
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @proxy_options
+@click.option(
+    "--no-notices", is_flag=True, help="Leave the title and the desktop alone while COMMAND runs."
+)
 @location_options
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], **flags: Any) -> None:
+def run(command: tuple[str, ...], no_notices: bool, **flags: Any) -> None:
     """Run COMMAND behind the proxy, and exit as it does.
 
     Uses the running `servedby serve`, or else a proxy of its own for as long as COMMAND runs.
+    An incident shows at once in the window's title and as a notification.
     """
+    from servedby.cli.notices import telling
+    from servedby.cli.run_summary import about_probing, summary
+    from servedby.cli.terminal import Terminal
     from servedby.proxy.clients import bypasses
     from servedby.store import Store, StoreUnavailableError
 
@@ -46,50 +55,34 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
         return read_given().model_copy(update=own_ports)
 
     config, started_at = read_config(), time.time()
+    speak(config.language)
     known_bypasses = list(bypasses(read_given(), data_dir(), os.environ))
     shared = _reusable_proxy(config)
-    code = asyncio.run(_run(command, config, read_config, shared))
-    if shared and not shared.catches_up(config):
-        _say("the running proxy still has exchanges to store; `servedby log` will show them.")
-    try:
-        with closing(Store.of(config, data_dir())) as store, store.read() as db:
-            _say("\n  ".join(_summary(db, started_at, known_bypasses, is_shared=bool(shared))))
-    except StoreUnavailableError as error:
-        _say(str(error))
+    if about := about_probing(config, command):
+        _say(about)
+    with closing(Store.of(config, data_dir())) as store:
+        notices = (
+            nullcontext()
+            if no_notices or not config.run_notices
+            else telling(store, config, Terminal.find(os.environ), started_at)
+        )
+        code = asyncio.run(_run(command, config, read_config, shared, notices))
+        if shared and not shared.catches_up(config):
+            _say(told("proxy_behind"))
+        probing = shared.probing if shared else config.probes.enabled
+        try:
+            with store.read() as db:
+                lines = summary(
+                    db, started_at, known_bypasses, is_shared=bool(shared), probing=probing
+                )
+        except StoreUnavailableError as error:
+            lines = [str(error)]
+    _say("\n  ".join(lines))
     sys.exit(code)
 
 
 def _say(text: str) -> None:
     click.echo(f"servedby: {text}", err=True)
-
-
-def _summary(
-    db: "Connection", started_at: float, known_bypasses: list[str], *, is_shared: bool
-) -> list[str]:
-    from servedby.store import exchanges, gaps, incidents
-
-    pairs = Counter(
-        f"{each.target.model or 'no model'} -> {each.served_model or '?'} ({each.identity})"
-        for each in exchanges.listed(db, since=started_at)
-    )
-    opened = [each for each in incidents.listed(db) if each.opened_at >= started_at]
-    missed = [
-        f"Unobserved: {gap.host}: {told(gap.explanation)}" for gap in gaps.listed(db, started_at)
-    ]
-    if not pairs:
-        causes = [*known_bypasses, *missed[:_LINES_SHOWN]]
-        return ["no model traffic was seen.", *(causes or ["`servedby doctor` can say why."])]
-    return [
-        told("run_summary", exchanges=pairs.total(), incidents=len(opened)),
-        *(f"{count} × {pair}" for pair, count in pairs.most_common(_LINES_SHOWN)),
-        *(
-            f"{term(each.kind, 'kind', language())}: {told(each.what)}"
-            for each in opened[:_LINES_SHOWN]
-        ),
-        *missed[:_LINES_SHOWN],
-        *["This counts every program that used the running proxy meanwhile."] * is_shared,
-        *[told("see_report")] * bool(opened),
-    ]
 
 
 def _reusable_proxy(config: "Config") -> "Presence | None":
@@ -99,12 +92,12 @@ def _reusable_proxy(config: "Config") -> "Presence | None":
     serving = presence.find(data_dir())
     other = os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
     if other and other != (serving and serving.url) and not config.via:
-        _say("HTTPS_PROXY names another proxy. It is bypassed, unless set as `via`.")
+        _say(told("other_proxy"))
     if serving and (shortfall := serving.shortfall(config)):
         _say(f"starting a second proxy, since the one at {serving.url} {shortfall}.")
         return None
     if serving and serving.probing and not config.probes.enabled:
-        _say(f"using the proxy at {serving.url}, which sends probes.")
+        _say(told("probing_proxy", url=serving.url))
     return serving
 
 
@@ -113,6 +106,7 @@ async def _run(
     config: "Config",
     read_config: "Callable[[], Config]",
     shared: "Presence | None",
+    notices: AbstractContextManager[None],
 ) -> int:
     from servedby.proxy.clients import client_environment
 
@@ -122,9 +116,12 @@ async def _run(
         else:
             url, panel_url = await _start(config, read_config, cleanup)
         if sys.stderr.isatty():
-            _say(f"the panel is at {panel_url}")
+            _say(told("panel_at", url=panel_url))
         environment = os.environ | client_environment(data_dir(), config, url, os.environ)
-        return await run_child(command, environment)
+        if given_path("data_dir"):  # For a status line that the program runs.
+            environment["SERVEDBY_DATA_DIR"] = str(data_dir().root)
+        with notices:
+            return await run_child(command, environment)
 
 
 async def _start(

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import json_option, language, location_options, reading
+from servedby import status_line
+from servedby.cli.context import given_path, json_option, language, location_options, reading
 from servedby.cli.output import Column, local_time, print_json, print_table, since, told
+from servedby.core.errors import SetupError
 from servedby.core.phrases import phrase
 from servedby.core.times import DAY_S
 from servedby.core.words import ProbeOutcome
@@ -31,10 +33,16 @@ _COLUMNS = (
 
 
 @click.command()
+@click.option("--line", is_flag=True, help="One line, for a prompt or a status bar.")
 @json_option
 @location_options
-def status(as_json: bool) -> None:
+def status(line: bool, as_json: bool) -> None:
     """Show each target's verdict, and what it rests on."""
+    if line and as_json:
+        raise SetupError("Give --line or --json, not both.")
+    if line:
+        status_line.show(given_path("data_dir"), given_path("config"))
+        return
     from servedby.store import gaps
     from servedby.verdicts.status import statuses
 

@@ -6,15 +6,16 @@ from pathlib import Path
 from servedby.config.documents import read_document
 from servedby.config.schema import Config
 from servedby.config.secrets import Secret
-from servedby.core.datadir import DataDir, expanded
+from servedby.core.datadir import DataDir
+from servedby.core.places import named_config
 
 # So that a container needs no config file.
 _ALSO_FROM_THE_ENVIRONMENT = ("proxy_login", "admin_token", "database", "via")
 
 
 def config_path(given: Path | None, data_dir: DataDir) -> Path | None:
-    if named := given or os.environ.get("SERVEDBY_CONFIG"):
-        return expanded(Path(named))
+    if named := named_config(given):
+        return named
     return data_dir.default_config if data_dir.default_config.is_file() else None
 
 

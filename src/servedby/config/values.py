@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
 
 from servedby.core.address_text import parse_address, parse_base_url, parse_watched_host
-from servedby.core.datadir import expanded
+from servedby.core.places import expanded
 from servedby.core.times import parse_duration_s
 from servedby.core.urls import Address
 

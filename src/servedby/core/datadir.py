@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from servedby.core.errors import SetupError
+from servedby.core.places import CONFIG_NAME, data_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +18,7 @@ class DataDir:
 
     @classmethod
     def locate(cls, given: Path | None = None) -> "DataDir":
-        root = given or Path(os.environ.get("SERVEDBY_DATA_DIR") or "~/.servedby")
-        return cls(expanded(root).absolute())
+        return cls(data_folder(given))
 
     @property
     def database(self) -> Path:
@@ -26,7 +26,7 @@ class DataDir:
 
     @property
     def default_config(self) -> Path:
-        return self.root / "config.yaml"
+        return self.root / CONFIG_NAME
 
     @property
     def ca_certificate(self) -> Path:
@@ -63,11 +63,6 @@ class DataDir:
     def hash_secret(self) -> bytes:
         self.create()
         return read_or_create(self.hash_key, self.new_hash_secret)
-
-
-def expanded(path: Path) -> Path:
-    """Unlike Path.expanduser, it leaves an unknown user's ~ alone instead of raising."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_or_create(path: Path, make: Callable[[], bytes], mode: int = 0o600) -> bytes:

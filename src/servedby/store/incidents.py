@@ -34,6 +34,11 @@ def listed(db: Connection, *, only_open: bool = False) -> list[Incident]:
     return _incidents(db, *([incidents.c.resolved_at.is_(None)] if only_open else []))
 
 
+def current(db: Connection, since: float) -> list[Incident]:
+    """Those that are open, or have opened since then."""
+    return _incidents(db, incidents.c.resolved_at.is_(None) | (incidents.c.opened_at >= since))
+
+
 def of_target(db: Connection, target_id: int) -> list[Incident]:
     return _incidents(db, incidents.c.target_id == target_id)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from servedby.core.capture import Gap
 from servedby.core.exchange import Exchange
-from servedby.core.words import GapReason, Severity
+from servedby.core.words import GapReason, Outcome, Severity
 from servedby.messages import say
 from servedby.verdicts.ledger import News
 
@@ -25,7 +25,9 @@ class Announcer:
         fields = asdict(exchange.target) | asdict(usage)
         fields |= {name: getattr(exchange, name) for name in _EXCHANGE_FIELDS}
         parts = [
-            f"{exchange.target} -> {exchange.served_model or '?'} ({exchange.identity})",
+            f"{exchange.target} -> {exchange.served_model or '?'} ({exchange.identity})"
+            if exchange.served_model or exchange.outcome is Outcome.OK
+            else exchange.target,
             f"{exchange.status or exchange.outcome} {ending}",
             usage.total_tokens and f"{usage.input_tokens or 0}+{usage.output_tokens or 0} tokens",
             exchange.latency_s and f"{exchange.latency_s:.2f}s",

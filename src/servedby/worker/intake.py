@@ -41,10 +41,16 @@ class Intake:
         self._saved_at = time.monotonic()
         self._is_closing = False
         self._busy_since: float | None = None
+        self._oldest_at: float | None = None
 
     @property
     def is_stuck(self) -> bool:
         return self._busy_since is not None and time.monotonic() - self._busy_since > _STUCK_AFTER_S
+
+    @property
+    def lag_s(self) -> float:
+        """How long the oldest item that is not yet stored has waited."""
+        return 0.0 if self._oldest_at is None else time.monotonic() - self._oldest_at
 
     def put(self, items: list[Capture | Gap]) -> None:
         now = time.monotonic()
@@ -69,6 +75,7 @@ class Intake:
     async def _store_batch(self, *, must_save: bool) -> None:
         """While this waits, the proxy's outbox fills, and counts what it has to drop."""
         now = time.monotonic()
+        self._oldest_at = self._waiting[0][0] if self._waiting else None
         is_hurried = bool(self._waiting) and now - self._waiting[0][0] > _BEHIND_AFTER_S
         saves_memory = must_save or now - self._saved_at >= self._save_every_s
         (parsed, items), is_reported = await self._in_thread(self._parse_some), False
@@ -83,6 +90,7 @@ class Intake:
                     log.error("%s Retrying; traffic is unaffected.", error)
                 is_reported = True
                 await asyncio.sleep(_STORE_RETRY_S)
+        self._oldest_at = None
         self._saved_at = now if saves_memory else self._saved_at
         self._on_stored(ingested, items)
 

@@ -52,6 +52,7 @@ from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
 from servedby.worker.intake import Intake
 from servedby.worker.jobs import keep_tidy, surviving
+from servedby.worker.line_keeper import LineKeeper
 
 log = logging.getLogger("servedby.worker")
 
@@ -111,15 +112,17 @@ class _Worker:
         if (handle := self._start.admin_socket) is not None:
             await web.SockSite(runner, _adopted(handle)).start()
 
+        line = LineKeeper(self._store, self._start.data_dir, self._intake, self._metrics)
         async with asyncio.TaskGroup() as group:
             storing = group.create_task(self._intake.run())
-            jobs = [group.create_task(job()) for job in (self._beat, self._work)]
+            jobs = [group.create_task(job()) for job in (self._beat, self._work, line.run)]
             await asyncio.to_thread(self._take_in, messages, asyncio.get_running_loop())
             # The proxy waits for our last word before it closes the pipe, unless it was killed.
             self._intake.close()
             await asyncio.wait([storing], timeout=_LAST_STORES_S)
             for job in (storing, *jobs):
                 job.cancel()
+        await line.finish()
         if self._sending:
             await asyncio.wait(self._sending, timeout=_LAST_SENDS_S)
         await runner.cleanup()
