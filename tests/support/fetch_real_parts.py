@@ -21,6 +21,8 @@ FROM_CONDA = {
     "python313/bin/python3.13": "python=3.13",
 }
 FROM_NPM = {
+    "claude/node_modules/.bin/claude": ["@anthropic-ai/claude-code@2.1.358"],
+    "gemini/node_modules/.bin/gemini": ["@google/gemini-cli@0.72.0"],
     "codex/node_modules/.bin/codex": ["@openai/codex@0.177.3"],
     "grafana/node_modules/.bin/tsc": ["@grafana/schema@11.6.0", "typescript@5.8.3"],
     "node/node_modules/ws": [
