@@ -83,7 +83,7 @@ class Deployment:
 
 
 def without_drift():
-    return patch("servedby.checks.drift.check._ANSWERS_A_DAY", 0)
+    return patch("servedby.checks.drift.sampler._ANSWERS_A_DAY", 0)
 
 
 def ingest_holds(title, small, large, batches):

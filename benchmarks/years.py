@@ -98,7 +98,7 @@ def without_parsing(kind, per_day, days, seed):
         store.write() as db,
     ):
         inspection = Inspection(Memory(db))
-        with patch("servedby.checks.drift.check.observe", observing_once()):
+        with patch("servedby.checks.drift.answers.observe", observing_once()):
             inspection.run(islice(answers, per_day * days))
         assert not inspection.failures
         return Counter(each.kind for each in incidents.listed(db))

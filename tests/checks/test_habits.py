@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from servedby.config import Config
 from servedby.messages import say
+from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.agents import CRUDE, Agent, Habits, replayed_tasks, runs_of
 from tests.support.chats import Clock
@@ -89,6 +91,15 @@ def test_the_evidence_survives_restarts(store, pipeline, agent):
     for _ in range(3):
         Pipeline(store).feed(*agent.captures(5))
 
+    assert pipeline.kinds() == [OUTPUT_DRIFT]
+
+
+def test_a_worker_that_is_behind_still_sees_every_turn(store, pipeline, agent):
+    agent.habits, ingest = CRUDE, Ingest(store, wire.HASHER, Config())
+
+    ingested = ingest.file(ingest.parse(agent.captures(14)), is_hurried=True)
+
+    assert ingested.skimmed > 10
     assert pipeline.kinds() == [OUTPUT_DRIFT]
 
 

@@ -5,7 +5,7 @@ from servedby.checks.billing import check_hidden_prompt, check_inflated_usage
 from servedby.checks.cache import check_cache
 from servedby.checks.client_changes import check_client_changes
 from servedby.checks.context import check_context
-from servedby.checks.drift.check import check_drift
+from servedby.checks.drift.check import check_agent_drift, check_chat_drift
 from servedby.checks.expectations import check_expected_model
 from servedby.checks.marks import check_marks
 from servedby.checks.names import check_names, check_snapshot
@@ -23,6 +23,7 @@ ESSENTIAL_CHECKS: tuple[Check, ...] = (
     check_tier,
     check_client_changes,
     check_expected_model,
+    check_agent_drift,
 )
 """They see every exchange, even while analysis cannot keep up."""
 
@@ -36,5 +37,5 @@ CHECKS: tuple[Check, ...] = (
     check_inflated_usage,
     check_protocol,
     check_output_cap,
-    check_drift,
+    check_chat_drift,
 )

@@ -19,7 +19,16 @@ _IDLE_LIMIT_S = DAY_S
 _MOST_OF_A_PAUSE_S = DAY_S / 4
 
 
-def check_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
+def check_agent_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
+    """An agent keeps its own machine busy, and a sample of its turns would show a swap too late."""
+    return _check(seen, memory) if seen.reading.request.has_tools else iter(())
+
+
+def check_chat_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
+    return iter(()) if seen.reading.request.has_tools else _check(seen, memory)
+
+
+def _check(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if not seen.is_own_answer or seen.exchange.text_chars is None:
         return
     for report in _reports(seen, memory):
