@@ -172,7 +172,7 @@ def templated(pool):
         "The app changes to its other template",
         "Two templates, and then only one",
     ):
-        cases = list(product(JUDGES, [order], range(10, 14)))
+        cases = list(product(JUDGES, [order], range(20, 24)))
         print(f"| {order} | {sum(pool.map(is_judge_blamed, cases))} of {len(cases)} |", flush=True)
 
 

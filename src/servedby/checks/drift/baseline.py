@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from servedby.checks.drift.cohorts import BASELINE_ANSWERS
 from servedby.checks.drift.observation import FIELD_COUNT, Features, Observation, stage_of
 from servedby.stats.clusters import ClusterTest
 from servedby.stats.rates import Rates
@@ -68,15 +67,17 @@ class TrafficBaseline:
     conversations: list[int] = field(default_factory=list)
     prompts: FeatureTable = field(default_factory=FeatureTable)
     answers: FeatureTable = field(default_factory=FeatureTable)
+    templates: int = 0
 
 
-def pin(observations: Sequence[Observation]) -> TrafficBaseline:
+def pin(observations: Sequence[Observation], templates: int) -> TrafficBaseline:
     order = list(dict.fromkeys(each.conversation for each in observations))
     return TrafficBaseline(
         [each.prompt_class for each in observations],
         [order.index(each.conversation) for each in observations],
         _table([each.prompt for each in observations], _PROMPT_QUOTAS, ("length", "language")),
         _table([each.answer for each in observations], _ANSWER_QUOTAS, _ALWAYS),
+        templates,
     )
 
 
@@ -136,7 +137,7 @@ class Fitted:
         self.input_test = ShiftTest(self.prompts.baseline, list(map(stage_of, classes)), clusters)
         independent = len(clusters) ** 2 / sum(n**2 for n in Counter(clusters).values())
         self.has_many_conversations = independent >= _MIN_INDEPENDENT_CONVERSATIONS
-        self.is_small = len(classes) < BASELINE_ANSWERS
+        self.templates = baseline.templates
 
         residuals = map(self.answer_test.residual, self.answers.baseline, classes)
         nothing = np.zeros(len(self.answers.names))

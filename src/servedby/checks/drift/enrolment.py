@@ -108,12 +108,13 @@ def enrol(memory: Memory, target: Target, place: Place, seen: Observation) -> No
     if cohort.answers < cohort.needed:
         return
     observations = [Observation(**row) for row in drift.listed(memory.db, target, key)]
+    names: list[str] = []
     if place.shingles:
         templates = memory.shared(target, state_name(key, "templates"), Templates)
         names = templates.learn([set(each.shingles) for each in observations])
         observations = [each.under(name) for each, name in zip(observations, names, strict=True)]
-    shared = replace(target, account="")
-    states.save(memory.db, shared, state_name(key, "baseline"), pin(observations))
+    baseline = pin(observations, templates=len(set(names)))
+    states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
     drift.forget(memory.db, target, cohort=key)
     cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
     cohort.is_without_templates = not place.shingles

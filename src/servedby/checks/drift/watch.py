@@ -16,8 +16,8 @@ from servedby.stats.shifts import Bets
 # From this log evidence on, prompts are too unlike their class's to say anything of the model.
 _LOG_EVIDENCE_OF_UNLIKE = 6.0
 # Prompts of another mix lean on a small part of the baseline, which is then less sure.
-# So is a baseline that is small as a whole.
 _CAUTION = 1.5
+_TEMPLATE_CAUTION = 1.25  # Its baseline is smaller.
 _MAX_CONVERSATIONS = 256
 _LABELS_KEPT, _SHARE_OF_USUAL_LABELS = 20, 0.8
 
@@ -84,7 +84,8 @@ class Watch:
         self.output_rise.add(seen.answer, self.output.score, time)
         if is_first:
             self._see_answer(answer, seen.prompt_class, fitted, paces.answers, time)
-        if is_first and not self.inputs.is_alarmed:
+        # What is an odd answer to one template is a usual one to another.
+        if is_first and not self.inputs.is_alarmed and fitted.templates <= 1:
             self._count_oddities(
                 fitted.oddities(seen.answer, residual), fitted, paces.oddities, time
             )
@@ -111,7 +112,9 @@ class Watch:
     ) -> None:
         bets = self.answer_bets = fitted.answer_test.step(self.answer_bets, answer, prompt_class)
         threshold = pace.log_threshold("output_drift", time)
-        threshold *= _CAUTION if self.inputs.is_alarmed or fitted.is_small else 1
+        threshold *= (
+            _CAUTION if self.inputs.is_alarmed else _TEMPLATE_CAUTION if fitted.templates else 1
+        )
         if self.answers.read(bets.log_evidence / threshold, fitted.answers.moved(bets.shift)):
             bets.wealth = []
 
