@@ -133,6 +133,18 @@ def test_a_switch_of_model_counts_once_the_conversation_goes_on_with_it(pipeline
     assert pipeline.kinds() == [("request_changed", "client", "resolved")]
 
 
+def test_each_conversation_has_its_own_note_of_a_switch_until_they_are_routine(pipeline):
+    switched = [
+        pipeline.feed(
+            *(turn(n, model, opening=f"Task {task}") for n, model in enumerate(models, 1))
+        )[0].conversation
+        for task, models in enumerate([[LARGE, SMALL, SMALL, SMALL]] * 25)
+    ]
+
+    assert [each["conversation"] for each in pipeline.evidence()] == switched[:20]
+    assert {each.severity for each in pipeline.incidents()} == {"info"}
+
+
 def test_the_same_opening_line_does_not_join_strangers(pipeline):
     fed = pipeline.feed(*(turn(1, model) for model in (LARGE, SMALL, SMALL, LARGE)))
 

@@ -1,7 +1,7 @@
 """Was that you? Reports what the requests themselves changed, so the upstream is not blamed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.memory import Memory
@@ -19,6 +19,8 @@ _MAX_COEXISTING = 16
 _MAX_PROGRAMS = 8
 _MAX_REPORTED = 64
 _NEXT_OUTAGE_S = 900.0
+_MAX_SWITCHES_A_DAY = 20
+"""A client with more of them switches by design, and further notes would only bury other news."""
 
 
 @dataclass(slots=True)
@@ -67,6 +69,19 @@ class _Programs:
 @dataclass(slots=True)
 class _Reported:
     times: dict[str, float] = field(default_factory=dict)
+    switches: dict[str, float] = field(default_factory=dict)
+    """The last day's notes of a switch of model, by conversation and move."""
+
+    def is_new_switch(self, conversation: str, change: Change, now: float) -> bool:
+        """A model is chosen for one conversation, so each has its own note."""
+        if "model" not in change.moves:
+            return False
+        self.switches = {key: at for key, at in self.switches.items() if abs(now - at) <= DAY_S}
+        key = f"{conversation} {change.moves['model']}"
+        if key in self.switches or len(self.switches) >= _MAX_SWITCHES_A_DAY:
+            return False
+        self.switches[key] = now
+        return True
 
 
 def check_client_changes(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
@@ -79,8 +94,12 @@ def check_client_changes(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
         prefix, quiet_s = ("fallback ", _NEXT_OUTAGE_S) if change.fallback else ("", DAY_S)
         keys = [f"{prefix}{name} {move}" for name, move in change.moves.items()]
         now = seen.exchange.time
+        is_new_here = reported.is_new_switch(seen.lineage.conversation, change, now)
         if any(abs(now - reported.times.get(key, 0)) > quiet_s for key in keys):
             yield _finding(seen, change)
+        elif is_new_here:
+            # Only a note: a fallback in this outage has had its warning.
+            yield replace(_finding(seen, change), named_model=None)
         for key in keys:
             remember(reported.times, key, now, _MAX_REPORTED)
 
