@@ -83,7 +83,7 @@ class Deployment:
 
 
 def without_drift():
-    return patch("servedby.checks.drift.check._ANSWERS_A_DAY", 0)
+    return patch("servedby.checks.drift.sampler._ANSWERS_A_DAY", 0)
 
 
 def ingest_holds(title, small, large, batches):
@@ -114,6 +114,11 @@ def panel_holds(large):
     paths = ["overview", "targets/1", "rounds/p1", "conversations", "comparison", "settings"]
     paths += [f"conversations/{listing['conversations'][0]['id']}"]
     paths += [f"conversations?before={time.time() - 40_000:.0f}"]
+    paths += ["conversations?limit=50&since=0", "conversations?limit=50&q=nothing+matches"]
+    paths += [
+        f"periods?since={time.time() - 40_000:.0f}",
+        f"periods?since={time.time() - 3600:.0f}",
+    ]
     slowest = 0
     for path in paths:
         answers = [proxy.api(path).raise_for_status() for _ in range(21)]
