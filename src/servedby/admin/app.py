@@ -12,7 +12,14 @@ import orjson
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
-from servedby.admin import commands, conversation_view, overview_view, target_view
+from servedby.admin import (
+    commands,
+    conversation_view,
+    overview_view,
+    parameters,
+    period_view,
+    target_view,
+)
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
 from servedby.core.phrases import Language
@@ -117,10 +124,17 @@ class _Routes:
         return await self._answer(lambda db, _: target_view.round_page(db, _id(request), language))
 
     async def conversations(self, request: web.Request) -> web.Response:
-        before = parse_json(request.query.get("before", "null"))
-        if "before" in request.query and not (type(before) in (int, float) and abs(before) < 1e12):
-            raise refusal(400, "bad_request", "Give `before` as the previous page gave it.")
-        return await self._answer(lambda db, now: conversation_view.conversations(db, before, now))
+        query, covers_names = request.query, not self._context().config.hide_titles
+        search = parameters.search(query, time.time(), covers_names=covers_names)
+        before, limit = parameters.moment(query, "before"), parameters.page_size(query)
+        return await self._answer(
+            lambda db, now: conversation_view.listing(db, search, before, limit, now)
+        )
+
+    async def periods(self, request: web.Request) -> web.Response:
+        target_id = parameters.whole_number(request.query, "target", 10**15)
+        before, after = parameters.periods(request.query, time.time())
+        return await self._answer(lambda db, _: period_view.compared(db, target_id, before, after))
 
     async def conversation(self, request: web.Request) -> web.Response:
         name, language = request.match_info["name"], self._language(request)
@@ -209,6 +223,7 @@ def make_app(
             web.get(f"/api/targets/{_ID}", routes.target),
             web.get(f"/api/targets/{_ID}/report", routes.report),
             web.get(f"/api/rounds/p{_ID}", routes.round),
+            web.get("/api/periods", routes.periods),
             web.get("/api/conversations", routes.conversations),
             web.get("/api/conversations/{name:[0-9a-f]+}", routes.conversation),
             web.get("/api/settings", routes.settings),

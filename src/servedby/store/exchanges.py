@@ -5,15 +5,24 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, func, select
+from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.words import Fault, Identity, Outcome
 from servedby.store.schema import exchanges, targets
-from servedby.store.targets import NAME_COLUMNS, target_of
+from servedby.store.targets import NAME_COLUMNS
 
 _USAGE_FIELDS = [field.name for field in fields(Usage)]
 _OWN_FIELDS = [field.name for field in fields(Exchange) if field.name not in ("target", "usage")]
+# Built once: a page of conversations runs it for each, and building it costs more than running it.
+_LATEST = (
+    select(exchanges, *NAME_COLUMNS)
+    .join(targets)
+    .where(exchanges.c.conversation == bindparam("name"))
+    .order_by(exchanges.c.id.desc())
+    .limit(bindparam("most"))
+)
+_ROW_KEYS = list(_LATEST.selected_columns.keys())
 
 
 def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
@@ -47,9 +56,10 @@ def listed(
 
 def of_conversation(db: Connection, conversation: str, limit: int, **wanted: str) -> list[Exchange]:
     """Its latest, oldest first."""
-    query = _matching({"conversation": conversation, **wanted})
-    query = query.order_by(exchanges.c.id.desc()).limit(limit)
-    return [_exchange(row) for row in reversed(db.execute(query).all())]
+    own = (_LATEST.selected_columns[name] == value for name, value in wanted.items() if value)
+    query = _LATEST.where(*own) if wanted else _LATEST
+    rows = db.execute(query, {"name": conversation, "most": limit}).all()
+    return [_exchange(row) for row in reversed(rows)]
 
 
 def newest_id(db: Connection) -> int:
@@ -68,13 +78,13 @@ def _matching(wanted: Mapping[str, str | None]) -> Select[*tuple[Any, ...]]:
 
 
 def _exchange(row: Row[*tuple[Any, ...]]) -> Exchange:
-    values = row._asdict()
-    values["outcome"] = Outcome(row.outcome)
-    values["identity"] = Identity(row.identity)
-    values["tool_calls"] = tuple(row.tool_calls)
-    values["faults"] = tuple(map(Fault, row.faults))
+    values = dict(zip(_ROW_KEYS, row, strict=True))  # Several times as quick as a row's attributes.
+    values["outcome"] = Outcome(values["outcome"])
+    values["identity"] = Identity(values["identity"])
+    values["tool_calls"] = tuple(values["tool_calls"])
+    values["faults"] = tuple(map(Fault, values["faults"]))
     return Exchange(
-        target=target_of(row),
+        target=Target(values["host"], values["model"], values["account"]),
         usage=Usage(**{name: values[name] for name in _USAGE_FIELDS}),
         **{name: values[name] for name in _OWN_FIELDS},
     )

@@ -38,6 +38,19 @@ def of_target(db: Connection, target_id: int) -> list[Incident]:
     return _incidents(db, incidents.c.target_id == target_id)
 
 
+def client_changes(db: Connection, conversations: Collection[str]) -> dict[str, list[Incident]]:
+    """The notes of what the client changed in each of these, oldest first."""
+    name = findings.c.evidence["conversation"].as_string()
+    query = select(findings.c.incident_id, name).where(
+        findings.c.kind == Kind.REQUEST_CHANGED, name.in_(conversations)
+    )
+    names: dict[int, str] = dict(db.execute(query).all())
+    notes: dict[str, list[Incident]] = {each: [] for each in conversations}
+    for each in _incidents(db, incidents.c.id.in_(names)):
+        notes[names[each.id]].append(each)
+    return notes
+
+
 def get(db: Connection, incident_id: int) -> Incident | None:
     return next(iter(_incidents(db, incidents.c.id == incident_id)), None)
 

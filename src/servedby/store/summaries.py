@@ -1,7 +1,6 @@
 """Totals over exchanges, for the panel and for reports. The panel's look at a bounded number."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -11,7 +10,6 @@ from servedby.store.exchanges import newest_id
 from servedby.store.schema import exchanges
 
 RECENT_EXCHANGES = 10_000
-_MAX_SCANNED = 30_000
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 
 
@@ -107,30 +105,3 @@ def paces(db: Connection) -> dict[int, TrafficMeans]:
         target_id: TrafficMeans(count, errors / count, *(each and float(each) for each in rest))
         for target_id, count, errors, *rest in db.execute(query)
     }
-
-
-def recent_conversations(
-    db: Connection, since: float, before: float, limit: int
-) -> tuple[list[str], float | None]:
-    """Those active in that time, newest first; and where to go on, if there may be more."""
-    query = (
-        select(exchanges.c.conversation, exchanges.c.time)
-        .where(exchanges.c.time >= since, exchanges.c.time < before)
-        .order_by(exchanges.c.time.desc())
-        .limit(_MAX_SCANNED)
-    )
-    names: dict[str, None] = {}
-    scanned, reached = 0, None
-    with db.execute(query) as rows:
-        while page := list(islice(rows, 500)):
-            for name, time in page:
-                if name and name not in names and len(names) >= limit and time != reached:
-                    return list(names), reached
-                names |= {name: None} if name else {}
-                scanned, reached = scanned + 1, time
-    return list(names), reached if scanned == _MAX_SCANNED else None
-
-
-def conversation_size(db: Connection, name: str, at_most: int) -> int:
-    own = select(exchanges.c.id).where(exchanges.c.conversation == name).limit(at_most).subquery()
-    return db.scalar(select(func.count()).select_from(own)) or 0
