@@ -1,7 +1,7 @@
 // Builds elements, in which every string stays text, and updates the page in place.
 
 const SVG_TAGS = new Set(["svg", "path", "line", "rect", "circle", "polyline", "text", "title"]);
-const LIVE_PROPERTIES = ["onclick", "onchange", "onsubmit", "checked", "selected"];
+const LIVE_PROPERTIES = ["onclick", "onchange", "oninput", "onsubmit", "checked", "selected"];
 
 // `spec` is a tag with its classes, such as "p.soft". The attributes may be left out.
 export function h(spec, ...rest) {

@@ -3,8 +3,9 @@
 import { call, hasToken, useToken } from "./api.js";
 import { problemText } from "./buttons.js";
 import { h, update } from "./dom.js";
-import { compare } from "./page_compare.js";
-import { conversation, conversations } from "./page_conversations.js";
+import { compare, loadComparison } from "./page_compare.js";
+import { conversation } from "./page_conversation.js";
+import { conversations, loadConversations } from "./page_conversations.js";
 import { overview } from "./page_overview.js";
 import { settings } from "./page_settings.js";
 import { round, target } from "./page_target.js";
@@ -12,13 +13,13 @@ import { language, privacy, t } from "./words.js";
 
 const REFRESH_MS = 2000;
 const TABS = ["overview", "conversations", "compare", "settings"];
-// A page shows the API's answer at its own path, unless another is given.
+// A page shows the API's answer at its own path, unless it gives another or loads its own.
 const PAGES = [
   { pattern: /^targets\/\d+$/, tab: "overview", draw: target },
   { pattern: /^rounds\/p\d+$/, tab: "overview", draw: round },
-  { pattern: /^conversations(\?before=[\d.]+)?$/, tab: "conversations", draw: conversations },
+  { pattern: /^conversations(\?|$)/, tab: "conversations", draw: conversations, load: loadConversations },
   { pattern: /^conversations\/[0-9a-f]+$/, tab: "conversations", draw: conversation },
-  { pattern: /^compare$/, tab: "compare", draw: compare, path: "comparison" },
+  { pattern: /^compare(\?|$)/, tab: "compare", draw: compare, load: loadComparison },
   { pattern: /^settings$/, tab: "settings", draw: settings },
   { pattern: /^/, tab: "overview", draw: overview, path: "overview" },
 ];
@@ -37,7 +38,7 @@ function open() {
 async function refresh() {
   clearTimeout(timer);
   const request = ++latestRequest;
-  const answer = await call(page.path).catch((error) => error);
+  const answer = await (page.load?.(call) ?? call(page.path)).catch((error) => error);
   if (request !== latestRequest) return;
   problem = answer instanceof Error ? answer : undefined;
   if (!problem) [data, privacy.hidesTitles] = [answer, answer.hide_titles];

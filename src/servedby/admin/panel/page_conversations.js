@@ -1,73 +1,126 @@
-import { acceptButton, probeButton, resumeButton } from "./buttons.js";
+// "Where is that conversation, and is it all right?"
+
+import { addressWith, choices, choose, withQuery } from "./address.js";
 import { h } from "./dom.js";
-import {
-  badge, badges, basis, facts, incidentList, canBeAccepted, modelName, place, roundList, section, table, time, toneOf,
-} from "./parts.js";
-import { count, masked, seconds, t } from "./words.js";
+import { size } from "./page_conversation.js";
+import { badges, isInTrouble, modelName } from "./parts.js";
+import { clock, dayName, periodChoice } from "./periods.js";
+import { count, masked, moment, privacy, t } from "./words.js";
 
-const MAX_COUNTED = 1000;
+const PAGE = 50;
+const [MAX_WORDS, MAX_CHARS] = [6, 200];
+const TYPING_MS = 200;
+const period = periodChoice("when", ["any", "hour", "morning", "today", "yesterday", "week"]);
 
-const size = ({ exchanges }) => count(exchanges) + (exchanges >= MAX_COUNTED ? "+" : "");
+let typingTimer;
+let older = {};
+let shown = { rows: [] };
 
-export function conversations(data) {
-  const name = (each) => [
-    h("a", { href: `#/conversations/${each.id}` }, h("code", masked(each.id))),
-    h("p.soft", each.client),
-  ];
-  const columns = [
-    ["conversation", name],
-    ["requested", (each) => [modelName(each), h("p.soft", each.host)]],
-    ["served", (each) => each.served_model],
-    ["verdict", badges],
-    ["exchanges", size],
-    ["lastActive", (each) => time(each.last_at)],
-  ];
-  return [
-    h("div", h("h1", t("nav.conversations")), h("p.soft", t("conversations.intro"))),
-    table(columns, data.conversations),
-    h(
-      "div.row.apart",
-      location.hash.includes("?") && h("a", { href: "#/conversations" }, t("newest")),
-      data.before && h("a", { href: `#/conversations?before=${data.before}` }, t("more")),
-    ),
-  ];
+// One request looks at only so many exchanges. The older ones do not change, and are searched once.
+export async function loadConversations(call) {
+  const [address, { q = "", before }] = [location.hash, choices()];
+  const query = { q: q.trim().split(/\s+/, MAX_WORDS).join(" "), limit: PAGE, ...period.seconds() };
+  const ask = (from) => call(withQuery("conversations", { ...query, before: from }));
+  const newest = await ask(before);
+  if (newest.before == null || newest.conversations.length >= PAGE) return { ...newest, address };
+
+  if (older.address !== address) older = { address, rows: [], before: newest.before };
+  const own = older;
+  own.rows = [...new Map([...own.rows, ...newest.conversations].map((row) => [row.id, row])).values()];
+  while (own.before != null && own.rows.length < PAGE && location.hash === address) {
+    const page = await ask(own.before);
+    own.rows = [...new Map([...page.conversations, ...own.rows].map((row) => [row.id, row])).values()];
+    own.before = page.before;
+  }
+  return { ...newest, address, conversations: own.rows, before: own.before };
 }
 
-export function conversation(data) {
-  const resumeLabel = data.steering_covers_target ? "do.resumeAll" : "do.resume";
-  const buttons = [
-    probeButton(data.target_id, { conversation: data.id }),
-    probeButton(data.target_id, {}, "do.fresh"),
-    data.steering.length > 0 && resumeButton(data.target_id, data.id, resumeLabel),
-    canBeAccepted(data) && acceptButton(data.target_id, modelName(data)),
-  ];
-  const columns = [
-    ["time", (each) => time(each.time)],
-    ["requested", (each) => [each.requested_model, h("p.soft", each.requested_effort)]],
-    ["served", (each) => each.served_model],
-    ["outcome", (each) => badge(each.outcome === "ok" ? each.identity : each.outcome)],
-    ["tokens", (each) => `${count(each.input_tokens)} · ${count(each.output_tokens)}`],
-    ["latency", (each) => seconds(each.latency_s)],
-    ["requestId", (each) => h("code", each.request_id)],
-  ];
+addEventListener("hashchange", () => {
+  clearTimeout(typingTimer);
+  [older, shown] = [{}, { rows: [] }];
+});
+
+// A finger gives no warning before it lands, so on a touch screen the reader always counts as busy.
+function isReaderBusy() {
+  return Boolean(document.querySelector(".talks:hover, .talks :focus")) || scrollY > 0 || matchMedia("(hover: none)").matches;
+}
+
+// While the reader is busy, rows are brought up to date where they stand, and none comes or goes.
+function stillRows({ address, conversations: latest }) {
+  const isHeld = shown.address === address && shown.rows.length > 0 && isReaderBusy();
+  const rows = isHeld
+    ? shown.rows.map((row) => latest.find(({ id }) => id === row.id) ?? row)
+    : latest.toSorted((one, other) => other.started_at.localeCompare(one.started_at));
+  shown = { address, rows };
+  return rows;
+}
+
+function showNew() {
+  shown = { rows: [] };
+  dispatchEvent(new Event("stale"));
+}
+
+function searchField() {
+  function oninput({ target }) {
+    clearTimeout(typingTimer);
+    typingTimer = setTimeout(() => choose({ q: target.value, before: null }), TYPING_MS);
+  }
+  const placeholder = t(privacy.hidesTitles ? "conversations.hint.hidden" : "conversations.hint");
+  return h(
+    "div.choice.wide",
+    h("label", { for: "search" }, t("conversations.search")),
+    h("input", { id: "search", type: "search", value: choices().q, maxlength: MAX_CHARS, autocomplete: "off", placeholder, oninput }),
+  );
+}
+
+function tally(rows) {
+  const [troubled, asking] = [isInTrouble, (row) => row.awaits_owning_up].map((test) => rows.filter(test).length);
   return [
+    t("conversations.shown", { n: count(rows.length) }),
+    rows.length > 0 && t(troubled ? "conversations.troubled" : "conversations.untroubled", { n: count(troubled) }),
+    asking > 0 && t("conversations.asking", { n: count(asking) }),
+  ].filter(Boolean).join(" · ");
+}
+
+function row(each) {
+  const served = each.served_model && each.served_model !== each.model && `→ ${each.served_model}`;
+  const cell = (name, first, second) => h(`div.${name}`, h("p", first), h("p.soft", second));
+  return h(
+    "a.talk",
+    { href: `#/conversations/${each.id}`, "data-key": each.id },
+    h("time", { datetime: each.started_at }, clock(each.started_at)),
+    cell("who", each.client ?? t("conversation.noClient"), h("code", masked(each.id))),
+    cell("what", [modelName(each), served && h("span.soft", ` ${served}`)], each.host),
+    cell("size", t("conversations.size", { n: size(each) }), t("conversations.last", { time: moment(each.last_at) })),
+    h("div.state", each.awaits_owning_up && h("span.badge.asking", t("conversation.wasThatYou")), badges(each)),
+  );
+}
+
+function days(rows) {
+  const names = rows.map((each) => dayName(each.started_at));
+  const day = (name) => h("section", h("h2", name), h("div.card", rows.filter((_, at) => names[at] === name).map(row)));
+  return [...new Set(names)].map(day);
+}
+
+export function conversations(data) {
+  const { q, when, before } = choices();
+  const rows = stillRows(data);
+  const waiting = data.conversations.filter(({ id }) => !rows.some((each) => each.id === id)).length;
+  return h(
+    "div.talks.stack",
+    { "aria-busy": data.address !== location.hash },
+    h("div", h("h1", t("nav.conversations")), h("p.soft", t("conversations.intro"))),
+    h("div.choices", { role: "search" }, searchField(), period.control("conversations.when", { before: null })),
     h(
-      `div.card.edged.stack.${toneOf(data.verdict)}`,
-      h(
-        "div",
-        h("div.row", h("h1", `${t("conversation")} ${masked(data.id)}`), badges(data)),
-        h("p.soft", [data.client, place(data)].filter(Boolean).join(" · ")),
-      ),
-      facts([
-        ["requested", h("a", { href: `#/targets/${data.target_id}` }, modelName(data))],
-        ["served", data.served_model],
-        ["restsOn", basis(data)],
-        ["exchanges", size(data)],
-      ]),
-      h("div.row", buttons),
+      "div.tally",
+      h("p", { role: "status" }, tally(rows)),
+      waiting > 0 && h("button", { onclick: showNew }, t("conversations.new", { n: count(waiting) })),
     ),
-    incidentList(data.incidents),
-    roundList(data.target_id, data.rounds),
-    section("exchanges.latest", table(columns, data.latest_exchanges)),
-  ];
+    rows.length ? days(rows) : h("p.card.soft", t(q || when ? "conversations.noMatch" : "none")),
+    h(
+      "div.row.apart",
+      before && h("a", { href: addressWith({ before: null }) }, t("newest")),
+      data.before != null && h("a", { href: addressWith({ before: data.before }) }, t("more")),
+    ),
+  );
 }
