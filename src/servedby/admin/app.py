@@ -12,13 +12,19 @@ import orjson
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
-from servedby.admin import commands, conversation_view, overview_view, target_view
+from servedby.admin import (
+    commands,
+    conversation_view,
+    overview_view,
+    round_view,
+    settings,
+    target_view,
+)
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
 from servedby.core.phrases import Language
 from servedby.dialects.fields import parse_json
-from servedby.messages import vocabulary
-from servedby.probes.schedule.ordering import order_rounds
+from servedby.messages import say, vocabulary
 from servedby.reports.case import gather
 from servedby.reports.document import as_html
 from servedby.reports.evidence import Writer
@@ -68,6 +74,7 @@ class _Routes:
 
     def _json(self, record: dict[str, Any]) -> web.Response:
         record["hide_titles"] = self._context().config.hide_titles
+        record["proxy_silent_s"] = round(self._context().proxy_silent_s, 1)
         return web.Response(body=orjson.dumps(record), content_type="application/json")
 
     def _language(self, request: web.Request) -> Language:
@@ -109,12 +116,14 @@ class _Routes:
         return await self._answer(overview_view.comparison)
 
     async def target(self, request: web.Request) -> web.Response:
-        own, language = _id(request), self._language(request)
-        return await self._answer(lambda db, now: target_view.target_page(db, own, now, language))
+        own, context, language = _id(request), self._context(), self._language(request)
+        return await self._answer(
+            lambda db, now: target_view.target_page(db, context, own, now, language)
+        )
 
     async def round(self, request: web.Request) -> web.Response:
         language = self._language(request)
-        return await self._answer(lambda db, _: target_view.round_page(db, _id(request), language))
+        return await self._answer(lambda db, _: round_view.round_page(db, _id(request), language))
 
     async def conversations(self, request: web.Request) -> web.Response:
         before = parse_json(request.query.get("before", "null"))
@@ -140,26 +149,35 @@ class _Routes:
             text=await self._query(write), content_type="text/html", headers=headers
         )
 
-    async def settings(self, _: web.Request) -> web.Response:
-        return self._json(commands.settings(self._context()))
+    async def settings(self, request: web.Request) -> web.Response:
+        context, language = self._context(), self._language(request)
+        return self._json(await self._in_thread(lambda: settings.settings(context, language)))
 
     async def save_settings(self, request: web.Request) -> web.Response:
-        changes = await _body(request)
+        settings.check_keys(changes := await _body(request))
         async with self._saving:
-            await self._in_thread(lambda: commands.save_settings(self._context(), changes))
-        return self._json({"saved": list(changes)})
+            await settings.save(self._context, changes)
+            notes = await self._in_thread(lambda: settings.notes(self._context()))
+        told = {key: say(notes[key], self._language(request)) for key in changes if key in notes}
+        return self._json({"saved": list(changes), "notes": told})
 
     async def probe(self, request: web.Request) -> web.Response:
-        names, conversation = commands.probes_wanted(self._context(), await _body(request))
+        language = self._language(request)
+        names, conversation = commands.probes_wanted(
+            self._context(), await _body(request), language
+        )
         status = await self._query(lambda db, now: target_view.status_of(db, _id(request), now))
         try:
-            done = await order_rounds(self._store, [status.record.target], names, conversation)
+            done, obstacle = await commands.probe(
+                self._store, self._context, status.record.target, names, conversation
+            )
         except StoreUnavailableError as error:
             raise refusal(503, "store_unavailable", str(error)) from None
-        if not done:
-            raise refusal(409, "no_key", "No running proxy holds its key or its context.")
+        why = obstacle and obstacle.record(language)
+        if obstacle and not done:
+            raise refusal(409, "no_key", say(obstacle.what), obstacle=why)
         return self._json(
-            {"rounds": [round_record(each, self._language(request)) for _, each in done]}
+            {"rounds": [round_record(each, language) for each in done], "obstacle": why}
         )
 
     async def resume(self, request: web.Request) -> web.Response:
@@ -171,6 +189,21 @@ class _Routes:
     async def accept(self, request: web.Request) -> web.Response:
         return await self._answer(
             lambda db, now: commands.accept_target(db, _id(request), now), writes=True
+        )
+
+    async def allow(self, request: web.Request) -> web.Response:
+        served = (await _body(request)).get("served_model", "")
+        status = await self._query(lambda db, now: target_view.status_of(db, _id(request), now))
+        async with self._saving:
+            change = await self._in_thread(
+                lambda: commands.allowing(self._context(), status, served)
+            )
+            if not await settings.save(self._context, change):
+                why = settings.why_not_loaded(self._context())
+                raise refusal(409, "not_loaded", say(why, self._language(request)))
+        requested = status.record.target.model
+        return await self._answer(
+            lambda db, now: commands.end_allowed(db, requested, served, now), writes=True
         )
 
     async def own_up(self, request: web.Request) -> web.Response:
@@ -216,6 +249,7 @@ def make_app(
             web.post(f"/api/targets/{_ID}/probe", routes.probe),
             web.post(f"/api/targets/{_ID}/resume", routes.resume),
             web.post(f"/api/targets/{_ID}/accept", routes.accept),
+            web.post(f"/api/targets/{_ID}/allow", routes.allow),
             web.post(f"/api/incidents/{_ID}/mine", routes.own_up),
         ]
     )

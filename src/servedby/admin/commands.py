@@ -1,64 +1,68 @@
-"""What the panel's buttons and settings do."""
+"""What the panel's buttons do."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from servedby.actions.delivery import check_desktop
 from servedby.actions.steering import resume
 from servedby.admin.context import AdminContext, not_found, refusal
+from servedby.admin.obstacles import Obstacle, key_obstacle, obstacle_met
+from servedby.admin.settings import saved_config
+from servedby.admin.standing import allowable
 from servedby.admin.target_view import status_of
 from servedby.checks.expectations import stop_expecting
 from servedby.checks.memory import Memory
-from servedby.config.editing import get_key, set_keys
 from servedby.core.errors import SetupError
-from servedby.core.rounds import FORK
+from servedby.core.exchange import Target
+from servedby.core.findings import Recovery
+from servedby.core.phrases import Language
+from servedby.core.rounds import FORK, Round
 from servedby.core.words import PROBE_NAMES, Cause
-from servedby.store import Connection, incidents
+from servedby.identity.rules import is_one_of
+from servedby.probes.schedule.keyring import KeyTrouble
+from servedby.probes.schedule.ordering import order_rounds
+from servedby.stats.recovery import Episode
+from servedby.store import Connection, Store, incidents
 from servedby.verdicts import acceptance
-
-SETTINGS = (
-    "probes.enabled",
-    "probes.mode",
-    "probes.activity",
-    "probes.words.every",
-    "probes.canary.every",
-    "halt_on_mismatch",
-    "notify_desktop",
-    "notify_on_ok",
-    "hide_titles",
-)
-"""No others: a key that names a command or an address would hand the machine to this port."""
+from servedby.verdicts.ledger import record
+from servedby.verdicts.status import Status, statuses
 
 
-def settings(context: AdminContext) -> dict[str, Any]:
-    config = context.config
-    return {
-        "values": {key: get_key(config, key) for key in SETTINGS},
-        "channels": [{"name": each.name, "to": each.to} for each in config.notify],
-        "budget_usd": config.probes.budget.total_usd,
-    }
-
-
-def save_settings(context: AdminContext, changes: Mapping[str, Any]) -> None:
-    if not changes.keys() <= set(SETTINGS):
-        raise refusal(400, "bad_setting", f"Only these can be set here: {', '.join(SETTINGS)}.")
-    try:
-        set_keys(context.config_file, changes, check_desktop)
-    except SetupError as error:
-        raise refusal(400, "bad_setting", str(error)) from None
-    context.data_dir.request_reload()
-
-
-def probes_wanted(context: AdminContext, given: Mapping[str, Any]) -> tuple[list[str], str | None]:
+def probes_wanted(
+    context: AdminContext, given: Mapping[str, Any], language: Language
+) -> tuple[list[str], str | None]:
     """The probes' names, and the conversation to fork."""
     probes, conversation, only = context.config.probes, given.get("conversation"), given.get("only")
     if not probes.enabled:
-        raise refusal(409, "probing_off", "Probing is off. Turn it on in the settings.")
+        why = Obstacle.plain("probing_off").record(language)
+        raise refusal(
+            409, "probing_off", "Probing is off. Turn it on in the settings.", obstacle=why
+        )
     if only not in (None, *PROBE_NAMES) or not isinstance(conversation, str | None):
         raise refusal(400, "bad_request", "Give a probe's name as `only`, or a `conversation`.")
     if conversation:
         return [FORK], conversation
     return [only] if only else [name for name in PROBE_NAMES if probes.of(name).enabled], None
+
+
+async def probe(
+    store: Store,
+    context: Callable[[], AdminContext],
+    target: Target,
+    names: list[str],
+    conversation: str | None,
+) -> tuple[list[Round], Obstacle | None]:
+    """The rounds that ran, and what stood in their way. Without rounds, something always did."""
+    known = key_obstacle(context(), target)
+    # A rejected key may work again, a client can fork without one, and replicas hold their own.
+    if known and not (context().holds_key(target) or conversation or context().config.database):
+        return [], known
+    done = [each for _, each in await order_rounds(store, [target], names, conversation)]
+    if done:
+        return done, obstacle_met(context(), target, done, time.time())
+    if not known and not context().holds_key(target):
+        return [], Obstacle.plain(KeyTrouble.NOT_SEEN)  # No replica holds it either.
+    return [], known or Obstacle.plain("no_context" if conversation else "nothing_run")
 
 
 def resume_target(
@@ -75,6 +79,34 @@ def resume_target(
 def accept_target(db: Connection, target_id: int, now: float) -> dict[str, Any]:
     target = status_of(db, target_id, now).record.target
     return {"resolved": len(acceptance.accept(db, target.host, target.model, now, target.account))}
+
+
+def allowing(context: AdminContext, status: Status, served: object) -> dict[str, list[str]]:
+    """The change of the config that makes this substitute fine. Only one that was seen can be."""
+    if served not in [each.named_model for each in allowable(status)]:
+        raise refusal(
+            409, "not_served", "Give one of the target's `substitutes` as `served_model`."
+        )
+    requested = status.record.target.model
+    try:
+        known = saved_config(context).models.allow.get(requested, ())
+    except SetupError as error:
+        raise refusal(400, "bad_setting", str(error)) from None
+    return {f"models.allow.{requested}": list(dict.fromkeys([*known, str(served)]))}
+
+
+def end_allowed(db: Connection, requested: str, served: str, now: float) -> dict[str, Any]:
+    """On every host and account, as the config's entry holds for all of them."""
+    memory, resolved = Memory(db), 0
+    for status in statuses(db, now):
+        target = status.record.target
+        for each in allowable(status) if is_one_of(target.model, [requested]) else ():
+            if is_one_of(each.named_model or "", [served]):
+                memory.own(target, each.detector, Episode).end()
+                news = record(db, status.record.id, Recovery(each.detector), now)
+                resolved += sum(one.event == "resolved" for one in news)
+    memory.save()
+    return {"resolved": resolved}
 
 
 def own_up(db: Connection, incident_id: int, now: float) -> dict[str, Any]:

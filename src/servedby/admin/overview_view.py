@@ -5,9 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from servedby.admin.context import AdminContext
+from servedby.admin.standing import gravest_group, standing_record
 from servedby.core.phrases import Language
 from servedby.core.times import DAY_S, iso
-from servedby.core.words import Verdict
+from servedby.core.words import Severity, Verdict
 from servedby.messages import say
 from servedby.reports.records import canary_record, status_record
 from servedby.store import Connection, gaps, incidents, summaries, targets
@@ -38,7 +39,7 @@ def overview(
     return {
         "status": _OVERALL[ranked[0].ruling.verdict] if ranked else "learning",
         "target_count": len(ranked),
-        "targets": [status_record(each, language) for each in ranked[:_MAX_LISTED]],
+        "targets": [standing_record(each, language) for each in ranked[:_MAX_LISTED]],
         "incidents": [incident_record(each, [], language) for each in reversed(open_incidents)],
         "unobserved": [
             asdict(gap)
@@ -58,10 +59,12 @@ def _ranked(everything: Sequence[Status]) -> list[Status]:
     """Worst first. A retired key's trouble cannot clear, so it no longer speaks for the whole."""
     latest = max((each.record.last_seen_at for each in everything), default=0)
 
-    def rank(status: Status) -> tuple[bool, int, float]:
+    def rank(status: Status) -> tuple[bool, int, bool, float]:
         last_seen_at = status.record.last_seen_at
         is_idle = last_seen_at < latest - RECENT_S and not status.steering
-        return is_idle, list(_OVERALL).index(status.ruling.verdict), status.record.id
+        gravest, place = gravest_group(status), list(_OVERALL).index(status.ruling.verdict)
+        is_critical = gravest is not None and gravest.severity is Severity.CRITICAL
+        return is_idle, place, not is_critical, status.record.id
 
     return sorted(everything, key=rank)
 

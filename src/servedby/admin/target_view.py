@@ -1,17 +1,24 @@
-"""One target with its charts, and one probe round with its answers."""
+"""One target with its incidents, their evidence, and its charts."""
 
 from collections import Counter
 from typing import Any
 
-from servedby.admin.context import not_found
+from servedby.admin.context import AdminContext, not_found
+from servedby.admin.contrasts import contrasts
+from servedby.admin.obstacles import standing_obstacle
+from servedby.admin.standing import standing_record
+from servedby.admin.timeline_view import mark_record, timeline
 from servedby.core.exchange import Target
+from servedby.core.findings import Incident
 from servedby.core.phrases import Language
-from servedby.core.rounds import Round
+from servedby.core.rounds import FORK, Round
 from servedby.core.times import iso
-from servedby.reports.records import canary_record, round_record, status_record, turn_records
+from servedby.core.words import PROBE_NAMES
+from servedby.reports.records import canary_record, round_record
 from servedby.stats.splits import tally
-from servedby.store import Connection, drift, incidents, rounds, states, targets
-from servedby.verdicts.records import incident_record
+from servedby.store import Connection, drift, incidents, rounds, states, timelines
+from servedby.store.incidents import FindingRecord
+from servedby.verdicts.records import incident_record, onset_record
 from servedby.verdicts.status import Status, statuses
 
 _MAX_INCIDENTS = 20
@@ -20,6 +27,8 @@ _CANARY_ROUNDS = 30
 _FINGERPRINT_ROUNDS = 4
 _CELLS_SHOWN = 6
 _ANSWERS_SHOWN = 4
+_ROUNDS_LINKED = 2
+_ALL_PROBES = (*PROBE_NAMES, FORK)
 
 
 def status_of(db: Connection, target_id: int, now: float) -> Status:
@@ -28,7 +37,9 @@ def status_of(db: Connection, target_id: int, now: float) -> Status:
     raise not_found("target")
 
 
-def target_page(db: Connection, target_id: int, now: float, language: Language) -> dict[str, Any]:
+def target_page(
+    db: Connection, context: AdminContext, target_id: int, now: float, language: Language
+) -> dict[str, Any]:
     status = status_of(db, target_id, now)
     target, latest = status.record.target, {each.probe: each for each in status.valid_rounds}
     # What came before the user accepted a change says nothing of now.
@@ -37,11 +48,14 @@ def target_page(db: Connection, target_id: int, now: float, language: Language) 
         (r for r in reversed(status.current_rounds) if "probabilities" in r.figures), None
     )
     canary = latest.get("canary") or latest.get("tasks")
-    return status_record(status, language) | {
-        "incidents": [
-            incident_record(each, incidents.findings_of(db, each.id), language)
-            for each in reversed(incidents.of_target(db, target_id)[-_MAX_INCIDENTS:])
-        ],
+    obstacle = standing_obstacle(context, target, status.last_rounds, now)
+    every, onset = incidents.of_target(db, target_id), status.ruling.onset
+    # However many notes have come since, what is open is shown.
+    listed = [e for e in every[:-_MAX_INCIDENTS] if e.resolved_at is None] + every[-_MAX_INCIDENTS:]
+    return standing_record(status, language) | {
+        "obstacle": obstacle and obstacle.record(language),
+        "timeline": timeline(db, target_id, onset.time if onset else None),
+        "incidents": [_with_evidence(db, each, now, language) for each in reversed(listed)],
         "rounds": [
             round_record(each, language)
             for each in reversed(rounds.of_target(db, target_id, _MAX_ROUNDS))
@@ -57,6 +71,26 @@ def target_page(db: Connection, target_id: int, now: float, language: Language) 
         "fingerprint": _fingerprint(db, target, current["words"]) if "words" in current else [],
         "candidates": naming.figures["probabilities"] if naming else {},
     }
+
+
+def _with_evidence(
+    db: Connection, incident: Incident, now: float, language: Language
+) -> dict[str, Any]:
+    def evidence(own: FindingRecord) -> dict[str, Any]:
+        finding, span = own.finding, (own.finding.onset.time, own.cleared_at or now)
+        # The checks of names and marks look at the answers to every probe.
+        probes = _ALL_PROBES if finding.what.params.get("is_probe") else [finding.source]
+        linked = timelines.faulty_rounds(db, own.target_id, probes, span, _ROUNDS_LINKED)
+        return onset_record(finding.onset) | {
+            "contrasts": contrasts(finding.what, language),
+            "rounds": list(map(mark_record, linked)),
+        }
+
+    findings = incidents.findings_of(db, incident.id)
+    record = incident_record(incident, findings, language)
+    for plain, own in zip(record["findings"], findings, strict=True):
+        plain |= evidence(own)
+    return record
 
 
 def _fingerprint(db: Connection, target: Target, latest: Round) -> list[dict[str, Any]]:
@@ -81,17 +115,3 @@ def _fingerprint(db: Connection, target: Target, latest: Round) -> list[dict[str
 def _shares(counts: Counter[str]) -> Counter[str]:
     """In per cent."""
     return Counter({name: round(100 * count / counts.total()) for name, count in counts.items()})
-
-
-def round_page(db: Connection, round_id: int, language: Language) -> dict[str, Any]:
-    if (round_ := rounds.get(db, round_id)) is None:
-        raise not_found("probe round")
-    [record] = targets.listed(db, [round_.target_id])
-    return round_record(round_, language) | {
-        "target_id": record.id,
-        "host": record.target.host,
-        "model": record.target.model,
-        "change_score": round_.change_score,
-        "candidates": round_.figures.get("probabilities", {}),
-        "turns": turn_records(round_, rounds.compared_with(db, record.target, round_)),
-    }

@@ -1,6 +1,6 @@
 """Something to tell a person, before it has a language. `messages` words it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -18,6 +18,15 @@ class Phrase:
 
     def given(self, **more: Any) -> "Phrase":
         return Phrase(self.code, {**self.params, **more})
+
+    def parts(self) -> "Iterator[Phrase]":
+        """Itself, and the phrases among its parameters, which are mappings once stored."""
+        yield self
+        for each in self.params.values():
+            if isinstance(each, Phrase):
+                yield from each.parts()
+            elif isinstance(each, Mapping) and each.keys() == {"code", "params"}:
+                yield from Phrase(**each).parts()
 
 
 def phrase(code: str, /, **params: Any) -> Phrase:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from servedby.core.steering import Directive
-from servedby.processes.pipe import Done, Lender, Start, Steer, Vitals, receive, send
+from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send
 from servedby.processes.speed import release_memory
 from servedby.proxy.outbox import Outbox
 
@@ -125,14 +125,16 @@ class Supervisor:
         assert process.stdin is not None
         with suppress(BrokenPipeError), process.stdin:
             send(process.stdin, start)
-            told, told_vitals = start.resolved, None
+            told, told_vitals, told_at = start.resolved, None, 0.0
             while process.returncode is None and not self._stopping.wait(_BATCH_S):
                 if (setup := self.setup).resolved is not told:
                     told = setup.resolved
                     send(process.stdin, setup)
                 vitals = Vitals(self._outbox.used_bytes, self.is_config_current, self.is_draining)
-                if vitals != told_vitals:
+                # Unchanged too: the worker serves the panel, which must know if we are frozen.
+                if vitals != told_vitals or time.monotonic() - told_at > HEARTBEAT_S:
                     send(process.stdin, told_vitals := vitals)
+                    told_at = time.monotonic()
                 if ready.is_set() and (items := self._outbox.take()):
                     send(process.stdin, items)
                     items.clear()

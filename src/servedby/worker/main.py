@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -66,7 +67,7 @@ type _Message = list[Capture | Gap] | Start | Vitals
 class _Worker:
     def __init__(self, start: Start, replies: IO[bytes]) -> None:
         self._replies, self._replying = replies, threading.Lock()
-        self._draining = False
+        self._vitals, self._heard_at = Vitals(0, True, False), time.monotonic()
         self._store = Store.of(start.config, start.data_dir)
         self._hasher = Hasher(start.data_dir.hash_secret())
         self._ingest = Ingest(self._store, self._hasher, start.config)
@@ -100,8 +101,12 @@ class _Worker:
             start.config_file,
             start.data_dir,
             start.proxy_url,
-            not self._draining,
+            not self._vitals.is_draining,
             start.resolved.admin_token,
+            self._vitals.is_config_current,
+            time.monotonic() - self._heard_at,
+            lambda target: target in self._keyring.routes(time.time()),
+            lambda target: self._keyring.trouble(target, time.time()),
         )
 
     async def run(self, messages: Iterator[_Message]) -> None:
@@ -127,10 +132,11 @@ class _Worker:
 
     def _take_in(self, messages: Iterator[_Message], loop: asyncio.AbstractEventLoop) -> None:
         for message in messages:
+            self._heard_at = time.monotonic()
             if isinstance(message, Vitals):
                 self._metrics.queue_bytes.set(message.queue_bytes)
                 self._metrics.reload_ok.set(message.is_config_current)
-                self._draining = message.is_draining
+                self._vitals = message
             elif isinstance(message, Start):
                 loop.call_soon_threadsafe(self._adopt, message)
             else:
@@ -202,6 +208,8 @@ class _Worker:
         round_, caller = probed.filed.round, probed.caller
         if probed.asked.is_key_rejected:
             self._keyring.note_rejected(caller.route.target)
+        elif probed.asked.answered:
+            self._keyring.note_accepted(caller.route.target)
         self._metrics.count_round(
             caller.route.target,
             round_.probe,

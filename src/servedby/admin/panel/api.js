@@ -3,9 +3,10 @@
 import catalogue from "./catalogue.js";
 
 export class Refusal extends Error {
-  constructor({ error, message }) {
+  constructor({ error, message, obstacle }) {
     super(message);
     this.code = error;
+    this.obstacle = obstacle;
   }
 }
 
@@ -17,11 +18,12 @@ export function hasToken() {
   return Boolean(sessionStorage.getItem("token"));
 }
 
-export async function send(path, body) {
+export async function send(path, body, signal) {
   const token = sessionStorage.getItem("token");
   const response = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
+    signal,
     headers: {
       "Accept-Language": catalogue.language,
       "Content-Type": "application/json",
@@ -33,6 +35,6 @@ export async function send(path, body) {
   throw new Refusal(await response.json().catch(() => plain));
 }
 
-export async function call(path, body) {
-  return (await send(path, body)).json();
+export async function call(path, body, signal) {
+  return (await send(path, body, signal)).json();
 }

@@ -1,27 +1,19 @@
-// The buttons that change something, and the notice that tells how it went.
+// The buttons that change something.
 
-import { Refusal, call, send } from "./api.js";
+import { call, send } from "./api.js";
 import { h } from "./dom.js";
-import { has, t } from "./words.js";
+import { closeNotice, obstacleParts, problemText, tell, warn } from "./notice.js";
+import { t } from "./words.js";
 
-const NOTICE_MS = 8000;
 const busy = new Set();
-let noticeTimer;
 
-export function problemText(error) {
-  if (!(error instanceof Refusal)) return t("error.offline");
-  return has(`error.${error.code}`) ? t(`error.${error.code}`) : error.message;
-}
-
-// `work` returns what to tell the user.
+// `work` returns what to tell the user, if anything.
 export async function perform(key, work) {
   if (busy.has(key)) return;
   busy.add(key);
+  closeNotice();
   dispatchEvent(new Event("stale"));
-  const notice = document.getElementById("notice");
-  notice.textContent = await work().catch(problemText);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => notice.replaceChildren(), NOTICE_MS);
+  await work().then(tell, (error) => warn(error.obstacle ? obstacleParts(error.obstacle) : h("p", problemText(error))));
   busy.delete(key);
   dispatchEvent(new Event("stale"));
 }
@@ -37,8 +29,9 @@ function button(label, key, work, { isPrimary = false, whileBusy = label } = {})
 
 export function probeButton(targetId, body = {}, label = "do.probe") {
   async function probe() {
-    const { rounds } = await call(`targets/${targetId}/probe`, body);
-    const outcomes = rounds.map((each) => `${t(`probe.${each.probe}`)}: ${t(`word.${each.outcome}`)}`);
+    const { rounds, obstacle } = await call(`targets/${targetId}/probe`, body);
+    if (obstacle) return warn(obstacleParts(obstacle));
+    const outcomes = rounds.map((each) => t("done.round", { probe: t(`probe.${each.probe}`), outcome: t(`word.${each.outcome}`) }));
     return t("done.probe", { outcomes: outcomes.join(" · ") });
   }
   return button(label, `probe ${targetId} ${JSON.stringify(body)}`, probe, { whileBusy: "probing" });
@@ -55,6 +48,15 @@ export function acceptButton(targetId, model) {
     await call(`targets/${targetId}/accept`, {});
     return t("done.accept");
   });
+}
+
+export function allowButton({ id, model }, served) {
+  async function allow() {
+    if (!confirm(t("allow.confirm", { model, served }))) return "";
+    await call(`targets/${id}/allow`, { served_model: served });
+    return t("done.allow", { model, served });
+  }
+  return button("do.allow", `allow ${id} ${served}`, allow);
 }
 
 export function mineButton(incidentId) {

@@ -49,22 +49,22 @@ export function lineChart({ title, series, ticks, format, alarmAt, spans = [] })
   return h("div.plot", chart);
 }
 
-// A row has a `label`, and one value for each of `colours`.
+// A row has a `label`, and one value for each of `colours`, unless it has a `colour` of its own.
 export function barChart(rows, { format, colours = [1], highest }) {
   const full = highest ?? (Math.max(...rows.flatMap(({ values }) => values)) || 1);
   const height = 14 / colours.length;
-  const bar = (value, index) => {
+  const bar = (colour) => (value, index) => {
     const box = { y: index * height, height: height - 1, rx: 2 };
     return [
       h("rect.track", { ...box, width: "100%" }),
-      h(`rect.bar.series-${colours[index]}`, { ...box, width: `${(100 * value) / full}%` }),
+      h(`rect.bar.series-${colour ?? colours[index]}`, { ...box, width: `${(100 * value) / full}%` }),
     ];
   };
   return h(
     "div.bars",
-    rows.map(({ label, values }) => [
+    rows.map(({ label, values, colour }) => [
       h("span", label),
-      h("svg.chart", { height: 14, "aria-hidden": true }, values.map(bar)),
+      h("svg.chart", { height: 14, "aria-hidden": true }, values.map(bar(colour))),
       h("span", values.map(format).join(" → ")),
     ]),
   );

@@ -36,12 +36,15 @@ function isSameThing(old, node) {
   return old.nodeName === node.nodeName && old.dataset?.key === node.dataset?.key;
 }
 
+// Whether a <details> is open.
+const isTheReaders = (attribute) => attribute === "open";
+
 function adopt(old, node) {
   for (const name of old.getAttributeNames()) {
-    if (!node.hasAttribute(name)) old.removeAttribute(name);
+    if (!node.hasAttribute(name) && !isTheReaders(name)) old.removeAttribute(name);
   }
   for (const { name, value } of node.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !isTheReaders(name)) old.setAttribute(name, value);
   }
   for (const name of LIVE_PROPERTIES) {
     if (name in node && old[name] !== node[name]) old[name] = node[name];

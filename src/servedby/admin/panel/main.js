@@ -1,16 +1,20 @@
 // Chooses the page by the address's fragment, and keeps it up to date.
 
 import { call, hasToken, useToken } from "./api.js";
-import { problemText } from "./buttons.js";
 import { h, update } from "./dom.js";
+import { isStale, noteAnswer, noteRequest, staleWarning } from "./freshness.js";
+import { closeNotice, problemText } from "./notice.js";
 import { compare } from "./page_compare.js";
 import { conversation, conversations } from "./page_conversations.js";
 import { overview } from "./page_overview.js";
+import { round } from "./page_round.js";
 import { settings } from "./page_settings.js";
-import { round, target } from "./page_target.js";
+import { target } from "./page_target.js";
 import { language, privacy, t } from "./words.js";
 
 const REFRESH_MS = 2000;
+// A connection that has died in silence would otherwise be waited on for good.
+const GIVE_UP_MS = 30_000;
 const TABS = ["overview", "conversations", "compare", "settings"];
 // A page shows the API's answer at its own path, unless another is given.
 const PAGES = [
@@ -23,8 +27,7 @@ const PAGES = [
   { pattern: /^/, tab: "overview", draw: overview, path: "overview" },
 ];
 
-let page, data, problem, timer;
-let latestRequest = 0;
+let page, data, problem, timer, latestRequest;
 
 function open() {
   const path = location.hash.slice(2);
@@ -36,9 +39,15 @@ function open() {
 
 async function refresh() {
   clearTimeout(timer);
-  const request = ++latestRequest;
-  const answer = await call(page.path).catch((error) => error);
+  latestRequest?.abort();
+  const request = (latestRequest = new AbortController());
+  const giveUp = setTimeout(() => request.abort(), GIVE_UP_MS);
+  noteRequest(draw);
+  const answer = await call(page.path, undefined, request.signal).catch((error) => error);
+  clearTimeout(giveUp);
   if (request !== latestRequest) return;
+  noteAnswer(answer);
+  dispatchEvent(new Event("answered"));
   problem = answer instanceof Error ? answer : undefined;
   if (!problem) [data, privacy.hidesTitles] = [answer, answer.hide_titles];
   if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
@@ -48,7 +57,7 @@ async function refresh() {
 function content() {
   if (problem?.code === "needs_token") return tokenForm();
   return [
-    problem && h("p.card.edged.warn", { role: "alert" }, problemText(problem)),
+    problem && !isStale() && h("p.card.edged.warn", { role: "alert" }, problemText(problem)),
     data ? page.draw(data) : !problem && h("p.soft", t("loading")),
   ];
 }
@@ -72,23 +81,28 @@ function tokenForm() {
 
 function draw() {
   const tab = (name) => h("a", { href: `#/${name}`, "aria-current": name === page.tab ? "page" : null }, t(`nav.${name}`));
-  const isOffline = problem && !problem.code;
   const header = h(
     "div",
     h("a.brand", { href: "#/overview" }, h("img", { src: "panel/icon.svg", alt: "", width: 26, height: 26 }), "servedby"),
     h("nav", TABS.map(tab)),
-    h(`span.live.badge.${isOffline ? "warn" : "calm"}`, t(isOffline ? "offline" : "live")),
+    h(`span.live.badge.${isStale() ? "warn" : "calm"}`, t(isStale() ? "offline" : "live")),
   );
-  update(document.getElementById("app"), [h("header", header), h("main", { tabindex: -1 }, content())]);
-  document.title = `${document.querySelector("h1")?.textContent ?? t(`nav.${page.tab}`)} · servedby`;
+  const main = h(isStale() ? "main.stale" : "main", { tabindex: -1 }, content());
+  update(document.getElementById("app"), [h("header", header), h("div.banner", staleWarning()), main]);
+  const heading = isStale() ? t("stale") : document.querySelector("h1")?.textContent;
+  document.title = `${heading ?? t(`nav.${page.tab}`)} · servedby`;
 }
 
 document.documentElement.lang = language;
 addEventListener("hashchange", () => {
+  closeNotice();
   open();
   scrollTo(0, 0);
   document.querySelector("main").focus({ preventScroll: true });
 });
-addEventListener("stale", () => refresh());
+addEventListener("stale", () => {
+  draw(); // So that a button shows that it is busy, even if the server never answers.
+  refresh();
+});
 addEventListener("visibilitychange", () => document.hidden || refresh());
 open();

@@ -1,17 +1,10 @@
-import { probeButton, resumeButton } from "./buttons.js";
-import { h } from "./dom.js";
-import {
-  badge, badges, basis, facts, finding, incidentCard, isInTrouble, modelName, onset, place, section, time, toneOf,
-} from "./parts.js";
-import { count, moment, t, usd } from "./words.js";
+// Is anything wrong, and where?
 
-const RING = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20";
-const ICONS = {
-  fine: `${RING}M7.5 12.5l3 3 6-7`,
-  suspicious: `${RING}M12 7v6M12 16.5v.5`,
-  downgraded: `${RING}M12 7v10M8 13l4 4 4-4`,
-  learning: `${RING}M12 7v5l3 2`,
-};
+import { allowButton, probeButton, resumeButton } from "./buttons.js";
+import { h } from "./dom.js";
+import { hero, headline, targetFacts } from "./hero.js";
+import { badges, finding, incidentCard, isInTrouble, modelName, onset, place, section, targetTone, toneOf } from "./parts.js";
+import { count, moment, t, usd } from "./words.js";
 
 export function overview(data) {
   const { targets, incidents, unobserved } = data;
@@ -19,7 +12,7 @@ export function overview(data) {
   // A target's card already says what the upstream is accused of.
   const others = incidents.filter(({ cause }) => cause !== "upstream");
   return [
-    hero(data),
+    answer(data),
     targets.length
       ? section(
           "targets",
@@ -32,47 +25,43 @@ export function overview(data) {
   ];
 }
 
-function hero({ status, probing, spent_usd_today, budget_usd }) {
+// The targets come worst first, so the first one speaks for all.
+function answer({ status, targets, probing, spent_usd_today, budget_usd }) {
   const spend = t("probing.on", { spent: usd(spent_usd_today), budget: usd(budget_usd) });
-  return h(
-    `div.hero.${toneOf(status)}`,
-    h("svg", { viewBox: "0 0 24 24", width: 52, height: 52, "aria-hidden": true }, h("path", { d: ICONS[status] })),
-    h(
-      "div",
-      h("h1", { "aria-live": "polite" }, t(`status.${status}`)),
-      h("p", t(`status.${status}.more`)),
-      h("p.soft", probing ? spend : h("a", { href: "#/settings" }, t("probing.off"))),
-    ),
+  const aboutProbes = h("p.soft", probing ? spend : h("a", { href: "#/settings" }, t("probing.off")));
+  const [worst, ...others] = targets;
+  if (!worst || !isInTrouble(worst)) {
+    return hero(toneOf(status), t(`status.${status}`), h("p", t(`status.${status}.more`)), aboutProbes);
+  }
+  const alsoWrong = others.filter(isInTrouble).length;
+  return hero(
+    targetTone(worst),
+    t(`word.${worst.verdict}`),
+    h("p.lead", headline(worst)),
+    h("p", onset(worst)),
+    h("p", h("a", { href: `#/targets/${worst.id}` }, t("status.next"))),
+    alsoWrong > 0 && h("p.soft", t("status.others", { n: count(alsoWrong) })),
+    aboutProbes,
   );
-}
-
-export function targetFacts(target) {
-  // A probe that saw nothing must not look like good news beside one that did.
-  const newestFirst = Object.values(target.probes).sort((a, b) => b.time.localeCompare(a.time));
-  const telling = isInTrouble(target) && newestFirst.find(({ outcome }) => outcome !== "invalid" && isInTrouble({ verdict: outcome }));
-  const last = telling || newestFirst[0];
-  const isBlind = isInTrouble(target) && last?.outcome === "match";
-  return facts([
-    ["requested", target.model],
-    ["served", target.served_model],
-    ["restsOn", basis(target)],
-    ["lastProbe", last && h("span.row", time(last.time), isBlind ? t("sawNothing") : badge(last.outcome))],
-    ["spend", t("spent", { usd: usd(target.probe_cost_usd_today), tokens: count(target.probe_tokens_today) })],
-  ]);
 }
 
 function targetCard(target) {
   const link = h("a", { href: `#/targets/${target.id}` }, modelName(target));
   return h(
-    `article.card.edged.stack.${toneOf(target.verdict)}`,
+    `article.card.edged.stack.${targetTone(target)}`,
     { "data-key": target.id },
     h(
       "div.row.apart",
       h("div", h("div.row", h("h3", link), badges(target)), h("p.soft", place(target))),
-      h("div.row", probeButton(target.id), target.steering.length > 0 && resumeButton(target.id)),
+      h(
+        "div.row",
+        probeButton(target.id),
+        target.substitutes.length === 1 && allowButton(target, target.substitutes[0]),
+        target.steering.length > 0 && resumeButton(target.id),
+      ),
     ),
+    isInTrouble(target) && h("div", finding(target.text), h("p.soft", onset(target))),
     targetFacts(target),
-    isInTrouble(target) && [finding(target.text), h("p.soft", onset(target))],
   );
 }
 

@@ -1,6 +1,7 @@
 import { call } from "./api.js";
 import { perform } from "./buttons.js";
 import { h } from "./dom.js";
+import { warn } from "./notice.js";
 import { section } from "./parts.js";
 import { has, t, usd } from "./words.js";
 
@@ -10,22 +11,17 @@ const CHOICES = {
   "probes.words.every": ["1h", "6h", "1d", "7d"],
   "probes.canary.every": ["6h", "1d", "7d"],
 };
-const RELOAD_MS = 3000;
-// What the user chose stands until the proxy has had time to reload.
+// What the user chose stands while it is being saved. After that, the page shows what is in force.
 const chosen = new Map();
 
 async function save(key, value) {
-  const choice = { value };
-  const forget = () => chosen.get(key) === choice && chosen.delete(key);
-  chosen.set(key, choice);
   try {
-    await call("settings", { [key]: value });
-  } catch (error) {
-    forget();
-    throw error;
+    const { notes } = await call("settings", { [key]: value });
+    return notes[key] ? warn(h("p", notes[key])) : t("done.saved");
+  } finally {
+    // The next answer shows it, and until then the control must not jump back.
+    addEventListener("answered", () => chosen.get(key) === value && chosen.delete(key), { once: true });
   }
-  setTimeout(forget, RELOAD_MS);
-  return t("done.saved");
 }
 
 function choiceName(choice) {
@@ -34,10 +30,13 @@ function choiceName(choice) {
   return key ? t(key, { n }) : choice;
 }
 
-export function settings({ values, channels, budget_usd }) {
+export function settings({ values, notes, channels, budget_usd }) {
   function setting(key) {
-    const value = chosen.get(key)?.value ?? values[key];
-    const change = (to) => perform(`${key} ${to}`, () => save(key, to));
+    const value = chosen.get(key) ?? values[key];
+    function change(to) {
+      chosen.set(key, to);
+      perform(`${key} ${to}`, () => save(key, to));
+    }
     const control = CHOICES[key]
       ? h(
           "select",
@@ -48,7 +47,7 @@ export function settings({ values, channels, budget_usd }) {
         )
       : h("input", { name: key, type: "checkbox", checked: value, onchange: ({ target }) => change(target.checked) });
     const more = h("span.soft", t(`${key}.more`, { budget: usd(budget_usd) }));
-    return h("label.setting", h("span", t(key), more), control);
+    return h("label.setting", h("span", t(key), more, notes[key] && h("span.note.warn", notes[key])), control);
   }
   const group = (title, keys, ...more) => section(title, h("div.card.stack", keys.map(setting), more));
   const names = channels.map(({ name }) => name).join(", ");

@@ -1,39 +1,59 @@
-import { acceptButton, probeButton, reportButton, resumeButton } from "./buttons.js";
+// Has it got worse, since when, and what do I do? The answers come first, and then the evidence.
+
+import { acceptButton, allowButton, probeButton, reportButton, resumeButton } from "./buttons.js";
 import { barChart, figure, legend, lineChart } from "./charts.js";
 import { h } from "./dom.js";
-import { targetFacts } from "./page_overview.js";
+import { headline, hero, targetFacts } from "./hero.js";
+import { obstacleParts } from "./notice.js";
 import {
-  badge, badges, finding, incidentList, canBeAccepted, modelName, onset, place, retryButton, roundList, table, toneOf,
+  badges, canBeAccepted, finding, incidentList, isInTrouble, modelName, onset, place, roundList, roundTone, section, targetTone,
 } from "./parts.js";
-import { decimal, has, moment, percent, t } from "./words.js";
+import { THEN_AND_NOW, candidates, timeline } from "./pictures.js";
+import { decimal, has, percent, t } from "./words.js";
 
 const MAX_DIMENSIONS = 5;
 
 export function target(data) {
-  const buttons = [
-    probeButton(data.id),
-    data.steering.length > 0 && resumeButton(data.id),
-    canBeAccepted(data) && acceptButton(data.id, modelName(data)),
-    reportButton(data.id),
-  ];
+  const isWrong = isInTrouble(data);
+  const open = data.incidents.filter(({ state }) => state === "open");
   return [
-    h(
-      `div.card.edged.stack.${toneOf(data.verdict)}`,
-      h("div", h("div.row", h("h1", modelName(data)), badges(data)), h("p.soft", place(data))),
-      targetFacts(data),
-      data.since && [finding(data.text), h("p.soft", onset(data))],
-      h("div.row", buttons),
+    hero(
+      targetTone(data),
+      headline(data),
+      isWrong && h("p.lead", onset(data)),
+      // An audit, or a single doubtful round, opens no incident that would say it.
+      isWrong && !open.some(({ cause }) => cause === "upstream") && finding(data.text),
+      h("p.row.soft", badges(data), place(data)),
     ),
-    incidentList(data.incidents.filter(({ state }) => state === "open")),
+    data.timeline && timeline(data.timeline, data.since, (round) => roundTone(round, data.since)),
+    incidentList(open, "incidents.now"),
+    isWrong && section("advice", h("div.card.stack.steps", steps(data))),
+    section(
+      "watch",
+      h("div.card.stack", targetFacts(data), !isWrong && h("div.row", probeButton(data.id), reportButton(data.id))),
+      data.obstacle && h("div.card.edged.stack.calm.obstacle", h("h3", t("obstacle")), obstacleParts(data.obstacle)),
+    ),
     h("div.grid", canaryChart(data.canary_trend), driftChart(data), candidates(data.candidates)),
     data.fingerprint.length > 0 && fingerprint(data.fingerprint),
-    roundList(data.id, data.rounds),
+    data.rounds.length > 0 && roundList(data.id, data.rounds, data.since),
     incidentList(data.incidents.filter(({ state }) => state !== "open"), "incidents.earlier"),
   ];
 }
 
+function steps(data) {
+  const model = modelName(data);
+  const step = (text, button) => h("div.step", h("p", text), button);
+  return [
+    data.steering.length > 0 && step(t(`advice.${data.steering[0]}`), resumeButton(data.id)),
+    step(t(data.severity === "critical" || data.evidence === "names" ? "advice.recheck" : "advice.confirm"), probeButton(data.id)),
+    step(t("advice.report"), reportButton(data.id)),
+    data.substitutes.map((served) => step(t("advice.allow", { model, served }), allowButton(data, served))),
+    canBeAccepted(data) && step(t("advice.accept"), acceptButton(data.id, model)),
+  ];
+}
+
 function canaryChart(rounds) {
-  if (!rounds.length) return figure("chart.canary", h("p.soft", t("chart.canary.empty")));
+  if (!rounds.length) return null;
   const points = (score) =>
     rounds.map((round) => [Date.parse(round.time), score(round)]).filter(([, value]) => value != null);
   const names = Object.keys(rounds.at(-1).dimensions ?? {}).slice(0, MAX_DIMENSIONS);
@@ -70,7 +90,7 @@ function driftChart({ drift, drift_trace: trace, incidents }) {
 }
 
 function fingerprint(cells) {
-  const colours = [5, 1];
+  const colours = THEN_AND_NOW;
   const bars = ({ answers }) =>
     barChart(
       answers.map(({ answer, baseline, recent }) => ({ label: answer, values: [baseline / 100, recent / 100] })),
@@ -82,37 +102,4 @@ function fingerprint(cells) {
     legend(["chart.baseline", "chart.recent"].map((label, index) => ({ label: t(label), colour: colours[index] }))),
     h("div.cells", cells.map((cell) => h("div.stack", h("p.soft", cell.prompt), bars(cell)))),
   );
-}
-
-function candidates(probabilities) {
-  const rows = Object.entries(probabilities).map(([label, value]) => ({ label, values: [value] }));
-  const chart = barChart(rows, { format: percent, highest: 1 });
-  return rows.length > 0 && figure("chart.candidates", chart, h("p.soft", t("chart.candidates.more")));
-}
-
-export function round(data) {
-  const usual = ({ baseline }) =>
-    Object.entries(baseline ?? {})
-      .sort(([, a], [, b]) => b - a)
-      .slice(0, 3)
-      .map(([answer, times]) => `${answer.slice(0, 40)} ×${times}`)
-      .join(", ");
-  const columns = [
-    ["round.asked", (turn) => turn.prompt.slice(0, 400)],
-    ["round.answered", (turn) => turn.answer.slice(0, 400)],
-    ["round.read", (turn) => turn.category.slice(0, 80)],
-    ["round.usual", usual],
-  ];
-  const link = h("a", { href: `#/targets/${data.target_id}` }, modelName(data));
-  return [
-    h(
-      `div.card.edged.stack.${toneOf(data.outcome)}`,
-      h("div.row", h("h1", t(`probe.${data.probe}`)), badge(data.outcome), retryButton(data.target_id, data)),
-      h("p.soft", link, ` · ${data.host} · ${moment(data.time)} · ${data.id}`),
-      finding(data.text),
-      data.change_score != null && h("p.soft", t("round.score", { score: decimal(data.change_score) })),
-    ),
-    candidates(data.candidates),
-    table(columns, data.turns),
-  ];
 }

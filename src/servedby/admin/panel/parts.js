@@ -2,6 +2,7 @@
 
 import { mineButton, probeButton } from "./buttons.js";
 import { h } from "./dom.js";
+import { contrasts, frequency } from "./pictures.js";
 import { count, has, masked, moment, t } from "./words.js";
 
 const TONES = {
@@ -21,17 +22,31 @@ export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "ba
 export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
 export const finding = (text) => h("p", masked(text));
 
+// A confirmed fault is red, whatever the verdict is called.
+export const targetTone = ({ verdict, severity }) => (severity === "critical" ? "bad" : toneOf(verdict));
+
+// A probe that saw nothing must not look like good news while something is wrong.
+export const hasMissed = ({ outcome, time }, since) => outcome === "match" && Date.parse(time) >= Date.parse(since);
+export const roundTone = (round, since) =>
+  hasMissed(round, since) || round.outcome === "invalid" ? "calm" : toneOf(round.outcome);
+export const missedBadge = () => h("span.badge.calm", t("sawNothing"));
+export const outcomeBadge = (round, since) => (hasMissed(round, since) ? missedBadge() : badge(round.outcome));
+
 // When the trouble began, and how much it has touched.
 export function onset({ since, since_estimated: isEstimate, affected }) {
   const estimate = affected?.unit === "rounds" ? "since.atLatest" : "since.about";
   const began = since && t(isEstimate ? estimate : "since", { time: moment(since) });
-  const share = affected && (affected.bad == null ? "affected.moved" : `affected.${affected.unit}`);
-  return [began, share && t(share, { bad: count(affected.bad), of: count(affected.of) })].filter(Boolean).join(" · ");
+  return [began, extent(affected)].filter(Boolean).join(" · ");
 }
 
-export function badges({ verdict, steering }) {
+function extent(affected) {
+  const key = affected && (affected.bad == null ? "affected.moved" : `affected.${affected.unit}`);
+  return key && t(key, { bad: count(affected.bad), of: count(affected.of) });
+}
+
+export function badges({ verdict, severity, steering }) {
   const inForce = steering.map((kind) => h(`span.badge.solid.${toneOf(kind)}`, t(`word.${kind}`)));
-  return h("span.row", verdict !== "halted" && badge(verdict), inForce);
+  return h("span.row", verdict !== "halted" && h(`span.badge.${targetTone({ verdict, severity })}`, t(`word.${verdict}`)), inForce);
 }
 
 export function basis({ verdict, evidence }) {
@@ -69,6 +84,7 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     withTarget && (incident.kind === "blind" ? incident.host : `${modelName(incident)} · ${incident.host}`),
     t(`cause.${incident.cause}`),
     isEvent ? start : when,
+    !isOpen && extent(incident.affected),
     requestId && t("incident.request", { id: requestId }),
     incident.acknowledged && t("incident.yours"),
   ];
@@ -77,11 +93,21 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     { "data-key": incident.id },
     h("div.row.apart", h("h3", t(`kind.${incident.kind}`)), badge(state)),
     incident.findings.length > 1
-      ? incident.findings.map(({ kind, text }) => h("div", h("p.soft", t(`kind.${kind}`)), finding(text)))
-      : finding(incident.text),
+      ? incident.findings.map((each) => h("div.stack.finding", h("h4", t(`kind.${each.kind}`)), finding(each.text), evidence(each)))
+      : [finding(incident.text), incident.findings.map(evidence)],
     h("p.soft", notes.filter(Boolean).join(" · ")),
     mayBeYours && h("div.row", mineButton(incident.id)),
   );
+}
+
+// Only a target's own page is given these.
+function evidence({ contrasts: figures, affected, rounds = [] }) {
+  const link = (round) => h("a", { href: `#/rounds/${round.id}` }, `${t(`probe.${round.probe}`)} ${moment(round.time)}`);
+  return [
+    contrasts(figures),
+    frequency(affected),
+    rounds.length > 0 && h("p.row.soft", t("incident.rounds", { n: rounds.length }), rounds.map(link)),
+  ];
 }
 
 export function incidentList(incidents, title = "incidents") {
@@ -93,12 +119,12 @@ export function retryButton(targetId, { outcome, probe, conversation }) {
   return outcome === "invalid" && probeButton(targetId, again, "do.retry");
 }
 
-export function roundList(targetId, rounds) {
+export function roundList(targetId, rounds, since) {
   const isLatest = (round) => rounds.find(({ probe }) => probe === round.probe) === round;
   const columns = [
     ["time", (round) => time(round.time)],
     ["probe", (round) => h("a", { href: `#/rounds/${round.id}` }, t(`probe.${round.probe}`))],
-    ["outcome", (round) => h("span.row", badge(round.outcome), isLatest(round) && retryButton(targetId, round))],
+    ["outcome", (round) => h("span.row", outcomeBadge(round, since), isLatest(round) && retryButton(targetId, round))],
     ["detail", (round) => masked(round.text)],
   ];
   return section("rounds", table(columns, rounds));

@@ -14,10 +14,12 @@ export function has(key) {
   return Object.hasOwn(words, key);
 }
 
-// A word that a later release adds reads as the API spells it.
+// A word that a later release adds reads as the API spells it. `{n|turn|turns}` follows `n`.
 export function t(key, values = {}) {
   const text = words[key] ?? en[key] ?? key.split(".").at(-1).replaceAll("_", " ");
-  return text.replace(/\{(\w+)\}/g, (_, name) => values[name] ?? "");
+  return text.replace(/\{(\w+)(?:\|([^|}]*)\|([^|}]*))?\}/g, (_, name, one, many) =>
+    one === undefined ? (values[name] ?? "") : String(values[name]) === "1" ? one : many,
+  );
 }
 
 // Accounts and conversations are named by twelve hexadecimal digits, in summaries too.

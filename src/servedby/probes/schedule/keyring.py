@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from servedby.config import Config
 from servedby.config.hosts import KnownHosts
@@ -22,6 +23,17 @@ from servedby.upstream.senders import CodexRoute
 _MAX_BORROWED_ROUTES = 100
 _MAX_CONVERSATIONS = 64
 _MAX_CONTEXT_BYTES = 128 * 2**20
+_MAX_TROUBLES = 1000
+
+
+class KeyTrouble(StrEnum):
+    """Why a target has no key to be probed with."""
+
+    NOT_SEEN = "not_seen"
+    NOT_LENT = "not_lent"
+    NOT_BORROWABLE = "not_borrowable"
+    PLAN = "plan"
+    REJECTED = "rejected"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +61,7 @@ class Keyring:
         self._lenders = Lenders(lenders, on_new_lender)
         self._borrowed: dict[Target, tuple[ApiRoute, float]] = {}
         self._conversations: dict[str, Conversation] = {}
+        self._troubles: dict[Target, KeyTrouble] = {}
         self._lock = threading.Lock()
         self.withheld: set[Target] = set()
         """Halted or rerouted: they look idle, and only probes can show their recovery."""
@@ -86,7 +99,10 @@ class Keyring:
         with self._lock:
             if is_on_a_plan(reading, host) and len(self.on_plans) < _MAX_BORROWED_ROUTES:
                 self.on_plans.add(exchange.target)
+            trouble = KeyTrouble.NOT_LENT if route else KeyTrouble.NOT_BORROWABLE
+            remember(self._troubles, exchange.target, trouble, _MAX_TROUBLES)
             if route and self._may_borrow(route, exchange.time):
+                del self._troubles[exchange.target]
                 self._borrow(route, exchange.time)
                 fork = fork_of(reading, route)
                 self._keep(Conversation(reading.exchange, fork, fork.anonymous()))
@@ -96,8 +112,26 @@ class Keyring:
     def note_rejected(self, target: Target) -> None:
         """The upstream no longer knows this target's key."""
         with self._lock:
+            remember(self._troubles, target, KeyTrouble.REJECTED, _MAX_TROUBLES)
             if borrowed := self._borrowed.get(target):
                 self._lenders.note_rejected(target.host, self._hasher(borrowed[0].credentials))
+
+    def note_accepted(self, target: Target) -> None:
+        """The upstream has answered a probe with this target's key."""
+        with self._lock:
+            self._troubles.pop(target, None)
+
+    def trouble(self, target: Target, now: float) -> KeyTrouble | None:
+        """None if it can be probed."""
+        if (known := self._troubles.get(target)) is KeyTrouble.REJECTED:
+            return known
+        if target in self.routes(now):
+            return None
+        if target in self.on_plans:
+            return KeyTrouble.PLAN
+        if known is KeyTrouble.NOT_LENT and target.account in self._settings.borrow_accounts:
+            return KeyTrouble.NOT_SEEN  # It has been listed since.
+        return known or KeyTrouble.NOT_SEEN
 
     def routes(self, now: float) -> dict[Target, Route]:
         """The configured targets, and the borrowed ones that an app used lately."""

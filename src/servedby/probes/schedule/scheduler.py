@@ -222,12 +222,14 @@ class Scheduler:
 
     async def _carry_out(self, order: Order, target: Target) -> None:
         round_ids: list[int] = []
-        for name in order.probes:
-            with self.surviving(f"The {name} probe of {target}"):
-                if start := await self._round(target, name, order.conversation, on_schedule=False):
-                    round_ids += filter(None, [(await start()).filed.round.id])
-        with self.surviving("Reporting on an order"):
-            await asyncio.to_thread(self._complete, order, round_ids)
+        try:
+            for name in order.probes:
+                with self.surviving(f"The {name} probe of {target}"):
+                    start = await self._round(target, name, order.conversation, on_schedule=False)
+                    round_ids += filter(None, [start and (await start()).filed.round.id])
+        finally:  # A reload cancels us, and whoever gave the order is still waiting.
+            with self.surviving("Reporting on an order"):
+                await asyncio.to_thread(self._complete, order, round_ids)
 
     def _complete(self, order: Order, round_ids: list[int]) -> None:
         with self.runner.store.write() as db:
