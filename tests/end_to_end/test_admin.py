@@ -1,6 +1,8 @@
 """The admin port's guards and API, without a browser."""
 
+import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from servedby.config import Config
 from servedby.worker.ingest import Ingest
 from tests.support import wire
+from tests.support.product import only_probes
 from tests.support.waiting import eventually
 
 
@@ -53,6 +56,22 @@ def test_bad_requests_get_a_reason(installation, proxy, upstream):
         *("bad_setting", "bad_setting", "bad_request", "bad_request"),
         *("not_found", "probing_off", "not_yours"),
     ]
+
+
+@pytest.mark.slow
+def test_a_reload_does_not_leave_a_probe_waiting(installation, watching, upstream):
+    installation.configure({"probes": only_probes()})
+    proxy = installation.serve(*watching)
+    proxy.chat(upstream)
+    eventually(lambda: proxy.api("targets/1").json().get("obstacle", "no target yet") is None)
+    upstream.answer = lambda _: lambda _: asyncio.Event().wait()
+
+    with ThreadPoolExecutor(1) as thread:
+        pressed = thread.submit(proxy.api, "targets/1/probe", {"only": "tokens"})
+        eventually(lambda: len(upstream.seen) > 1)
+        proxy.api("settings", {"hide_titles": True})
+
+        assert pressed.result().json()["obstacle"]["code"] == "nothing_run"
 
 
 def test_conversations_come_in_pages_each_with_its_own_verdict(installation, store, proxy):

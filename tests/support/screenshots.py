@@ -1,6 +1,7 @@
 """Photographs every page of the panel into a folder, in both languages and at both widths.
 
-More arguments choose among the pictures, by the start of their names.
+More arguments choose among the pictures, by the start of their names. Chinese needs a font,
+such as Debian's fonts-wqy-microhei.
 """
 
 import sys
@@ -20,8 +21,6 @@ LOOKS = {
     "phone": _PHONE,
     "phone-zh": _PHONE | {"locale": "zh-CN"},
 }
-_WITH_BASELINES = ["words", "logprobs", "canary", "tokens", "numbers", "protocol"]
-_WITHOUT = ["floor", "self_report", "picture", "context"]
 
 
 def paths_of(proxy):
@@ -58,10 +57,7 @@ def main(folder, *wanted):
         closing(Installation(Path(home))) as installation,
         closing(Upstream()) as upstream,
     ):
-        before, after = _WITH_BASELINES * 6, _WITH_BASELINES * 3 + _WITHOUT
-        troubles.swap_behind_the_name(installation, upstream, before, after)
-        traffic = (troubles.intermittent_downgrade, troubles.shorter_answers, troubles.other_habits)
-        troubles.feed(installation, *(each() for each in traffic))
+        troubles.make_all(installation, upstream)
         photograph(installation.serve("--probe"), folder, wanted or "")
         report = installation.invoke("report", "--format", "html").stdout
         (folder / "report.html").write_text(report)

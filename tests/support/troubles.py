@@ -3,13 +3,12 @@
 import random
 import time
 from contextlib import closing
-from dataclasses import replace
 
 from servedby.core.hashing import Hasher
 from servedby.demo.provider import CHEAPER, GENUINE, answer_key
 from servedby.store import Store
 from tests.support import wire
-from tests.support.agents import WEAKER, Agent
+from tests.support.agents import CRUDE, Agent
 from tests.support.chats import Chatter, Clock
 from tests.support.models import Endpoint
 from tests.support.probing import Prober
@@ -21,7 +20,7 @@ SUBSTITUTE, HEALTHY = "claude-haiku-4-5", "deepseek-v4-pro"
 _RELAY = "https://relay.example.com/v1/chat/completions"
 
 
-def swap_behind_the_name(installation, upstream, before, after):
+def _swap_behind_the_name(installation, upstream, before, after):
     """Only probes see it. `before` and `after` name the rounds to run. Probing is left off."""
     right, rng = answer_key(Hasher(installation.secret)), random.Random(1)
 
@@ -45,14 +44,7 @@ def swap_behind_the_name(installation, upstream, before, after):
     installation.configure({})
 
 
-def feed(installation, *streams):
-    installation.data_dir.mkdir(exist_ok=True)
-    with closing(Store(installation.data_dir / "servedby.db")) as store:
-        for captures in streams:
-            Pipeline(store).feed(*captures)
-
-
-def intermittent_downgrade():
+def _intermittent_downgrade():
     """Every fourth of the last 40 answers. Another host stays healthy."""
     rng, start = random.Random(1), time.time() - 7500
     for step in range(120):
@@ -73,15 +65,26 @@ def intermittent_downgrade():
             )
 
 
-def shorter_answers():
+def _shorter_answers():
     users = Chatter(clock=Clock(60, time.time() - 300 * 60))
     yield from users.captures(200)
     users.sentences = 3
     yield from users.captures(80)
 
 
-def other_habits():
-    agent = Agent(clock=Clock(20, time.time() - 1000 * 20))
-    yield from agent.captures(700)
-    agent.habits = replace(WEAKER, reasoning_tokens=agent.habits.reasoning_tokens)
-    yield from agent.captures(250)
+def _other_habits():
+    agent = Agent(clock=Clock(20, time.time() - 200 * 20), keeps_history=True, turns=50)
+    yield from agent.captures(170)
+    agent.habits = CRUDE
+    yield from agent.captures(15)
+
+
+def make_all(installation, upstream):
+    """Every kind of probe that needs no bank or file has a round."""
+    with_baselines = ["words", "logprobs", "canary", "numbers", "protocol", "tokens"]
+    after = with_baselines[:3] * 3 + ["floor", "self_report", "picture", "context"]
+    before = with_baselines * 3 + with_baselines[:3] * 3
+    _swap_behind_the_name(installation, upstream, before, after + with_baselines[3:])
+    with closing(Store(installation.data_dir / "servedby.db")) as store:
+        for traffic in (_intermittent_downgrade, _shorter_answers, _other_habits):
+            Pipeline(store).feed(*traffic())

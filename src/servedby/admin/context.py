@@ -22,6 +22,7 @@ class AdminContext:
     proxy_url: str | None
     is_ready: bool
     admin_token: str | None = field(repr=False)
+    config_loaded_at: float
     is_config_current: bool
     """False if the proxy refused the last reload."""
     proxy_silent_s: float

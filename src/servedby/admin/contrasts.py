@@ -51,6 +51,13 @@ def _of_habits(params: _Params) -> Iterator[_Contrast]:
         yield _Contrast(label, change["usual"], change["count"] / change["turns"], "share")
 
 
+def _of_words(params: _Params) -> Iterator[_Contrast]:
+    if changed := params["changed"]:
+        yield _Contrast(
+            phrase("contrast.words"), params["questions"], params["questions"] - changed
+        )
+
+
 _READERS: dict[str, _Reader] = {
     "drift.output": _of_output,
     "drift.habits": _of_habits,
@@ -63,6 +70,7 @@ _READERS: dict[str, _Reader] = {
     "context.lowered": _pair("context", "before", "limit"),
     "context.advertised": _pair("context", "before", "tokens"),
     "canary.scores": _pair("canary", unit="share"),
+    "words.different": _of_words,
     "logprobs.odds": _pair("odds", unit="share"),
     "numbers.different": _pair("numbers", unit="share"),
     "tokens.different": _pair("tokens"),

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from servedby.admin.context import AdminContext
-from servedby.config.editing import get_key
 from servedby.config.probes import Budget
 from servedby.core.exchange import Target
 from servedby.core.phrases import Language, Phrase, phrase
@@ -70,6 +69,7 @@ def obstacle_met(
 
 
 def _spent_budget(context: AdminContext, latest: Iterable[Round], now: float) -> Obstacle | None:
+    budget = context.config.probes.budget
     newest_first = sorted(latest, key=lambda each: -each.time)
     limits = (
         part.params["limit"]
@@ -77,11 +77,13 @@ def _spent_budget(context: AdminContext, latest: Iterable[Round], now: float) ->
         if each.problem and utc_day(each.time) == utc_day(now)
         for part in each.problem.parts()
         if part.code == "problem.daily_budget"
+        # One that has been changed since may no longer be in the way.
+        if part.params.get("amount") == getattr(budget, part.params["limit"])
     )
     if (limit := next(limits, None)) is None:
         return None
     key = f"probes.budget.{limit}"
-    amount, hours = get_key(context.config, key), int((DAY_S - now % DAY_S) // 3600) + 1
+    amount, hours = getattr(budget, limit), int((DAY_S - now % DAY_S) // 3600) + 1
     what = phrase("unprobed.budget", limit=limit, amount=amount, hours=hours)
     raised = max(2 * amount, getattr(Budget(), limit))
     return Obstacle("budget", what, _setting(key, str(raised)))

@@ -28,8 +28,8 @@ SETTINGS = (
 """No others: a key that names a command or an address would hand the machine to this port."""
 _POLL_S = 0.1
 _RELOAD_LIMIT_S = 30.0
-# A proxy that had refused its file before gives no sign when it does so again.
-_REFUSED_AGAIN_S = 3.0
+# The reload that we see, made or refused, may be an earlier one than ours.
+_SETTLING_S = 2.0
 
 
 def settings(context: AdminContext, language: Language) -> dict[str, Any]:
@@ -51,9 +51,15 @@ def notes(context: AdminContext) -> dict[str, Phrase]:
         return found  # Saving says what is wrong with the file.
     for key in SETTINGS:
         if get_key(saved, key) != get_key(context.config, key):
-            is_flag = key == "probes.enabled" and context.config.probes.enabled
+            is_flag = key == "probes.enabled" and _is_loaded(context) and not saved.probes.enabled
             found[key] = phrase("note.flag") if is_flag else why_not_loaded(context)
     return found
+
+
+def _is_loaded(context: AdminContext) -> bool:
+    path = context.config_file
+    is_edited = path.exists() and path.stat().st_mtime > context.config_loaded_at
+    return context.is_config_current and not is_edited
 
 
 def why_not_loaded(context: AdminContext) -> Phrase:
@@ -91,17 +97,21 @@ def check_keys(keys: Collection[str]) -> None:
 
 
 async def save(context: Callable[[], AdminContext], changes: Mapping[str, Any]) -> bool:
-    """Write the file, and return whether the proxy has then loaded it."""
+    """Write the file, and return whether the changes have then come into force."""
     before = context()
     try:
         await asyncio.to_thread(set_keys, before.config_file, changes, check_desktop)
     except SetupError as error:
         raise refusal(400, "bad_setting", str(error)) from None
     before.data_dir.request_reload()
-    asked_at = time.monotonic()
-    while (now := context()).config is before.config:
-        limit_s = _RELOAD_LIMIT_S if now.is_config_current else _REFUSED_AGAIN_S
-        if time.monotonic() - asked_at > limit_s:
+    saved = await asyncio.to_thread(saved_config, before)
+    # An entry of `models.allow` cannot be asked for until it is there.
+    keys = [key if key in SETTINGS else "models" for key in changes]
+    deadline = time.monotonic() + _RELOAD_LIMIT_S
+    while any(get_key(context().config, key) != get_key(saved, key) for key in keys):
+        if context().config is not before.config or not context().is_config_current:
+            deadline = min(deadline, time.monotonic() + _SETTLING_S)
+        if time.monotonic() > deadline:
             return False
         await asyncio.sleep(_POLL_S)
     return True

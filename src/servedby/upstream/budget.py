@@ -67,7 +67,8 @@ class DailyWallet:
                 None if enrolling else _exceeded(own, daily, "target")
             )
             if limit:
-                raise BudgetSpentError(phrase("problem.daily_budget", limit=limit))
+                what = phrase("problem.daily_budget", limit=limit, amount=getattr(budget, limit))
+                raise BudgetSpentError(what)
             spend.add(db, day, self.target_id, amount, enrolling=enrolling)
 
         def settle(actual: Spend) -> None:

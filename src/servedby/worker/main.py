@@ -89,7 +89,7 @@ class _Worker:
 
     def _adopt(self, start: Start) -> None:
         """Borrowed keys, conversations and counters outlive a reload."""
-        self._start = start
+        self._start, self._adopted_at = start, time.time()
         self._keyring.configure(start.config, start.resolved.routes)
         self._ingest.configure(start.config)
         self._has_new_config.set()
@@ -103,10 +103,11 @@ class _Worker:
             start.proxy_url,
             not self._vitals.is_draining,
             start.resolved.admin_token,
-            self._vitals.is_config_current,
-            time.monotonic() - self._heard_at,
-            lambda target: target in self._keyring.routes(time.time()),
-            lambda target: self._keyring.trouble(target, time.time()),
+            config_loaded_at=self._adopted_at,
+            is_config_current=self._vitals.is_config_current,
+            proxy_silent_s=time.monotonic() - self._heard_at,
+            holds_key=lambda target: target in self._keyring.routes(time.time()),
+            key_trouble=lambda target: self._keyring.trouble(target, time.time()),
         )
 
     async def run(self, messages: Iterator[_Message]) -> None:

@@ -21,12 +21,14 @@ export function hero(tone, title, ...content) {
   );
 }
 
-export function headline({ verdict, evidence, kind, ...target }) {
+export function headline({ verdict, evidence, kind, affected, ...target }) {
   const model = modelName(target);
   if (verdict === "suspicious" && kind && !SIGNS_OF_A_SWAP.includes(kind)) {
     return t("answer.fault", { model, kind: t(`kind.${kind}`) });
   }
-  return t([`answer.${verdict}.${evidence}`, `answer.${verdict}`].find(has), { model });
+  const answer = t([`answer.${verdict}.${evidence}`, `answer.${verdict}`].find(has), { model });
+  const comesAndGoes = evidence === "names" && affected?.bad < affected?.of;
+  return comesAndGoes ? t("answer.atTimes", { answer }) : answer;
 }
 
 export function targetFacts(target) {
@@ -37,7 +39,7 @@ export function targetFacts(target) {
   const outcome = isInTrouble(target) && last?.outcome === "match" ? missedBadge() : last && badge(last.outcome);
   return facts([
     ["requested", target.model],
-    ["served", target.served_model],
+    ["served", [...new Set([target.served_model, ...target.substitutes])].filter(Boolean).join(", ") || null],
     ["restsOn", basis(target)],
     ["lastProbe", last && h("a.row", { href: `#/rounds/${last.id}` }, time(last.time), outcome)],
     ["spend", t("spent", { usd: usd(target.probe_cost_usd_today), tokens: count(target.probe_tokens_today) })],

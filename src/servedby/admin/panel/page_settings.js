@@ -47,7 +47,7 @@ export function settings({ values, notes, channels, budget_usd }) {
         )
       : h("input", { name: key, type: "checkbox", checked: value, onchange: ({ target }) => change(target.checked) });
     const more = h("span.soft", t(`${key}.more`, { budget: usd(budget_usd) }));
-    return h("label.setting", h("span", t(key), more, notes[key] && h("span.note.warn", notes[key])), control);
+    return h("label.setting", h("span", t(key), more, notes[key] && !chosen.has(key) && h("span.note.warn", notes[key])), control);
   }
   const group = (title, keys, ...more) => section(title, h("div.card.stack", keys.map(setting), more));
   const names = channels.map(({ name }) => name).join(", ");

@@ -6,7 +6,8 @@ import { h } from "./dom.js";
 import { headline, hero, targetFacts } from "./hero.js";
 import { obstacleParts } from "./notice.js";
 import {
-  badges, canBeAccepted, finding, incidentList, isInTrouble, modelName, onset, place, roundList, roundTone, section, targetTone,
+  badges, basis, canBeAccepted, finding, incidentList, isInTrouble, modelName, onset, place, roundList, roundTone,
+  section, targetTone,
 } from "./parts.js";
 import { THEN_AND_NOW, candidates, timeline } from "./pictures.js";
 import { decimal, has, percent, t } from "./words.js";
@@ -20,14 +21,14 @@ export function target(data) {
     hero(
       targetTone(data),
       headline(data),
-      isWrong && h("p.lead", onset(data)),
+      isWrong ? h("p.lead", onset(data)) : h("p", basis(data)),
       // An audit, or a single doubtful round, opens no incident that would say it.
       isWrong && !open.some(({ cause }) => cause === "upstream") && finding(data.text),
       h("p.row.soft", badges(data), place(data)),
     ),
     data.timeline && timeline(data.timeline, data.since, (round) => roundTone(round, data.since)),
     incidentList(open, "incidents.now"),
-    isWrong && section("advice", h("div.card.stack.steps", steps(data))),
+    isWrong && section("advice", h("div.card.stack", steps(data))),
     section(
       "watch",
       h("div.card.stack", targetFacts(data), !isWrong && h("div.row", probeButton(data.id), reportButton(data.id))),
@@ -100,6 +101,6 @@ function fingerprint(cells) {
     "chart.fingerprint",
     h("p.soft", t("chart.fingerprint.more")),
     legend(["chart.baseline", "chart.recent"].map((label, index) => ({ label: t(label), colour: colours[index] }))),
-    h("div.cells", cells.map((cell) => h("div.stack", h("p.soft", cell.prompt), bars(cell)))),
+    h("div.cells", cells.map((cell) => h("div.stack", h("p.soft.quoted", cell.prompt), bars(cell)))),
   );
 }

@@ -93,12 +93,14 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     { "data-key": incident.id },
     h("div.row.apart", h("h3", t(`kind.${incident.kind}`)), badge(state)),
     incident.findings.length > 1
-      ? incident.findings.map((each) => h("div.stack.finding", h("h4", t(`kind.${each.kind}`)), finding(each.text), evidence(each)))
+      ? incident.findings.map((each) => h("div.stack.finding", subheading(each, incident), finding(each.text), evidence(each)))
       : [finding(incident.text), incident.findings.map(evidence)],
     h("p.soft", notes.filter(Boolean).join(" · ")),
     mayBeYours && h("div.row", mineButton(incident.id)),
   );
 }
+
+const subheading = ({ kind }, incident) => kind !== incident.kind && h("h4", t(`kind.${kind}`));
 
 // Only a target's own page is given these.
 function evidence({ contrasts: figures, affected, rounds = [] }) {

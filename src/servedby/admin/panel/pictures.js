@@ -6,6 +6,7 @@ import { count, decimal, moment, percent, t } from "./words.js";
 
 const LANE_HEIGHT = 18;
 const ANSWERS_HEIGHT = 44;
+const SMALL_SHARE = 0.1;
 export const THEN_AND_NOW = [5, 1];
 
 // Two bars for each figure that a finding tells of.
@@ -13,10 +14,11 @@ export function contrasts(list = []) {
   function pair({ label, before, after, unit, compared_with: reference }) {
     const sides = reference ? [reference, t("chart.here")] : [t("chart.before"), t("chart.now")];
     const rows = [before, after].map((value, side) => ({ label: sides[side], values: [value], colour: THEN_AND_NOW[side] }));
-    const scale = unit === "share" ? { format: percent, highest: 1 } : { format: decimal };
+    const highest = Math.max(before, after) > SMALL_SHARE ? 1 : SMALL_SHARE;
+    const scale = unit === "share" ? { format: percent, highest } : { format: decimal };
     return h("div.stack.contrast", h("p.soft", label), barChart(rows, scale));
   }
-  return list.length > 0 && h("div.cells", list.map(pair));
+  return list.length > 0 && h("div.cells.wide", list.map(pair));
 }
 
 // A fault that comes and goes.
@@ -28,11 +30,12 @@ export function frequency(affected) {
     { label: t("chart.unaffected"), values: [of - bad], colour: 5 },
   ];
   const label = t("chart.frequency", { share: percent(bad / of) });
-  return h("div.cells", h("div.stack.contrast", h("p.soft", label), barChart(rows, { format: count, highest: of })));
+  return h("div.cells.wide", h("div.stack.contrast", h("p.soft", label), barChart(rows, { format: count, highest: of })));
 }
 
 // One lane for the answers, and one for each probe. `toneOfRound` colours a round.
 export function timeline({ start, end, slots, answers, rounds }, since, toneOfRound) {
+  if (!rounds.length && !answers.some(({ misnamed, broken }) => misnamed || broken)) return null;
   const width = 100 / slots;
   const box = (slot, y, height) => ({ x: `${slot * width}%`, width: `${0.85 * width}%`, y, height, rx: 1.5 });
   const onset = (Date.parse(since) - Date.parse(start)) / (Date.parse(end) - Date.parse(start));
