@@ -14,8 +14,11 @@ export function addressWith(changes) {
   return withQuery(location.hash.split("?")[0], { ...choices(), ...changes });
 }
 
+let timer;
+
 // The page stays as it is, with its focus, until the new answer comes.
-export function choose(changes) {
+export function choose(changes, { waitMs = 0 } = {}) {
   history.replaceState(null, "", addressWith(changes));
-  dispatchEvent(new Event("stale"));
+  clearTimeout(timer);
+  timer = setTimeout(() => dispatchEvent(new Event("stale")), waitMs);
 }

@@ -12,7 +12,6 @@ const [MAX_WORDS, MAX_CHARS] = [6, 200];
 const TYPING_MS = 200;
 const period = periodChoice("when", ["any", "hour", "morning", "today", "yesterday", "week"]);
 
-let typingTimer;
 let older = {};
 let shown = { rows: [] };
 
@@ -36,7 +35,6 @@ export async function loadConversations(call) {
 }
 
 addEventListener("hashchange", () => {
-  clearTimeout(typingTimer);
   [older, shown] = [{}, { rows: [] }];
 });
 
@@ -61,10 +59,7 @@ function showNew() {
 }
 
 function searchField() {
-  function oninput({ target }) {
-    clearTimeout(typingTimer);
-    typingTimer = setTimeout(() => choose({ q: target.value, before: null }), TYPING_MS);
-  }
+  const oninput = ({ target }) => choose({ q: target.value, before: null }, { waitMs: TYPING_MS });
   const placeholder = t(privacy.hidesTitles ? "conversations.hint.hidden" : "conversations.hint");
   return h(
     "div.choice.wide",
