@@ -70,11 +70,11 @@ def test_traffic_findings_are_counted_and_drawn_before_and_after(browser, proxy)
 
         paths = paths_of(proxy)
         page.goto(f"{proxy.admin_url}/#/{paths[f'target-{troubles.TERSE}']}")
-        lengths = re.compile(r"Before[45]\d\dNow[12]\d\d")
+        lengths = re.compile(r"Before[45]\d\dAfter[12]\d\d")
         expect(bars(page, "Characters in an average answer")).to_have_text(lengths)
 
         page.goto(f"{proxy.admin_url}/#/{paths[f'target-{troubles.AGENT}']}")
-        expect(bars(page, "it showed thinking")).to_have_text("Before100%Now0%")
+        expect(bars(page, "it showed thinking")).to_have_text("Before100%After0%")
 
 
 def test_every_kind_of_round_reads_as_words_in_both_languages(proxy):

@@ -80,6 +80,25 @@ def test_a_key_that_replaces_the_first_is_borrowed_and_a_neighbours_is_not(end):
     assert app.borrowed() == ["new"]
 
 
+def test_it_knows_why_a_target_has_no_key():
+    app = App()
+    used = [
+        app.uses("first"),
+        app.uses("second"),
+        app.uses("mistyped", status=401),
+        app.uses("sk-cp-plan"),
+        app.uses(
+            "eyJhbGciOiJub25lIn0.eyJzdWIiOiJtZSJ9.c2ln", "https://other.example/v1/chat/completions"
+        ),
+    ]
+
+    def troubles(now):
+        return [app.keyring.trouble(each, now) for each in used]
+
+    assert troubles(app.now) == [None, "not_lent", "rejected", "plan", "not_borrowable"]
+    assert troubles(app.now + 2 * DAY_S)[0] == "not_seen"
+
+
 def test_a_passing_401_or_anothers_hands_nothing_over():
     app = App()
     app.uses("first")

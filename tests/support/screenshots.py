@@ -49,6 +49,18 @@ def photograph(proxy, folder, wanted):
                     page.reload()
                     page.locator("main:not(.stale) h1").wait_for()
                     page.screenshot(path=folder / f"{name}-{look}.png", full_page=True)
+                if "mishaps".startswith(wanted):
+                    _have_mishaps(page, proxy)
+                    page.screenshot(path=folder / f"mishaps-{look}.png")
+
+
+def _have_mishaps(page, proxy):
+    """A probe is refused, and then the server falls silent."""
+    page.goto(f"{proxy.admin_url}/#/overview")
+    page.locator("article button").first.click()
+    page.locator("#notice .card").wait_for()
+    page.route("**/api/**", lambda route: route.abort())
+    page.locator(".banner .card").wait_for()
 
 
 def main(folder, *wanted):

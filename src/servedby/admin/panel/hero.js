@@ -13,6 +13,9 @@ const ICONS = {
 };
 const SIGNS_OF_A_SWAP = ["model_mismatch", "fingerprint_changed", "canary_regression", "output_drift"];
 
+// A doubt that has made no finding has no kind.
+export const isAboutASwap = ({ kind }) => !kind || SIGNS_OF_A_SWAP.includes(kind);
+
 export function hero(tone, title, ...content) {
   return h(
     `div.hero.${tone}`,
@@ -23,7 +26,7 @@ export function hero(tone, title, ...content) {
 
 export function headline({ verdict, evidence, kind, affected, ...target }) {
   const model = modelName(target);
-  if (verdict === "suspicious" && kind && !SIGNS_OF_A_SWAP.includes(kind)) {
+  if (verdict === "suspicious" && !isAboutASwap({ kind })) {
     return t("answer.fault", { model, kind: t(`kind.${kind}`) });
   }
   const answer = t([`answer.${verdict}.${evidence}`, `answer.${verdict}`].find(has), { model });

@@ -6,10 +6,11 @@ import { finding, hasMissed, modelName, outcomeBadge, retryButton, roundTone, se
 import { THEN_AND_NOW, candidates, contrasts } from "./pictures.js";
 import { count, decimal, moment, percent, t } from "./words.js";
 
-const MAX_CHARS = 300;
+const MAX_PROMPT_CHARS = 700;
+const MAX_ANSWER_CHARS = 300;
 const OPEN_UP_TO = 8;
 
-const shortened = (text) => (text.length > MAX_CHARS ? `${text.slice(0, MAX_CHARS - 80)} … ${text.slice(-75)}` : text);
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 80)} … ${text.slice(-75)}` : text);
 
 export function round(data) {
   const unusual = data.turns.filter((turn) => turn.stands_out);
@@ -43,10 +44,10 @@ export function round(data) {
 function turnRow({ prompt, answer, reading, usual, usual_answer: usualAnswer, odds }) {
   // A one-word answer is its own reading.
   const side = (label, read, said) =>
-    h("div", h("p.soft", t(label)), h("p", read), said && said !== read && h("blockquote", shortened(said)));
+    h("div", h("p.soft", t(label)), h("p", read), said && said !== read && h("blockquote", shortened(said, MAX_ANSWER_CHARS)));
   return h(
     "div.turn",
-    h("div", h("p.soft", t("round.asked")), h("p.quoted", shortened(prompt))),
+    h("div", h("p.soft", t("round.asked")), h("p.quoted", shortened(prompt, MAX_PROMPT_CHARS))),
     usual && side("round.usual", usual, usualAnswer),
     side("round.answered", reading, answer),
     odds.length > 0 && oddsChart(odds, Boolean(usual)),

@@ -3,7 +3,7 @@
 import { acceptButton, allowButton, probeButton, reportButton, resumeButton } from "./buttons.js";
 import { barChart, figure, legend, lineChart } from "./charts.js";
 import { h } from "./dom.js";
-import { headline, hero, targetFacts } from "./hero.js";
+import { headline, hero, isAboutASwap, targetFacts } from "./hero.js";
 import { obstacleParts } from "./notice.js";
 import {
   badges, basis, canBeAccepted, finding, incidentList, isInTrouble, modelName, onset, place, roundList, roundTone,
@@ -43,10 +43,11 @@ export function target(data) {
 
 function steps(data) {
   const model = modelName(data);
+  const isInDoubt = isAboutASwap(data) && data.severity !== "critical" && data.evidence !== "names";
   const step = (text, button) => h("div.step", h("p", text), button);
   return [
     data.steering.length > 0 && step(t(`advice.${data.steering[0]}`), resumeButton(data.id)),
-    step(t(data.severity === "critical" || data.evidence === "names" ? "advice.recheck" : "advice.confirm"), probeButton(data.id)),
+    step(t(isInDoubt ? "advice.confirm" : "advice.recheck"), probeButton(data.id)),
     step(t("advice.report"), reportButton(data.id)),
     data.substitutes.map((served) => step(t("advice.allow", { model, served }), allowButton(data, served))),
     canBeAccepted(data) && step(t("advice.accept"), acceptButton(data.id, model)),

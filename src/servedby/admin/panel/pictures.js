@@ -12,7 +12,7 @@ export const THEN_AND_NOW = [5, 1];
 // Two bars for each figure that a finding tells of.
 export function contrasts(list = []) {
   function pair({ label, before, after, unit, compared_with: reference }) {
-    const sides = reference ? [reference, t("chart.here")] : [t("chart.before"), t("chart.now")];
+    const sides = reference ? [reference, t("chart.here")] : [t("chart.before"), t("chart.after")];
     const rows = [before, after].map((value, side) => ({ label: sides[side], values: [value], colour: THEN_AND_NOW[side] }));
     const highest = Math.max(before, after) > SMALL_SHARE ? 1 : SMALL_SHARE;
     const scale = unit === "share" ? { format: percent, highest } : { format: decimal };
@@ -66,7 +66,8 @@ export function timeline({ start, end, slots, answers, rounds }, since, toneOfRo
       { ...box(round.slot, 0, LANE_HEIGHT), onclick: () => location.assign(`#/rounds/${round.id}`) },
       h("title", `${moment(round.time)}: ${t(`word.${round.outcome}`)}`),
     );
-  const probes = [...new Set(rounds.map(({ probe }) => probe))];
+  const alarming = rounds.filter((each) => ["warn", "bad"].includes(toneOfRound(each)));
+  const probes = [...new Set([...alarming, ...rounds].map(({ probe }) => probe))];
   const hasRound = (...tones) => rounds.some((each) => tones.includes(toneOfRound(each)));
   const keys = [
     [5, "timeline.answers", answers.length],

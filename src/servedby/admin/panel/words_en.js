@@ -37,7 +37,7 @@ export default {
   advice: "What you can do",
   "advice.halt": "Its requests are being refused, as you set up. You can let them through while the incident stays open.",
   "advice.reroute": "Its requests go to your fallback. You can send them here again while the incident stays open.",
-  "advice.confirm": "This is not confirmed yet. More probes may confirm it, or clear it.",
+  "advice.confirm": "This is not confirmed yet. Probes can confirm it. If it passes, the incident closes by itself.",
   "advice.recheck": "See whether it still goes on. The incident closes by itself once answers are right again.",
   "advice.report": "If you did not expect this, send the provider the evidence. Until it is fixed, use another endpoint for work that matters.",
   "advice.allow": "If {served} is meant to answer for {model}, allow it.",
@@ -134,7 +134,7 @@ export default {
 
   "chart.canary": "Canary score",
   "chart.before": "Before",
-  "chart.now": "Now",
+  "chart.after": "After",
   "chart.here": "Here",
   "chart.frequency": "It comes and goes: {share} of the answers since it began",
   "chart.affected": "Affected",

@@ -37,7 +37,7 @@ export default {
   advice: "你可以怎么做",
   "advice.halt": "按照你的设置，它的请求正被拦截。你可以先放行，事件仍会保留。",
   "advice.reroute": "它的请求正转往备用模型。你可以先改回来，事件仍会保留。",
-  "advice.confirm": "这一点尚未确认。再探测几轮，或可确认或排除。",
+  "advice.confirm": "这一点尚未确认。探测可以帮助确认；如果问题消失，事件会自动关闭。",
   "advice.recheck": "看看问题是否仍在。回答恢复正常后，事件会自动关闭。",
   "advice.report": "如果这不是你预期的，请把证据发给服务商。修复之前，重要的工作请改用其他端点。",
   "advice.allow": "如果本来就该由 {served} 替 {model} 应答，可以允许它。",
@@ -134,7 +134,7 @@ export default {
 
   "chart.canary": "基准题得分",
   "chart.before": "之前",
-  "chart.now": "现在",
+  "chart.after": "之后",
   "chart.here": "此端点",
   "chart.frequency": "时有时无：开始以来有 {share} 的回答受影响",
   "chart.affected": "受影响",
