@@ -2,7 +2,11 @@
 
 import re
 
+import tomllib
+from pathlib import Path
+
 import pytest
+from servedby import messages
 from jinja2 import Environment, nodes
 
 from servedby.checks.drift import baseline
@@ -41,6 +45,12 @@ def test_every_code_in_the_source_is_in_the_catalogue():
 
     assert len(calls) > 100
     assert {prefixes[function] + code for function, code in calls} - entries().keys() == set()
+
+
+def test_no_file_hides_an_entry_of_another():
+    files = Path(messages.__file__).parent.glob("*.toml")
+
+    assert sum(len(tomllib.loads(each.read_text("utf-8"))) for each in files) == len(entries())
 
 
 def test_the_whole_vocabulary_has_its_words():

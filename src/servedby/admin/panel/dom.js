@@ -1,7 +1,7 @@
 // Builds elements, in which every string stays text, and updates the page in place.
 
 const SVG_TAGS = new Set(["svg", "path", "line", "rect", "circle", "polyline", "text", "title"]);
-const LIVE_PROPERTIES = ["onclick", "onchange", "onsubmit", "checked", "selected"];
+const LIVE_PROPERTIES = ["onclick", "onchange", "oninput", "onsubmit", "checked", "selected"];
 
 // `spec` is a tag with its classes, such as "p.soft". The attributes may be left out.
 export function h(spec, ...rest) {
@@ -36,12 +36,15 @@ function isSameThing(old, node) {
   return old.nodeName === node.nodeName && old.dataset?.key === node.dataset?.key;
 }
 
+// Whether a <details> is open.
+const isTheReaders = (attribute) => attribute === "open";
+
 function adopt(old, node) {
   for (const name of old.getAttributeNames()) {
-    if (!node.hasAttribute(name)) old.removeAttribute(name);
+    if (!node.hasAttribute(name) && !isTheReaders(name)) old.removeAttribute(name);
   }
   for (const { name, value } of node.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !isTheReaders(name)) old.setAttribute(name, value);
   }
   for (const name of LIVE_PROPERTIES) {
     if (name in node && old[name] !== node[name]) old[name] = node[name];

@@ -74,7 +74,7 @@ class Facts(ProbeKind):
         if year != NO_YEAR or is_refusal(answer) or _UNSURE.search(answer):
             return year
         if reading.reply.is_cut_off:
-            raise UnusableError("cut_off")
+            raise UnusableError("no_year")
         # Some relays answer "Your quota is used up" with status 200.
         subject = re.findall(r"\w{5,}", self.cells[cell].prompt.lower())
         if not any(word in answer.lower() for word in subject):
