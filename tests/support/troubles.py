@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import closing
+from dataclasses import replace
 
 from servedby.core.hashing import Hasher
 from servedby.demo.provider import CHEAPER, GENUINE, answer_key
@@ -86,5 +87,7 @@ def make_all(installation, upstream):
     before = with_baselines * 3 + with_baselines[:3] * 3
     _swap_behind_the_name(installation, upstream, before, after + with_baselines[3:])
     with closing(Store(installation.data_dir / "servedby.db")) as store:
-        for traffic in (_intermittent_downgrade, _shorter_answers, _other_habits):
-            Pipeline(store).feed(*traffic())
+        Pipeline(store).feed(*_intermittent_downgrade())
+        for traffic in (_shorter_answers, _other_habits):
+            # The README shows these, and must accuse no real host.
+            Pipeline(store).feed(*(replace(each, url=_RELAY) for each in traffic()))

@@ -43,7 +43,8 @@ async function refresh() {
   const request = (latestRequest = new AbortController());
   const giveUp = setTimeout(() => request.abort(), GIVE_UP_MS);
   noteRequest(draw);
-  const answer = await call(page.path, undefined, request.signal).catch((error) => error);
+  const get = (path) => call(path, undefined, request.signal);
+  const answer = await get(page.path).catch((error) => error);
   clearTimeout(giveUp);
   if (request !== latestRequest) return;
   noteAnswer(answer);
