@@ -1,14 +1,13 @@
 """The catalogue is whole, and Chinese reaches the reader."""
 
 import re
-
 import tomllib
 from pathlib import Path
 
 import pytest
-from servedby import messages
 from jinja2 import Environment, nodes
 
+from servedby import messages
 from servedby.checks.drift import baseline
 from servedby.core.phrases import phrase
 from servedby.core.words import (
