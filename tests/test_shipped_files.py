@@ -110,3 +110,11 @@ def test_the_panel_has_every_word_in_both_languages():
         return {key: sorted(re.findall(r"\{\w+\}", value)) for key, value in entries}
 
     assert words("zh") == words("en")
+
+
+def test_no_file_holds_what_a_merge_left_undecided():
+    """No linter reads the panel's scripts, and the browser's tests are skipped without one."""
+    folders = [ROOT / "src", ROOT / "docs"]
+    paths = [path for each in folders for path in each.rglob("*.*") if path.is_file()]
+
+    assert [path for path in paths if re.search(rb"(?m)^(<{7}|>{7}) ", path.read_bytes())] == []

@@ -45,11 +45,7 @@ async function refresh() {
   const giveUp = setTimeout(() => request.abort(), GIVE_UP_MS);
   noteRequest(draw);
   const get = (path) => call(path, undefined, request.signal);
-<<<<<<< HEAD
   const answer = await (page.load?.(get) ?? get(page.path)).catch((error) => error);
-=======
-  const answer = await get(page.path).catch((error) => error);
->>>>>>> target
   clearTimeout(giveUp);
   if (request !== latestRequest) return;
   noteAnswer(answer);
