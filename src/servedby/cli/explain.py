@@ -13,6 +13,7 @@ from servedby.cli.output import Column, console, local_time, print_json, print_t
 from servedby.cli.rounds import print_rounds
 from servedby.core.errors import SetupError
 from servedby.reports.records import round_record, turn_records
+from servedby.verdicts.judge import is_seconded
 
 if TYPE_CHECKING:
     from servedby.store import Connection
@@ -61,7 +62,13 @@ def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool
         screen.print(told("finding", finding=each.finding, seen=seen, ended=ended), style="bold")
         if told(each.finding.sentence) not in told(incident.what):
             screen.print(f"  {told(each.finding.sentence)}")
-        screen.print(f"  {told('basis', finding=each.finding, figures=each.finding.what.params)}")
+        basis = told(
+            "basis",
+            finding=each.finding,
+            figures=each.finding.what.params,
+            is_seconded=is_seconded(each.finding, (other.finding for other in findings)),
+        )
+        screen.print(f"  {basis}")
     if probed:
         screen.print("\n" + told("probes_meanwhile"), style="bold")
         print_rounds(probed)

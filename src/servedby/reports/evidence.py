@@ -20,7 +20,7 @@ from servedby.reports.conclusion import conclusion, shares
 from servedby.reports.document import Block, Bullets, Heading, Paragraph, Table, masked
 from servedby.reports.examples import Example
 from servedby.store.audits import AuditRecord
-from servedby.verdicts.judge import SIGNS_OF_A_SWAP
+from servedby.verdicts.judge import SIGNS_OF_A_SWAP, is_seconded
 
 _MAX_QUOTED_CHARS = 120
 _BARS = "▁▂▃▄▅▆▇█"
@@ -157,7 +157,6 @@ class Writer:
     def _findings(self, findings: Sequence[Finding]) -> Block:
         if self.in_brief:
             return Bullets([say(each.sentence, self.language) for each in findings])
-        sources = {each.source for each in findings if each.kind in SIGNS_OF_A_SWAP}
         rows = [
             [
                 say(each.sentence, self.language),
@@ -166,7 +165,7 @@ class Writer:
                     "strength",
                     finding=each,
                     figures=each.what.params,
-                    is_seconded=each.source in sources and len(sources) > 1,
+                    is_seconded=is_seconded(each, findings),
                 ),
             ]
             for each in findings

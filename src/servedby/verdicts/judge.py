@@ -108,6 +108,12 @@ def judge(
     return Ruling(ruling.verdict, ruling.evidence, ruling.detail, ruling.onset, groups)
 
 
+def is_seconded(finding: Finding, findings: Iterable[Finding]) -> bool:
+    """A detector that sees other answers has seen the swap too."""
+    sources = {each.source for each in findings if each.kind in SIGNS_OF_A_SWAP}
+    return finding.source in sources and len(sources) > 1
+
+
 def _is_confirmed(finding: Finding) -> bool:
     """On its own. The upstream's word against itself needs nothing more."""
     is_strong = finding.strength in (Strength.REPEATED, Strength.DECISIVE)
