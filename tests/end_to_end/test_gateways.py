@@ -83,6 +83,22 @@ def test_a_coding_plan_is_left_alone_and_the_user_is_told(installation, watching
     assert (result.exit_code, "coding plan" in result.stderr, len(upstream.seen)) == (3, True, 1)
 
 
+@pytest.mark.slow
+def test_probe_now_says_why_it_left_a_second_key_out(installation, watching, upstream):
+    installation.configure({"probes": only_probes(tokens={"enabled": True}, mode="nudge")})
+    proxy = installation.serve(*watching)
+    for key in (wire.KEY, "sk-second-0123456789abcdef"):
+        proxy.chat(upstream, key=key)
+    first, second = (row["account"] for row in installation.logged(2))
+
+    result = installation.invoke("probe", "now")
+
+    assert first in result.stdout
+    reason, command = result.stderr.splitlines()
+    assert f"account {second}, was not probed. Probes at this host are paid for with" in reason
+    assert command == f"""  servedby config set probes.borrow_accounts '["{second}"]'"""
+
+
 @pytest.mark.parametrize("source", ["borrowed", "file"])
 def test_a_rotated_key_is_picked_up_without_a_restart(installation, watching, upstream, source):
     def use(key):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from servedby.admin.context import AdminContext
+from servedby.config import Config
 from servedby.config.probes import Budget
 from servedby.core.exchange import Target
 from servedby.core.phrases import Language, Phrase, phrase
@@ -48,9 +49,16 @@ def key_obstacle(context: AdminContext, target: Target) -> Obstacle | None:
     # With replicas, another may hold the key.
     if trouble is None or (trouble is KeyTrouble.NOT_SEEN and context.config.database):
         return None
+    return obstacle_of(trouble, context.config, target)
+
+
+def obstacle_of(trouble: KeyTrouble, config: Config, target: Target) -> Obstacle:
+    senders = [each.sender for each in config.targets if each.sender and each.model == target.model]
+    if senders and trouble in (KeyTrouble.PLAN, KeyTrouble.NOT_BORROWABLE):
+        return Obstacle(trouble, phrase("unprobed.sent_through", sender=senders[0]))
     if trouble is not KeyTrouble.NOT_LENT:
         return Obstacle.plain(trouble)
-    probes = context.config.probes
+    probes = config.probes
     what = phrase("unprobed.not_lent", borrows_any=probes.borrow_keys)
     accounts = json.dumps([*probes.borrow_accounts, target.account])
     return Obstacle(trouble, what, _setting("probes.borrow_accounts", accounts))

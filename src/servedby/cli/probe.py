@@ -26,11 +26,13 @@ from servedby.core.rounds import FORK
 from servedby.core.times import DAY_S
 from servedby.core.words import PROBE_NAMES, ProbeOutcome
 from servedby.reports.records import round_record
+from servedby.text.markup import printable
 
 if TYPE_CHECKING:
     from servedby.config import Config
+    from servedby.core.phrases import Phrase
     from servedby.core.rounds import Round
-    from servedby.store import Store
+    from servedby.store import Connection, Store
     from servedby.upstream.routes import Route
 
 _ACTIVE_HOURS = 8
@@ -66,10 +68,9 @@ def now(
     key. So does a conversation.
     """
     from servedby.probes.schedule.ordering import order_rounds
-    from servedby.store import unprobed
     from servedby.upstream.configured import configured_route
 
-    config = load_config()
+    config, began_at = load_config(), time.time()
     routes = [configured_route(entry, os.environ, endpoints.hasher()) for entry in config.targets]
     with opened_store() as store:
         if conversation and not dry_run:
@@ -86,17 +87,14 @@ def now(
             rounds = asyncio.run(_run_here(store, config, routes, own, only))
             rounds += asyncio.run(order_rounds(store, others, names, None))
         with store.read() as db:
-            reasons = {
-                told(why)
-                for t, why in unprobed.of_all(db).items()
-                if why and t.is_among(host, model)
-            }
+            reasons = _why_unprobed(db, config, began_at)
+    probed = {each for each, _ in rounds}
+    notes = [
+        note for each, note in reasons.items() if each.is_among(host, model) and each not in probed
+    ]
+    for note in notes if rounds else [told("nothing_probed", is_explained=bool(notes)), *notes]:
+        click.echo(note, err=True)
     if not rounds:
-        no_key = (
-            "No running proxy holds the key or the conversation: start "
-            "`servedby serve --probe`, and let the app make a request."
-        )
-        click.echo(f"Nothing was probed. {' '.join(reasons) or no_key}", err=True)
         sys.exit(EXIT_NO_CONCLUSION)
     if as_json:
         print_json(
@@ -110,6 +108,22 @@ def now(
         if any(each.outcome is ProbeOutcome.INVALID for _, each in rounds):
             click.echo(told("retry"))
     sys.exit(exit_code([each.outcome for _, each in rounds]))
+
+
+def _why_unprobed(db: "Connection", config: "Config", ordered_at: float) -> dict[Target, str]:
+    from servedby.admin.obstacles import obstacle_of
+    from servedby.probes.schedule.keyring import KeyTrouble
+    from servedby.store import unprobed
+
+    def note(target: Target, why: "Phrase", command: str | None = None) -> str:
+        line = printable(told("not_probed", target=target, why=why))
+        return f"{line}\n  {command}" if command else line
+
+    notes = {target: note(target, why) for target, why in unprobed.of_all(db).items() if why}
+    for target, code in unprobed.declined(db, ordered_at).items():
+        obstacle = obstacle_of(KeyTrouble(code), config, target)
+        notes[target] = note(target, obstacle.what, obstacle.command)
+    return notes
 
 
 def _target_of(store: "Store", conversation: str) -> Target:

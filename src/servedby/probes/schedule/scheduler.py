@@ -17,7 +17,7 @@ from servedby.core.words import PROBE_NAMES
 from servedby.messages import say
 from servedby.probes.forks import probe_fork
 from servedby.probes.rounds import Probed, RoundRunner
-from servedby.probes.schedule.keyring import Keyring
+from servedby.probes.schedule.keyring import Keyring, KeyTrouble
 from servedby.probes.schedule.leasing import Leases
 from servedby.probes.schedule.pacing import Schedule, until_new_budget_s
 from servedby.store import StoreUnavailableError, incidents, orders, states, targets, unprobed
@@ -52,6 +52,7 @@ class Scheduler:
     rng: random.Random
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_CONCURRENT_ROUNDS))
     _leases: Leases = field(init=False)
+    _declined: set[tuple[int, Target]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._leases = Leases(self.runner.store)
@@ -220,12 +221,19 @@ class Scheduler:
             waiting = orders.waiting(db)
             by_id = {each.id: each.target for each in targets.listed(db)} if waiting else {}
         routes, conversations = self.keyring.routes(time.time()), self.keyring.conversations()
-        taken = []
+        taken, declined = [], set()
         for order in waiting:
             target = by_id[order.target_id]
             if order.conversation in conversations if order.conversation else target in routes:
                 with self.runner.store.write() as db:
                     taken += [(order, target)] if orders.take(db, order.id) else []
+            elif trouble := self.keyring.trouble(target, time.time()):
+                declined.add((order.id, target))
+                # A replica that has not seen the key must not speak for one that has.
+                if (order.id, target) not in self._declined and trouble is not KeyTrouble.NOT_SEEN:
+                    with self.runner.store.write() as db:
+                        unprobed.decline(db, target, trouble, time.time())
+        self._declined = declined
         return taken
 
     async def _carry_out(self, order: Order, target: Target) -> None:
