@@ -13,6 +13,7 @@ from tests.support import wire
 from tests.support.browser import chromium, opened
 from tests.support.history import Agent
 from tests.support.traffic import Pipeline
+from tests.support.waiting import eventually
 
 HOUR_S = 3600
 MARKUP = '<img src=x onerror="alert(1)"><b>'
@@ -172,6 +173,31 @@ def test_the_page_searches_on_until_it_has_looked_at_everything(browser, install
     with opened(browser, installation.serve().admin_url) as page:
         page.goto(f"{page.url}#/conversations?q=aider")
         expect(page.locator(".talk")).to_contain_text("aider 0.86.1")
+
+
+def test_a_long_search_is_not_taken_for_a_frozen_server_but_silence_is(browser, proxy):
+    with opened(browser, proxy.admin_url) as page:
+        page.clock.install(time=0)
+        page.clock.pause_at(3600)
+        held = []
+        page.route("**/api/conversations?*", lambda route: held.append(route))
+
+        def next_request():
+            # Playwright runs handlers only while it is being called.
+            eventually(lambda: page.evaluate("true") and held)
+            return held.pop()
+
+        page.goto(f"{proxy.admin_url}/#/conversations?q=aider")
+        route = next_request()
+        for before in range(10, 0, -1):
+            page.clock.run_for(4000)
+            route.fulfill(json={"conversations": [], "before": before})
+            route = next_request()
+            assert page.inner_text(".live") == "Live"
+
+        page.clock.run_for(7000)
+        expect(page.locator(".live")).to_have_text("Out of date")
+        route.abort()
 
 
 @pytest.mark.slow

@@ -18,8 +18,12 @@ export function noteRequest(onOverdue) {
   }, PATIENCE_MS);
 }
 
-export function noteAnswer(answer) {
+export function noteProgress() {
   timer = clearTimeout(timer);
+}
+
+export function noteAnswer(answer) {
+  noteProgress();
   isOverdue = false;
   const isFailure = answer instanceof Error && !["needs_token", "not_found"].includes(answer.code);
   failure = isFailure ? answer : undefined;

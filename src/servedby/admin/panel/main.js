@@ -2,7 +2,7 @@
 
 import { call, hasToken, useToken } from "./api.js";
 import { h, update } from "./dom.js";
-import { isStale, noteAnswer, noteRequest, staleWarning } from "./freshness.js";
+import { isStale, noteAnswer, noteProgress, noteRequest, staleWarning } from "./freshness.js";
 import { closeNotice, problemText } from "./notice.js";
 import { compare, loadComparison } from "./page_compare.js";
 import { conversation } from "./page_conversation.js";
@@ -42,11 +42,15 @@ async function refresh() {
   clearTimeout(timer);
   latestRequest?.abort();
   const request = (latestRequest = new AbortController());
-  const giveUp = setTimeout(() => request.abort(), GIVE_UP_MS);
-  noteRequest(draw);
-  const get = (path) => call(path, undefined, request.signal);
+  // A page may need many requests, as a search does, and each answer is a sign of life.
+  async function get(path) {
+    const giveUp = setTimeout(() => request.abort(), GIVE_UP_MS);
+    noteRequest(draw);
+    const part = await call(path, undefined, request.signal).finally(() => clearTimeout(giveUp));
+    noteProgress();
+    return part;
+  }
   const answer = await (page.load?.(get) ?? get(page.path)).catch((error) => error);
-  clearTimeout(giveUp);
   if (request !== latestRequest) return;
   noteAnswer(answer);
   dispatchEvent(new Event("answered"));
