@@ -126,7 +126,8 @@ def _read_year(turn: ProbeTurn, usual: _Usual) -> _Read:
     def word(year: str) -> Phrase:
         return phrase("turn.no_year") if year == NO_YEAR else verbatim(year)
 
-    return _counted(word, turn, usual, False)
+    is_another = bool(usual) and turn.category not in (*usual, NO_YEAR)
+    return _counted(word, turn, usual, is_another)
 
 
 def _read_logprobs(turn: ProbeTurn, usual: _Usual) -> _Read:

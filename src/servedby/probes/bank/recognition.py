@@ -16,6 +16,7 @@ from servedby.probes.bank.knowledge import Knowledge, Years
 from servedby.probes.bank.naming import naming
 from servedby.probes.floor.levels import is_a_flagship
 from servedby.stats.splits import Answers
+from servedby.store.rounds import REFERENCE_ANSWERS
 from servedby.text.years import NO_YEAR
 
 _LEANING, _CLEAR, _BEYOND_DOUBT = 4.0, 7.0, 15.0
@@ -41,7 +42,9 @@ class Recognition:
 
     def result(self) -> Comparison:
         result = self._of_listed() if self._entry else self._of_unlisted()
-        return replace(result, figures={"leads": self._best_leads})
+        known = self._own if self._entry else {}
+        usual = {cell: {known[cell]: 1} for cell in self.answers if cell in known}
+        return replace(result, figures={"leads": self._best_leads, REFERENCE_ANSWERS: usual})
 
     def after_rewording(self) -> Comparison:
         """Of answers to questions that nobody has published, where the public ones fit too well."""

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from servedby.config.probes import Probes
 from servedby.core.comparisons import Comparison, Same, TooLittle
@@ -20,6 +20,7 @@ from servedby.probes.kinds.words import Words, word_question
 from servedby.probes.wording import Wording
 from servedby.stats.splits import Answers
 from servedby.store.banks import Bank, BankPrompt
+from servedby.store.rounds import REFERENCE_ANSWERS
 from servedby.text.answers import first_word
 
 WORD_CELLS = 20
@@ -63,6 +64,7 @@ class BankProbe(ProbeKind):
         self, baseline: Tallies, rounds: Sequence[Answers], log_threshold: float
     ) -> Comparison:
         result = self.namer.name(self.requested, passes_of(rounds[-1]))
+        result = replace(result, figures={**result.figures, REFERENCE_ANSWERS: self._usual_words})
         if isinstance(result, Same) and not self.is_whole(rounds[-1]):
             return too_few_answers()
         # Whoever gives one answer to everything could be anyone.
@@ -72,6 +74,13 @@ class BankProbe(ProbeKind):
             if is_varied or not isinstance(result, Same)
             else TooLittle(phrase("audit.cannot_tell"))
         )
+
+    @property
+    def _usual_words(self) -> dict[str, dict[str, int]]:
+        """The requested model's. Its lists of numbers are too long to keep with every round."""
+        bank, listed = self.namer.bank, self.namer.listed_as(self.requested)
+        own = bank.models[listed[0]] if listed and bank.kind == "words" else {}
+        return {name: own[cell] for name in self.cells if (cell := name.partition("/")[2]) in own}
 
 
 def build(settings: Probes, wording: Wording) -> BankProbe:
