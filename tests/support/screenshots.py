@@ -25,9 +25,9 @@ LOOKS = {
 
 def paths_of(proxy):
     targets = {each["model"]: each for each in proxy.api("overview").json()["targets"]}
-    conversations = proxy.api("conversations").json()["conversations"]
+    conversations = proxy.api(f"conversations?q={troubles.SUBSTITUTE}").json()["conversations"]
     downgraded = next(each for each in conversations if each["verdict"] == "downgraded")
-    rounds = targets[troubles.SWAPPED]["probes"]
+    rounds = targets[troubles.SWAPPED]["probes"] | targets[troubles.BANKED]["probes"]
     return {
         "overview": "",
         **{f"target-{model}": f"targets/{each['id']}" for model, each in targets.items()},
@@ -35,6 +35,7 @@ def paths_of(proxy):
         "conversations": "conversations",
         "conversation": f"conversations/{downgraded['id']}",
         "compare": "compare",
+        "compare-slower": f"compare?target={targets[troubles.SLOWER]['id']}",
         "settings": "settings",
     }
 
