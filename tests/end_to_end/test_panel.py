@@ -5,16 +5,18 @@ import random
 import re
 import shlex
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aiohttp import web
 from playwright.sync_api import expect
 
-from tests.support import wire
+from tests.support import troubles, wire
 from tests.support.browser import chromium, opened
 from tests.support.models import Endpoint
 from tests.support.product import only_probes
+from tests.support.traffic import Pipeline
 from tests.support.waiting import eventually
 
 MODEL, CHEAP = "gpt-6-astra", "gpt-5.6-luna"
@@ -293,6 +295,32 @@ def test_a_setting_is_in_force_once_saved_or_says_why_not(browser, installation)
         path.write_text(path.read_text() + "log_json: true\n")
         assert not choose("hide_titles", True, "needs a restart")
         expect(page.locator("label", has_text="Hide accounts")).to_contain_text("needs a restart")
+
+
+def test_a_warning_that_blames_no_upstream_is_not_called_fine(browser, installation, store):
+    Pipeline(store).feed(wire.capture(time=time.time()), *troubles.other_labels())
+
+    with opened(browser, installation.serve().admin_url) as page:
+        expect(page.locator(".hero.warn")).to_contain_text("Cause unknown")
+        expect(page.locator("article").first).to_contain_text("needs a look")
+        page.get_by_role("link", name="See the evidence").click()
+        expect(page.locator(".hero.warn h1")).to_contain_text(f"{troubles.LABELS} needs a look")
+
+        button(page, "Accept as the new baseline").click()
+        expect(page.locator(".hero.good")).to_be_visible()
+        page.get_by_role("link", name="Overview").click()
+        expect(page.locator("h1")).to_have_text("Fine")
+
+
+def test_a_client_that_strays_is_not_called_fine(browser, installation, store):
+    expecting = Pipeline(store, models={"expect": [{"model": MODEL}]})
+    request, answer = wire.chat_request(CHEAP), wire.chat_answer(CHEAP)
+    expecting.feed(*(wire.capture(request, answer, time=time.time()) for _ in range(5)))
+
+    with opened(browser, installation.serve().admin_url) as page:
+        expect(page.locator(".hero.warn")).to_contain_text("Caused by the client")
+        button(page, "That was me").click()
+        expect(page.locator("h1")).to_have_text("Fine")
 
 
 def test_a_frozen_server_makes_the_page_say_that_it_is_out_of_date(browser, proxy, upstream):

@@ -79,14 +79,36 @@ def test_traffic_findings_are_counted_and_drawn_before_and_after(browser, proxy)
 
 def test_every_kind_of_round_reads_as_words_in_both_languages(proxy):
     paths = [path for name, path in paths_of(proxy).items() if name.startswith("round-")]
-    assert len(paths) == 10
+    assert len(paths) == 13
     for path in paths:
         english, chinese = (
             proxy.api(path, **{"Accept-Language": each}).json() for each in ("en", "zh")
         )
         for one, other in zip(english["turns"], chinese["turns"], strict=True):
             assert not re.search(r"[{}]|\d\.00", f"{one['reading']} {one['usual']}")
-            assert english["probe"] == "words" or not other["reading"].isascii()
+            assert english["probe"] in ("words", "bank", "facts") or not other["reading"].isascii()
+
+
+def test_a_banks_round_shows_what_the_requested_model_says(proxy):
+    paths = paths_of(proxy)
+    words, facts = (proxy.api(paths[f"round-{each}"]).json() for each in ("bank", "facts"))
+
+    read = {(each["usual"], each["reading"], each["stands_out"]) for each in words["turns"]}
+    assert read == {("teal (20 of 20)", "blue", True)}
+    assert f"{sum(each['stands_out'] for each in facts['turns'])} of those differ" in facts["text"]
+
+
+def test_a_card_explains_its_two_counts_and_a_conversation_names_its_substitute(browser, proxy):
+    paths = paths_of(proxy)
+    with opened(browser, proxy.admin_url) as page:
+        page.goto(f"{proxy.admin_url}/#/{paths[f'target-{troubles.BROKEN}']}")
+        both = re.compile(r"10 of 19 answers.*up to the last bad answer.*10 of 20 answers")
+        expect(page.locator("article")).to_have_text([both, both])
+
+        page.goto(f"{proxy.admin_url}/#/{paths['conversation']}")
+        expect(page.locator(".facts")).to_contain_text(
+            f"{troubles.SOMETIMES}, {troubles.SUBSTITUTE}"
+        )
 
 
 def test_every_page_fits_a_phone_and_is_chinese(browser, proxy):
@@ -107,3 +129,19 @@ def test_every_page_fits_a_phone_and_is_chinese(browser, proxy):
                 }"""
             )
             assert not re.search(r"\b(the|of|and|is|answers?|rounds?|undefined|null)\b", ours), name
+
+
+def test_no_page_shows_an_account_or_a_conversation_that_is_to_be_hidden(browser, proxy):
+    def hidden(route):
+        route.fulfill(json=route.fetch().json() | {"hide_titles": True})
+
+    paths = paths_of(proxy)
+    with opened(browser, proxy.admin_url) as page:
+        page.route("**/api/**", hidden)  # The setting itself would reach the other tests.
+        for name in (each for each in paths if not each.startswith("round-")):
+            page.goto(f"{proxy.admin_url}/#/{paths[name]}")
+            page.reload()
+            page.locator("h1").wait_for()
+
+            assert not re.search(r"\b[0-9a-f]{12}\b", page.inner_text("body") + page.title()), name
+        page.unroute_all(behavior="ignoreErrors")

@@ -7,7 +7,7 @@ from servedby.core.exchange import Exchange
 from servedby.core.findings import Finding, Incident
 from servedby.core.phrases import Language
 from servedby.core.times import iso
-from servedby.core.words import Cause
+from servedby.core.words import Cause, Evidence, Verdict
 from servedby.reports.records import exchange_record, round_record
 from servedby.store import Connection, conversations, exchanges, incidents, rounds
 from servedby.store.conversations import Search
@@ -22,6 +22,7 @@ from servedby.verdicts.records import incident_record
 _MAX_COUNTED = 1000
 _MAX_INCIDENTS = 20
 _MAX_ROUNDS = 15
+_BY_ANOTHER = (Verdict.DOWNGRADED, Verdict.REROUTED, Verdict.UPGRADED)
 
 
 def listing(
@@ -81,6 +82,8 @@ def _record(db: Connection, strand: Strand) -> dict[str, Any]:
     name = latest.conversation or ""
     started_at, last_at, size = conversations.extent(db, name, _MAX_COUNTED)
     served = (each.served_model for each in reversed(strand.exchanges) if each.served_model)
+    misnamed = (each for each in strand.exchanges if each.identity.is_mismatch)
+    is_misnamed = strand.evidence is Evidence.NAMES and strand.verdict in _BY_ANOTHER
     return {
         "id": name,
         "target_id": record.id,
@@ -88,6 +91,7 @@ def _record(db: Connection, strand: Strand) -> dict[str, Any]:
         "model": record.target.model or None,
         "account": record.target.account,
         "served_model": next(served, None),
+        "substitutes": sorted({each.served_model or "" for each in misnamed if is_misnamed}),
         "client": latest.client,
         "started_at": iso(started_at),
         "last_at": iso(last_at),

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from servedby.actions.glance import gravest_first, needs_attention
 from servedby.admin.context import AdminContext
 from servedby.admin.standing import gravest_group, standing_record
+from servedby.core.findings import Incident
 from servedby.core.phrases import Language
 from servedby.core.times import DAY_S, iso
-from servedby.core.words import Severity, Verdict
+from servedby.core.words import Cause, Severity, Verdict
 from servedby.messages import say
 from servedby.reports.records import canary_record, status_record
 from servedby.store import Connection, gaps, incidents, summaries, targets
@@ -41,6 +43,7 @@ def overview(
         "target_count": len(ranked),
         "targets": [standing_record(each, language) for each in ranked[:_MAX_LISTED]],
         "incidents": [incident_record(each, [], language) for each in reversed(open_incidents)],
+        "concern": _concern(open_incidents, ranked),
         "unobserved": [
             asdict(gap)
             | {"time": iso(gap.time)}
@@ -55,16 +58,37 @@ def overview(
     }
 
 
+def _concern(open_incidents: Sequence[Incident], everything: Sequence[Status]) -> int | None:
+    """What needs attention though it accuses no upstream, and so is in no verdict."""
+    latest = _last_seen_at(everything)
+    idle = {each.record.target for each in everything if _is_idle(each, latest)}
+    ids = (
+        each.id
+        for each in gravest_first(filter(needs_attention, open_incidents))
+        if each.cause is not Cause.UPSTREAM and each.target not in idle
+    )
+    return next(ids, None)
+
+
+def _last_seen_at(everything: Sequence[Status]) -> float:
+    return max((each.record.last_seen_at for each in everything), default=0)
+
+
+def _is_idle(status: Status, latest: float) -> bool:
+    return status.record.last_seen_at < latest - RECENT_S and not status.steering
+
+
 def _ranked(everything: Sequence[Status]) -> list[Status]:
     """Worst first. A retired key's trouble cannot clear, so it no longer speaks for the whole."""
-    latest = max((each.record.last_seen_at for each in everything), default=0)
+    latest = _last_seen_at(everything)
 
-    def rank(status: Status) -> tuple[bool, int, bool, float]:
-        last_seen_at = status.record.last_seen_at
-        is_idle = last_seen_at < latest - RECENT_S and not status.steering
+    def rank(status: Status) -> tuple[bool, bool, int, bool, float]:
         gravest, place = gravest_group(status), list(_OVERALL).index(status.ruling.verdict)
         is_critical = gravest is not None and gravest.severity is Severity.CRITICAL
-        return is_idle, place, not is_critical, status.record.id
+        is_calm = status.ruling.onset is None and all(
+            each.severity is Severity.INFO for each in status.ruling.groups
+        )
+        return _is_idle(status, latest), is_calm, place, not is_critical, status.record.id
 
     return sorted(everything, key=rank)
 

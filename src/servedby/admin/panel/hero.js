@@ -1,7 +1,7 @@
 // The answer at the top of a page, and the facts about a target beneath it.
 
 import { h } from "./dom.js";
-import { badge, basis, facts, isInTrouble, missedBadge, modelName, time } from "./parts.js";
+import { badge, basis, facts, isInTrouble, missedBadge, modelName, servedBy, time } from "./parts.js";
 import { count, has, t, usd } from "./words.js";
 
 const RING = "M12 2a10 10 0 1 0 0 20 10 10 0 0 0 0-20";
@@ -34,6 +34,10 @@ export function headline({ verdict, evidence, kind, affected, ...target }) {
   return comesAndGoes ? t("answer.atTimes", { answer }) : answer;
 }
 
+// Of an incident that blames no upstream, and so leaves the verdict as it is.
+export const concernLine = (incident) =>
+  t("answer.concern", { name: incident.kind === "blind" ? incident.host : modelName(incident), kind: t(`kind.${incident.kind}`) });
+
 export function targetFacts(target) {
   const newestFirst = Object.values(target.probes).sort((a, b) => b.time.localeCompare(a.time));
   // One that saw the trouble says more than a later one that cannot.
@@ -42,7 +46,7 @@ export function targetFacts(target) {
   const outcome = isInTrouble(target) && last?.outcome === "match" ? missedBadge() : last && badge(last.outcome);
   return facts([
     ["requested", target.model],
-    ["served", [...new Set([target.served_model, ...target.substitutes])].filter(Boolean).join(", ") || null],
+    ["served", servedBy(target)],
     ["restsOn", basis(target)],
     ["lastProbe", last && h("a.row", { href: `#/rounds/${last.id}` }, time(last.time), outcome)],
     ["spend", t("spent", { usd: usd(target.probe_cost_usd_today), tokens: count(target.probe_tokens_today) })],

@@ -3,7 +3,8 @@
 import { acceptButton, mineButton, probeButton, resumeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import {
-  badge, badges, basis, canBeAccepted, facts, finding, incidentList, modelName, place, roundList, section, table, time, toneOf,
+  badge, badges, basis, canBeAccepted, facts, finding, incidentList, modelName, place, roundList, section, servedBy,
+  table, time, toneOf,
 } from "./parts.js";
 import { count, masked, moment, seconds, t } from "./words.js";
 
@@ -59,7 +60,7 @@ export function conversation(data) {
       `div.card.edged.stack.${toneOf(data.verdict)}`,
       facts([
         ["requested", h("a", { href: `#/targets/${data.target_id}` }, modelName(data))],
-        ["served", data.served_model],
+        ["served", servedBy(data)],
         ["restsOn", basis(data)],
         ["exchanges", size(data)],
       ]),

@@ -78,7 +78,8 @@ function tally(rows) {
 }
 
 function row(each) {
-  const served = each.served_model && each.served_model !== each.model && `→ ${each.served_model}`;
+  const other = each.substitutes.join(", ") || each.served_model;
+  const served = other && other !== each.model && `→ ${other}`;
   const cell = (name, first, second) => h(`div.${name}`, h("p", first), h("p.soft", second));
   return h(
     "a.talk",

@@ -2,8 +2,10 @@
 
 import { allowButton, probeButton, resumeButton } from "./buttons.js";
 import { h } from "./dom.js";
-import { hero, headline, targetFacts } from "./hero.js";
-import { badges, finding, incidentCard, isInTrouble, modelName, onset, place, section, targetTone, toneOf } from "./parts.js";
+import { concernLine, hero, headline, targetFacts } from "./hero.js";
+import {
+  badges, finding, incidentCard, isInTrouble, modelName, needsAttention, onset, place, section, targetTone, toneOf,
+} from "./parts.js";
 import { count, moment, t, usd } from "./words.js";
 
 export function overview(data) {
@@ -16,7 +18,7 @@ export function overview(data) {
     targets.length
       ? section(
           "targets",
-          targets.map(targetCard),
+          targets.map((each) => targetCard(each, others.find((incident) => isOf(each, incident) && needsAttention(incident)))),
           isCut && h("p.soft", t("targets.more", { shown: targets.length, total: count(data.target_count) })),
         )
       : howToConnect(data),
@@ -25,12 +27,16 @@ export function overview(data) {
   ];
 }
 
+const isOf = (target, incident) => ["host", "model", "account"].every((key) => target[key] === incident[key]);
+
 // The targets come worst first, so the first one speaks for all.
-function answer({ status, targets, probing, spent_usd_today, budget_usd }) {
+function answer({ status, targets, incidents, concern: concernId, probing, spent_usd_today, budget_usd }) {
   const spend = t("probing.on", { spent: usd(spent_usd_today), budget: usd(budget_usd) });
   const aboutProbes = h("p.soft", probing ? spend : h("a", { href: "#/settings" }, t("probing.off")));
   const [worst, ...others] = targets;
   if (!worst || !isInTrouble(worst)) {
+    const concern = incidents.find(({ id }) => id === concernId);
+    if (concern) return hero("warn", t("status.concern"), aboutConcern(concern, targets), aboutProbes);
     return hero(toneOf(status), t(`status.${status}`), h("p", t(`status.${status}.more`)), aboutProbes);
   }
   const alsoWrong = others.filter(isInTrouble).length;
@@ -45,10 +51,19 @@ function answer({ status, targets, probing, spent_usd_today, budget_usd }) {
   );
 }
 
-function targetCard(target) {
+function aboutConcern(incident, targets) {
+  const target = targets.find((each) => isOf(each, incident));
+  return [
+    h("p.lead", concernLine(incident)),
+    h("p", `${t(`cause.${incident.cause}`)} · ${onset(incident)}`),
+    target && h("p", h("a", { href: `#/targets/${target.id}` }, t("status.next"))),
+  ];
+}
+
+function targetCard(target, concern) {
   const link = h("a", { href: `#/targets/${target.id}` }, modelName(target));
   return h(
-    `article.card.edged.stack.${targetTone(target)}`,
+    `article.card.edged.stack.${concern && !isInTrouble(target) ? "warn" : targetTone(target)}`,
     { "data-key": target.id },
     h(
       "div.row.apart",
@@ -61,6 +76,7 @@ function targetCard(target) {
       ),
     ),
     isInTrouble(target) && h("div", finding(target.text), h("p.soft", onset(target))),
+    concern && h("p", concernLine(concern)),
     targetFacts(target),
   );
 }

@@ -3,11 +3,11 @@
 import { acceptButton, allowButton, probeButton, reportButton, resumeButton } from "./buttons.js";
 import { barChart, figure, legend, lineChart } from "./charts.js";
 import { h } from "./dom.js";
-import { headline, hero, isAboutASwap, targetFacts } from "./hero.js";
+import { concernLine, headline, hero, isAboutASwap, targetFacts } from "./hero.js";
 import { obstacleParts } from "./notice.js";
 import {
-  badges, basis, canBeAccepted, finding, incidentList, isInTrouble, modelName, onset, place, roundList, roundTone,
-  section, targetTone,
+  badges, basis, canBeAccepted, finding, incidentList, isInTrouble, modelName, needsAttention, onset, place,
+  roundList, roundTone, section, targetTone,
 } from "./parts.js";
 import { THEN_AND_NOW, candidates, timeline } from "./pictures.js";
 import { decimal, has, percent, t } from "./words.js";
@@ -17,21 +17,23 @@ const MAX_DIMENSIONS = 5;
 export function target(data) {
   const isWrong = isInTrouble(data);
   const open = data.incidents.filter(({ state }) => state === "open");
+  const concern = !isWrong && open.find(needsAttention);
+  const advice = isWrong ? steps(data) : concern?.cause === "unknown" && stepsWhileUnexplained(data);
   return [
     hero(
-      targetTone(data),
-      headline(data),
-      isWrong ? h("p.lead", onset(data)) : h("p", basis(data)),
+      concern ? "warn" : targetTone(data),
+      concern ? concernLine(concern) : headline(data),
+      isWrong || concern ? h("p.lead", onset(concern || data)) : h("p", basis(data)),
       // An audit, or a single doubtful round, opens no incident that would say it.
       isWrong && !open.some(({ cause }) => cause === "upstream") && finding(data.text),
-      h("p.row.soft", badges(data), place(data)),
+      h("p.row.soft", concern ? h("span.badge.warn", t(`cause.${concern.cause}`)) : badges(data), place(data)),
     ),
     data.timeline && timeline(data.timeline, data.since, (round) => roundTone(round, data.since)),
     incidentList(open, "incidents.now"),
-    isWrong && section("advice", h("div.card.stack", steps(data))),
+    advice && section("advice", h("div.card.stack", advice)),
     section(
       "watch",
-      h("div.card.stack", targetFacts(data), !isWrong && h("div.row", probeButton(data.id), reportButton(data.id))),
+      h("div.card.stack", targetFacts(data), !isWrong && h("div.row", !advice && probeButton(data.id), reportButton(data.id))),
       data.obstacle && h("div.card.edged.stack.calm.obstacle", h("h3", t("obstacle")), obstacleParts(data.obstacle)),
     ),
     h("div.grid", canaryChart(data.canary_trend), driftChart(data), candidates(data.candidates)),
@@ -41,10 +43,18 @@ export function target(data) {
   ];
 }
 
+const step = (text, button) => h("div.step", h("p", text), button);
+
+function stepsWhileUnexplained(data) {
+  return [
+    step(t("advice.unexplained"), probeButton(data.id)),
+    step(t("advice.accept"), acceptButton(data.id, modelName(data))),
+  ];
+}
+
 function steps(data) {
   const model = modelName(data);
   const isInDoubt = isAboutASwap(data) && data.severity !== "critical" && data.evidence !== "names";
-  const step = (text, button) => h("div.step", h("p", text), button);
   return [
     data.steering.length > 0 && step(t(`advice.${data.steering[0]}`), resumeButton(data.id)),
     step(t(isInDoubt ? "advice.confirm" : "advice.recheck"), probeButton(data.id)),

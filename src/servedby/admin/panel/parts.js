@@ -15,9 +15,11 @@ export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].in
 export const badge = (word) => h(`span.badge.${toneOf(word)}`, t(`word.${word}`));
 export const time = (when) => h("time", { datetime: when }, moment(when));
 export const modelName = ({ model }) => model ?? t("unnamed");
+export const servedBy = ({ served_model: latest, substitutes }) => [...new Set([latest, ...substitutes])].filter(Boolean).join(", ") || null;
 export const place = ({ host, account }) => `${host} · ${t("account", { account: masked(account) })}`;
 export const section = (title, ...content) => h("section", h("h2", t(title)), content);
 export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "bad"].includes(toneOf(verdict));
+export const needsAttention = ({ state, severity, acknowledged }) => state === "open" && severity !== "info" && !acknowledged;
 // No baseline can make a wrong name right: that takes `models.allow` in the config.
 export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
 export const finding = (text) => h("p", masked(text));
@@ -103,10 +105,11 @@ export function incidentCard(incident, { withTarget = false } = {}) {
 const subheading = ({ kind }, incident) => kind !== incident.kind && h("h4", t(`kind.${kind}`));
 
 // Only a target's own page is given these.
-function evidence({ contrasts: figures, affected, rounds = [] }) {
+function evidence({ contrasts: figures, affected, evidence: told, rounds = [] }) {
   const link = (round) => h("a", { href: `#/rounds/${round.id}` }, `${t(`probe.${round.probe}`)} ${moment(round.time)}`);
   return [
     contrasts(figures),
+    affected?.unit === "answers" && affected.bad != null && (told.answers ?? told.of) < affected.of && h("p.soft", t("incident.laterAnswers")),
     frequency(affected),
     rounds.length > 0 && h("p.row.soft", t("incident.rounds", { n: rounds.length }), rounds.map(link)),
   ];
