@@ -74,8 +74,8 @@ def now(
     routes = [configured_route(entry, os.environ, endpoints.hasher()) for entry in config.targets]
     with opened_store() as store:
         if conversation and not dry_run:
-            target = _target_of(store, conversation)
-            rounds = asyncio.run(order_rounds(store, [target], [FORK], conversation))
+            chosen = [_target_of(store, conversation)]
+            rounds = asyncio.run(order_rounds(store, chosen, [FORK], conversation))
         else:
             chosen = _chosen(store, routes, model, host)
             if dry_run:
@@ -89,9 +89,7 @@ def now(
         with store.read() as db:
             reasons = _why_unprobed(db, config, began_at)
     probed = {each for each, _ in rounds}
-    notes = [
-        note for each, note in reasons.items() if each.is_among(host, model) and each not in probed
-    ]
+    notes = [note for each, note in reasons.items() if each in chosen and each not in probed]
     for note in notes if rounds else [told("nothing_probed", is_explained=bool(notes)), *notes]:
         click.echo(note, err=True)
     if not rounds:
