@@ -56,7 +56,11 @@ def test_the_whole_vocabulary_has_its_words():
     groups = {"kind": Kind, "cause": Cause, "gap": GapReason, "probe": PROBE_NAMES}
     groups |= {"evidence": Evidence, "word": [*ProbeOutcome, *Identity, *Severity]}
     groups["feature"] = [*style._LINES, *style._MARKS, *baseline._ANSWER_QUOTAS, *baseline.ODDITIES]
-    groups["feature"] += [*baseline._CONDUCT, *style.style_of(" a\n ```py\nb``` ")]
+    groups["feature"] += [
+        *baseline._CONDUCT,
+        *baseline._FIELD_QUOTAS,
+        *style.style_of(" a\n ```py\nb``` "),
+    ]
 
     wanted = {f"{group}.{word}".lower() for group, own in groups.items() for word in own}
     assert wanted - entries().keys() == set()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -24,11 +25,16 @@ _ANSWER_QUOTAS = {
     "finish reasons": 4,
     "tool choice": 12,
     "argument shape": 16,
+}
+_FIELD_QUOTAS = {
     "JSON fields": 20,
     "labels": 16,
     "numbers": 8,
     "sizes of fields": 8,
+    FIELD_COUNT: 1,
 }
+# In open chat a few answers have fields too, and those would only add noise.
+_MIN_SHARE_WITH_FIELDS = 0.2
 _PROMPT_QUOTAS = {"common words": 16}
 # These are watched even if the baseline never shows them. Length comes first.
 _ALWAYS = ("length", "reasoning tokens", "refusals", "stray letters", "replacement characters")
@@ -72,11 +78,14 @@ class TrafficBaseline:
 
 def pin(observations: Sequence[Observation], templates: int) -> TrafficBaseline:
     order = list(dict.fromkeys(each.conversation for each in observations))
+    answers = [each.answer for each in observations]
+    share = fmean(any(_kind(name) in _FIELD_QUOTAS for name in each) for each in answers)
+    fields = _FIELD_QUOTAS if share >= _MIN_SHARE_WITH_FIELDS else dict.fromkeys(_FIELD_QUOTAS, 0)
     return TrafficBaseline(
         [each.prompt_class for each in observations],
         [order.index(each.conversation) for each in observations],
         _table([each.prompt for each in observations], _PROMPT_QUOTAS, ("length", "language")),
-        _table([each.answer for each in observations], _ANSWER_QUOTAS, _ALWAYS),
+        _table(answers, _ANSWER_QUOTAS | fields, _ALWAYS),
         templates,
     )
 
