@@ -55,7 +55,9 @@ async def probe(
     """The rounds that ran, and what stood in their way. Without rounds, something always did."""
     known = key_obstacle(context(), target)
     # A rejected key may work again, a client can fork without one, and replicas hold their own.
-    if known and not (context().holds_key(target) or conversation or context().config.database):
+    may_run = context().holds_key(target) or conversation or context().config.database
+    # An app's request may be on its way to us with the key, and an order waits for that.
+    if known and known.code != KeyTrouble.NOT_SEEN and not may_run:
         return [], known
     done = [each for _, each in await order_rounds(store, [target], names, conversation)]
     if done:
