@@ -35,7 +35,7 @@ def app(pipeline):
 
 def test_a_fall_is_caught_dated_and_seen_to_end_across_a_restart(pipeline, store, app):
     app.typical_reasoning, began = 100, app.time
-    talk(pipeline, app, 12)
+    talk(pipeline, app, 13)
 
     assert pipeline.kinds() == [("effort_lowered", "upstream", "open")]
     [record] = lowered(store)

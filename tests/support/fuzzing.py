@@ -17,8 +17,11 @@ with ExitStack() as importing:
     import orjson
 
     from servedby.checks.base import ParsedExchange, Setting
+    from servedby.checks.drift.habits.choices import choices_of
     from servedby.checks.drift.observation import observe
+    from servedby.checks.drift.templates import Wording
     from servedby.checks.lineage import ConversationLinker
+    from servedby.checks.threads import Step
     from servedby.config.schema import Models
     from servedby.config.tables import parse_table
     from servedby.core.errors import SetupError
@@ -109,7 +112,11 @@ def analyse(capture):
     if isinstance(seen := spot(capture), ParsedExchange):
         orjson.dumps(exchange_record(seen.exchange))
         if seen.is_own_answer:
-            orjson.dumps(observe(seen.reading, "1", wire.HASHER, is_garbled=False))
+            reading, step = seen.reading, Step("a tool")
+            prompt = Wording(reading.request, wire.HASHER).filling(set())
+            more = {"prompt": prompt, "template": "", "is_garbled": False}
+            orjson.dumps(observe(reading, "1", wire.HASHER, **more))
+            orjson.dumps(choices_of(reading, step, step.next(reading), wire.HASHER))
 
 
 def response(data):
