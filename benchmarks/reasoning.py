@@ -127,7 +127,7 @@ def false_alarms(work, seed, days=365):
     return len(list(alarms(until(days * CONVERSATIONS_A_DAY, traffic(work, seed)))))
 
 
-def main(years=10, first_seed=1000):
+def main(years=5, first_seed=1000):
     print(f"| Work | Falls to 30% | Vanishes | False alarms in {years} years |\n|---|---|---|---|")
     for name, work in WORK.items():
         cells = []
