@@ -12,6 +12,7 @@ from servedby.dialects.fields import (
     as_count,
     as_label,
     as_list,
+    as_object,
     as_objects,
     as_text,
     dig,
@@ -33,6 +34,10 @@ class ToolCall:
     arguments: list[str] = field(default_factory=list)
     """Fragments of JSON text. Empty where the wire has them as free text."""
     id: str | None = None
+
+    @property
+    def argument_names(self) -> list[str]:
+        return list(as_object(parse_json("".join(self.arguments))))
 
     @classmethod
     def of(cls, name: Any, arguments: Any, call_id: Any = None) -> "ToolCall":

@@ -8,7 +8,6 @@ from typing import Self
 from servedby.checks.drift.fields import Fields, fields_in
 from servedby.checks.drift.words import hashed, projected
 from servedby.core.hashing import Hasher
-from servedby.dialects.fields import as_object, parse_json
 from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
 from servedby.dialects.request import Request
@@ -65,7 +64,7 @@ def observe(
     request, answer = reading.request, without_thinking(reading.reply.text)
     message = request.turns[-1].text if request.turns else ""
     traits, calls = traits_of(message), list(reading.reply.tool_calls.values())[:_MAX_CALLS]
-    if is_agent_step(request):
+    if is_step := is_agent_step(request):
         # Which tools it calls is the task's doing. Only how it calls each is compared.
         prompt_class = f"agent step {hashed(hasher, calls[0].name) if calls else 'answer'}"
         choices = {"argument shape": Counter(map(_shape, calls[:1]))}
@@ -87,7 +86,7 @@ def observe(
         | _conduct(reading, answer)
         | {"stray letters": float(is_garbled)}
         | _shares(turns_of_phrase(answer) | choices, hasher)
-        | ({} if is_agent_step(request) else _structure(fields_in(reading.reply), hasher)),
+        | ({} if is_step else _structure(fields_in(reading.reply), hasher)),
     ).under(template)
 
 
@@ -115,7 +114,7 @@ def _choices(reading: Reading, calls: list[ToolCall]) -> dict[str, Counter[str]]
 
 
 def _shape(call: ToolCall) -> str:
-    return " ".join([call.name, *as_object(parse_json("".join(call.arguments)))])
+    return " ".join([call.name, *call.argument_names])
 
 
 def _structure(fields: Fields, hasher: Hasher) -> Features:

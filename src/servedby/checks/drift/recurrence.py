@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
+from servedby.checks.drift.enrolment import state_name
 from servedby.checks.drift.fields import fields_in
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.report import Report, output_finding
@@ -83,7 +84,7 @@ class _Watch:
 
 def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     reading, target, time = seen.reading, seen.target, seen.exchange.time
-    watch = memory.own(target, f"drift:{RECURRENCE}:watch", _Watch)
+    watch = memory.own(target, state_name(RECURRENCE, "watch"), _Watch)
     if not watch.sampler.has_room(seen.lineage.conversation, time):
         return None
     watch.sampler.take(seen.lineage.conversation, time)
@@ -93,7 +94,7 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     name = None if any(seen.faults.values()) else _name_of(seen)
     if name is None or caches.is_marked_as_cached(reading.capture.response_headers):
         return None
-    requests = memory.shared(target, f"drift:{RECURRENCE}:requests", _Requests)
+    requests = memory.shared(target, state_name(RECURRENCE, "requests"), _Requests)
     is_left_out = memory.is_left_out(target)
     if is_left_out and name not in requests.recurring:
         return None

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from servedby.checks.drift.words import hashed
 from servedby.checks.threads import Step
 from servedby.core.hashing import Hasher
-from servedby.dialects.fields import as_object, parse_json
 from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
 from servedby.stats.choices import Steadiness
@@ -107,7 +106,7 @@ def _manner(text: str, hasher: Hasher) -> Iterator[tuple[str, str]]:
 
 
 def _shape(call: ToolCall, hasher: Hasher) -> str:
-    return hasher(" ".join(as_object(parse_json("".join(call.arguments)))), digits=4)
+    return hasher(" ".join(call.argument_names), digits=4)
 
 
 def _has_failed(reading: Reading) -> bool:

@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.cohorts import Grouping, Keys
+from servedby.checks.drift.enrolment import state_name
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.habits import evidence
 from servedby.checks.drift.habits.choices import Choice, choices_of
@@ -86,8 +87,8 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
         return None
     reading, target, time = seen.reading, seen.target, seen.exchange.time
     hasher, conversation = seen.setting.hasher, seen.lineage.conversation
-    baselines = memory.shared(target, f"drift:{HABITS}:baselines", _Baselines)
-    watch = memory.own(target, f"drift:{HABITS}:watch", _Watch)
+    baselines = memory.shared(target, state_name(HABITS, "baselines"), _Baselines)
+    watch = memory.own(target, state_name(HABITS, "watch"), _Watch)
     was_alarmed = memory.own(target, SUMMARY, Summary).is_alarmed(HABITS)
     watch.gauge.follow(is_alarmed=was_alarmed)
 
