@@ -86,6 +86,11 @@ class Exchange:
     served_tier: str | None
     provider: str | None = None
     """Whom a router had answer."""
+    app: str | None = None
+    """Which of the user's programs sent it."""
+    trace_id: str | None = None
+    response_id: str | None = None
+    """The id in the answer's body, which is the one that an app and its spans know."""
     # The rest is not on the wire: it is what we make of it.
     identity: Identity = Identity.UNREPORTED
     cost_usd: float | None = None

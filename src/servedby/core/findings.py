@@ -52,6 +52,8 @@ class Finding:
     conversation: str | None = None
     is_confined: bool = False
     """It says nothing of other conversations than its own."""
+    app: str | None = None
+    """Given only if it was measured on that app's traffic alone."""
     fault: Fault | None = None
     is_event: bool = False
     """It happened at one moment, and has nothing to recover from."""

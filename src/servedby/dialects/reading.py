@@ -133,6 +133,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         requested_tier=keyless(request.service_tier),
         served_tier=keyless(reply.service_tier),
         provider=keyless(reply.provider),
+        response_id=keyless(as_label(reply.id)),
         rerouted_from=capture.rerouted_from,
     )
     return Reading(capture, exchange, request, request_json, reply, client, credential)

@@ -23,7 +23,7 @@ _FIGURES = """
 
 
 # These come last, so that the columns of a CSV keep the places that they were released in.
-_ADDED_KEYS = ("provider",)
+_ADDED_KEYS = ("provider", "app", "trace_id", "response_id")
 _OWN_KEYS = [
     each.name
     for each in fields(Exchange)

@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -97,6 +97,9 @@ exchanges = Table(
     Column("rerouted_from", Text),
     _required("stored_at", Double),
     Column("provider", Text),
+    Column("app", Text),
+    Column("trace_id", Text),
+    Column("response_id", Text),
     Index("exchanges_by_uid", "uid", unique=True),
     Index("exchanges_by_time", "time"),
     Index("exchanges_by_conversation", "conversation"),

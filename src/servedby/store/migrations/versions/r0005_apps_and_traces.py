@@ -1,0 +1,12 @@
+"""Apps, traces and the user's own scores."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    for name in ("app", "trace_id", "response_id"):
+        op.add_column("exchanges", sa.Column(name, sa.Text()))
