@@ -342,3 +342,23 @@ def test_a_frozen_server_makes_the_page_say_that_it_is_out_of_date(browser, prox
                 os.kill(pid, signal.SIGCONT)
         expect(warning).to_have_count(0)
         expect(page.locator(".live")).to_have_text("Live")
+
+
+def test_an_incident_is_acknowledged_and_closed_with_a_note(browser, installation, proxy, upstream):
+    upstream.answer = lambda _: wire.chat_answer(CHEAP)
+    proxy.chat(upstream, wire.chat_request(MODEL))
+    installation.logged(1)
+    assert proxy.api("incidents/2/ack", {}).status_code == 404
+    assert proxy.api("incidents/1/close", {"note": 5}).status_code == 400
+    proxy.api("incidents/1/ack", {"note": MARKUP, "by": "on-call"}).raise_for_status()
+    assert proxy.metric("servedby_incidents_acknowledged") == 1
+
+    with opened(browser, proxy.admin_url) as page:
+        page.get_by_role("link", name="See the evidence").click()
+        page.evaluate("() => { window.prompt = () => 'The relay has mended it' }")
+        expect(page.locator(".note")).to_contain_text(f"on-call · {MARKUP}")
+        expect(page.locator(".hero.bad")).to_be_visible()
+        button(page, "Close").click()
+        expect(page.locator(".note").last).to_contain_text("The relay has mended it")
+        expect(page.locator("article .badge")).to_have_text("Closed")
+    assert installation.rows("incidents")[0]["resolution"] == "closed"

@@ -291,3 +291,18 @@ def test_a_request_too_large_to_hold_back_is_not_logged_as_halted(installation, 
 
     assert status("x" * 2**26) == 200
     eventually(lambda: installation.rows("log")[-1]["error"] == "too_large")
+
+
+def test_a_quiet_targets_incident_expires_and_its_channel_is_told(
+    installation, watching, upstream, plain_upstream
+):
+    plain_upstream.answer = lambda _: {}
+    channel = {"to": "webhook", "url": plain_upstream.url}
+    installation.configure({"notify": [channel], "retention": {"quiet_incidents": "1s"}})
+    upstream.answer = lambda _: wire.chat_answer("gpt-5-mini")
+    installation.serve(*watching).chat(upstream, wire.chat_request("gpt-5"))
+
+    eventually(lambda: len(plain_upstream.seen) == 2)
+    last = plain_upstream.seen[-1].json
+    assert (last["event"], last["incident"]["resolution"]) == ("resolved", "expired")
+    assert last["text"].startswith("[servedby] expired: model mismatch")

@@ -164,3 +164,22 @@ def test_another_accounts_drift_is_held_against_the_new_normal(
         pipeline.feed(*other.captures(50), *one.captures(50))
 
     assert [each.state for each in pipeline.incidents()] == ["resolved", state]
+
+
+def test_closing_accepts_nothing_and_a_graver_incident_needs_a_new_ack(installation, accounts):
+    def incidents():
+        return [
+            (r["state"], r["severity"], r["acknowledged"]) for r in installation.rows("incidents")
+        ]
+
+    accounts.endpoints["B"] = Endpoint("cheap")
+    accounts.probe()
+    installation.invoke("ack", "1")
+    assert incidents() == [("open", "warning", True)]
+    accounts.probe()
+    assert incidents() == [("open", "critical", False)]
+
+    installation.invoke("close", "1")
+    assert accounts.verdicts() == ["match", "suspicious"]
+    accounts.probe(2)
+    assert incidents() == [("resolved", "critical", False), ("open", "critical", False)]

@@ -87,9 +87,11 @@ async def deliver(
 def _title_and_body(payload: Json, language: Language) -> tuple[str, str]:
     """Upstream text cannot start a line of its own."""
     incident = payload["incident"] or {}
-    title = phrase("notify.title", event=payload["event"], incident=incident)
+    ending = payload["event"] == "resolved" and incident.get("resolution", "resolved")
+    title = phrase("notify.title", event=payload["event"], incident=incident, ending=ending)
     lines = [say(phrase("notify.target", **payload["target"]), language)]
     if incident:
+        lines += [say(phrase("note", **each), language) for each in incident.get("notes", ())[-1:]]
         # The finding comes last, since a long message is cut at its end.
         lines += [say(phrase("notify.more", id=incident["id"]), language)]
         lines += [incident.get("text", incident["summary"])]

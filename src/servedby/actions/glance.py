@@ -42,7 +42,8 @@ def publish(db: Connection, data_dir: DataDir, now: float) -> None:
 
 
 def needs_attention(incident: Incident) -> bool:
-    return incident.severity is not Severity.INFO and not incident.is_acknowledged
+    is_settled = incident.is_acknowledged and incident.resolved_at is not None
+    return incident.severity is not Severity.INFO and not is_settled
 
 
 def alarm_of(db: Connection, pressing_first: list[Incident]) -> Phrase:

@@ -223,6 +223,13 @@ class _Routes:
     async def own_up(self, request: web.Request) -> web.Response:
         return await self._answer(lambda db, t: commands.own_up(db, _id(request), t), writes=True)
 
+    async def handle(self, request: web.Request) -> web.Response:
+        deed, given = request.match_info["deed"], await _body(request)
+        own, language = _id(request), self._language(request)
+        return await self._answer(
+            lambda db, now: commands.handle(db, own, deed, given, now, language), writes=True
+        )
+
 
 def _id(request: web.Request) -> int:
     return int(request.match_info["id"])
@@ -266,6 +273,7 @@ def make_app(
             web.post(f"/api/targets/{_ID}/accept", routes.accept),
             web.post(f"/api/targets/{_ID}/allow", routes.allow),
             web.post(f"/api/incidents/{_ID}/mine", routes.own_up),
+            web.post(f"/api/incidents/{_ID}/{{deed:ack|close}}", routes.handle),
         ]
     )
     return app

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from servedby.actions import handling
 from servedby.actions.steering import resume
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.obstacles import Obstacle, key_obstacle, obstacle_met
@@ -14,7 +15,7 @@ from servedby.checks.expectations import stop_expecting
 from servedby.checks.memory import Memory
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
-from servedby.core.findings import Recovery
+from servedby.core.findings import Incident, Note, Recovery
 from servedby.core.phrases import Language
 from servedby.core.rounds import FORK, Round
 from servedby.core.words import PROBE_NAMES, Cause
@@ -25,6 +26,7 @@ from servedby.stats.recovery import Episode
 from servedby.store import Connection, Store, incidents
 from servedby.verdicts import acceptance
 from servedby.verdicts.ledger import record
+from servedby.verdicts.records import incident_record
 from servedby.verdicts.status import Status, statuses
 
 
@@ -112,10 +114,41 @@ def end_allowed(db: Connection, requested: str, served: str, now: float) -> dict
 
 
 def own_up(db: Connection, incident_id: int, now: float) -> dict[str, Any]:
-    if (incident := incidents.get(db, incident_id)) is None:
-        raise not_found("incident")
+    incident = _incident(db, incident_id)
     if incident.cause not in (Cause.CLIENT, Cause.INPUT):
         raise refusal(409, "not_yours", "The client did not cause it. Accept it as the baseline.")
     stop_expecting(Memory(db), incident.target)
-    acceptance.acknowledge(db, incident_id, now)
+    incidents.acknowledge(db, incident_id, now)
+    for each in incidents.findings_of(db, incident_id):
+        if each.cleared_at is None:
+            record(db, each.target_id, Recovery(each.finding.detector), now)
     return {"acknowledged": incident_id}
+
+
+def handle(
+    db: Connection,
+    incident_id: int,
+    deed: str,
+    given: Mapping[str, Any],
+    now: float,
+    language: Language,
+) -> dict[str, Any]:
+    """`deed` is `ack` or `close`."""
+    incident, by, text = _incident(db, incident_id), given.get("by"), given.get("note")
+    if not (isinstance(by, str | None) and isinstance(text, str | None)):
+        raise refusal(400, "bad_request", "Give `note` and `by` as text.")
+    try:
+        if deed == "ack":
+            handling.acknowledge(db, incident, Note("acknowledged", now, by or None, text or None))
+        else:
+            handling.close(db, incident, Note("closed", now, by or None, text or None))
+    except SetupError as error:
+        raise refusal(400, "bad_request", str(error)) from None
+    findings = incidents.findings_of(db, incident_id)
+    return incident_record(incidents.one(db, incident_id), findings, language)
+
+
+def _incident(db: Connection, incident_id: int) -> Incident:
+    if (incident := incidents.get(db, incident_id)) is None:
+        raise not_found("incident")
+    return incident

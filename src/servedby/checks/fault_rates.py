@@ -92,6 +92,10 @@ class Tally:
             self.episode, self.wasted_tokens = self.summed, self.summed_tokens
         self.log_odds, self.summed = 0.0, Episode()
 
+    def rearm(self) -> None:
+        """The usual rate stays, or a fault that goes on would become it."""
+        self.recent, self.episode, self.log_odds = [], Episode(), 0.0
+
     def is_retry(self, request: str, *, happened: bool) -> bool:
         """Note an answer, and return whether it only repeats the fault of the same request.
 

@@ -82,6 +82,12 @@ class Memory:
         )
         self._drop(target, prefix)
 
+    def reset(self, target: Target, *names: str) -> None:
+        """These states of the account become as new."""
+        self._seen_stamp = states.save_stamped(self.db, [(target, name, {}) for name in names])
+        for name in names:
+            self._by_model.get((target.host, target.model), {}).pop((target.account, name), None)
+
     def save(self, *only: Target) -> None:
         """All that has changed, or only what concerns these targets."""
         concerned = {(t.host, model) for t in only for model in (t.model, _ALL_MODELS)}

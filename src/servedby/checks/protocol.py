@@ -7,6 +7,7 @@ from servedby.checks.base import ParsedExchange
 from servedby.checks.billing import overbilled
 from servedby.checks.fault_rates import TESTS_AN_ANSWER, WINDOW, Tally
 from servedby.checks.memory import Memory
+from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Onset, Recount, Recovery, Signal, Strength
 from servedby.core.phrases import phrase
 from servedby.core.recent import remember
@@ -65,6 +66,15 @@ def check_protocol(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         tools = seen.setting.hasher(repr(sorted(tool_names(seen.reading.request.tools))))
         tally = memory.own(seen.target, _SILENCE, _Silences).tally_for(tools)
         yield from _count(seen, tally, _SILENCE, Fault.EMPTY_ANSWER, happened=is_silent)
+
+
+def rearm(memory: Memory, target: Target, detector: str) -> None:
+    if detector == _SILENCE:
+        tallies = list(memory.own(target, detector, _Silences).by_tools.values())
+    else:
+        tallies = [memory.own(target, detector, Tally)]
+    for each in tallies:
+        each.rearm()
 
 
 def _count(

@@ -6,6 +6,7 @@ from servedby.cli.context import json_option, language, location_options, readin
 from servedby.cli.output import console, local_time, print_json, since, styled, told
 from servedby.core.findings import Incident
 from servedby.messages import term
+from servedby.text.markup import printable
 
 
 @click.command()
@@ -40,4 +41,6 @@ def print_incident(incident: Incident) -> None:
     screen.print(f"#{incident.id}", styled(incident.severity), kind, state, sep="  ")
     screen.print(told("whose", incident=incident))
     screen.print(told(incident.what))
+    for note in incident.notes:
+        screen.print(printable(told(note.told(local_time(note.time) or ""))))
     screen.print("" if is_event else f"{since(incident.onset)}\n")

@@ -121,6 +121,8 @@ class Retention(Section):
     """And how many."""
     history_s: IntervalS = Field(365 * DAY_S, alias="history")
     """The same for probe rounds, resolved incidents and actions. Baselines stay."""
+    quiet_incidents_s: IntervalS = Field(7 * DAY_S, alias="quiet_incidents")
+    """An incident expires once its target has had no traffic and no probe for this long."""
 
 
 class Config(Section):

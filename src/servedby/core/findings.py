@@ -118,6 +118,19 @@ class Headline:
     onset: Onset
 
 
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What was done about an incident."""
+
+    what: Literal["acknowledged", "closed", "expired"]
+    time: float
+    by: str | None = None
+    text: str | None = None
+
+    def told(self, time_text: str) -> Phrase:
+        return phrase("note", **asdict(self) | {"time": time_text})
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incident(Headline):
     id: int
@@ -127,7 +140,14 @@ class Incident(Headline):
     opened_at: float
     resolved_at: float | None
     is_acknowledged: bool = False
-    """The user has said that it was their own doing."""
+    """Someone is on it, or has said that it was their own doing."""
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def resolution(self) -> str | None:
+        """`closed` by the user, `expired`, or else plainly `resolved`."""
+        ends = (each.what for each in self.notes if each.what != "acknowledged")
+        return None if self.resolved_at is None else next(ends, "resolved")
 
     @property
     def state(self) -> str:

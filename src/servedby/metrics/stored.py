@@ -19,7 +19,7 @@ from servedby.store.actions import State
 from servedby.verdicts.status import Status, statuses
 
 _MAX_TARGETS = 1000
-# Nothing can resolve the incident of a retired key or model, and it should not alert for ever.
+# A retired key or model drops out of the metrics.
 _IDLE_LIMIT_S = 7 * DAY_S
 
 
@@ -85,7 +85,11 @@ def _incidents(open_incidents: list[Incident]) -> list[GaugeMetricFamily]:
     }
     for target, opened_at in oldest.items():
         since.add_metric(astuple(target), opened_at)
-    return [family, since]
+    taken = gauge("incidents_acknowledged", "Open incidents that someone is on.", *TARGET, "kind")
+    acknowledged = ((*astuple(i.target), i.kind) for i in open_incidents if i.is_acknowledged)
+    for labels, count in Counter(acknowledged).items():
+        taken.add_metric(labels, count)
+    return [family, since, taken]
 
 
 def _operations(shown: list[Status], probed: set[Target]) -> list[GaugeMetricFamily]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -129,6 +129,10 @@ class Writer:
         yield Paragraph(self._say("span", cause=incident.cause, is_event=is_event, **span))
         if not is_event:
             yield Paragraph(self._since(incident.onset))
+        # A report goes to a provider, so it says how an incident ended and not what the team wrote.
+        for note in (each for each in incident.notes if each.what != "acknowledged"):
+            bare = replace(note, by=None, text=None)
+            yield Paragraph(say(bare.told(_time(note.time)), self.language))
         yield self._findings([each.finding for each in case.findings])
         if incident.cause is not Cause.UPSTREAM or self.in_brief:
             return

@@ -66,6 +66,11 @@ def newest_id(db: Connection) -> int:
     return db.scalar(select(func.max(exchanges.c.id))) or 0
 
 
+def last_stored_at(db: Connection, **wanted: str | None) -> float:
+    latest = db.execute(_matching(wanted).order_by(exchanges.c.id.desc()).limit(1)).first()
+    return float(latest.stored_at) if latest else 0.0
+
+
 def stored_after(db: Connection, exchange_id: int, **wanted: str | None) -> Iterator[Exchange]:
     query = _matching(wanted).where(exchanges.c.id > exchange_id).order_by(exchanges.c.id)
     return map(_exchange, db.execute(query))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, case, select
 
-from servedby.core.findings import Finding, Headline, Incident, Onset
+from servedby.core.findings import Finding, Headline, Incident, Note, Onset
 from servedby.core.phrases import Phrase
 from servedby.core.words import Cause, Kind, Severity
 from servedby.messages import say
@@ -102,7 +102,12 @@ def make_live(db: Connection, incident_id: int) -> bool:
 
 
 def set_headline(db: Connection, incident_id: int, headline: Headline) -> None:
-    db.execute(incidents.update().where(incidents.c.id == incident_id).values(_columns(headline)))
+    # Whoever took on a warning has not yet seen that it is critical.
+    is_as_grave = incidents.c.severity == headline.severity
+    values = _columns(headline) | {
+        "acknowledged_at": case((is_as_grave, incidents.c.acknowledged_at))
+    }
+    db.execute(incidents.update().where(incidents.c.id == incident_id).values(values))
 
 
 def resolve(db: Connection, incident_id: int, time: float) -> None:
@@ -111,6 +116,11 @@ def resolve(db: Connection, incident_id: int, time: float) -> None:
 
 def acknowledge(db: Connection, incident_id: int, time: float) -> None:
     db.execute(incidents.update().where(incidents.c.id == incident_id).values(acknowledged_at=time))
+
+
+def add_note(db: Connection, incident: Incident, note: Note) -> None:
+    notes = [*incident.notes, note]
+    db.execute(incidents.update().where(incidents.c.id == incident.id).values(notes=notes))
 
 
 def put_finding(
@@ -155,6 +165,7 @@ def _incidents(db: Connection, *conditions: ColumnElement[bool]) -> list[Inciden
             opened_at=row.opened_at,
             resolved_at=row.resolved_at,
             is_acknowledged=row.acknowledged_at is not None,
+            notes=tuple(Note(**each) for each in row.notes or ()),
             kind=Kind(row.kind),
             cause=Cause(row.cause),
             severity=Severity(row.severity),

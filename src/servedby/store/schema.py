@@ -120,6 +120,7 @@ incidents = Table(
     _required("is_live", Boolean),
     Column("acknowledged_at", Double),
     Column("content", JSON),
+    Column("notes", JSON),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 

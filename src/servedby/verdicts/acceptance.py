@@ -97,14 +97,6 @@ def accept(
     return [each for each in news if each.event == "resolved"]
 
 
-def acknowledge(db: Connection, incident_id: int, time: float) -> None:
-    """It was the user's own doing. The baselines stay as they are."""
-    incidents.acknowledge(db, incident_id, time)
-    for each in incidents.standing(db):
-        if each.incident_id == incident_id:
-            record(db, each.target_id, Recovery(each.finding.detector), time)
-
-
 def _is_a_change(finding: Finding) -> bool:
     """And not a fault that is wrong in itself, such as a broken stream."""
     if finding.rests_on is not Evidence.TRAFFIC:

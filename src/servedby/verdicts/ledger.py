@@ -20,8 +20,9 @@ class News:
 
     def __str__(self) -> str:
         incident = self.incident
+        event = "expired" if incident.resolution == "expired" else self.event
         return (
-            f"Incident {incident.id} {self.event} ({incident.kind}, {incident.severity}) "
+            f"Incident {incident.id} {event} ({incident.kind}, {incident.severity}) "
             f"for {incident.target}: {incident.summary}"
         )
 

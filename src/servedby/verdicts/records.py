@@ -1,5 +1,6 @@
 """An incident as JSON, the same for commands, webhooks and rollbacks."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from servedby.core.findings import Incident, Onset
@@ -25,6 +26,8 @@ def incident_record(
         "severity": incident.severity,
         "state": incident.state,
         "acknowledged": incident.is_acknowledged,
+        "resolution": incident.resolution,
+        "notes": [asdict(each) | {"time": iso(each.time)} for each in incident.notes],
         "summary": incident.summary,
         "text": say(incident.what, language),
         **onset_record(incident.onset),

@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from servedby.actions import handling
 from servedby.config.schema import Retention
 from servedby.core.errors import locate
 from servedby.metrics.live import Metrics
 from servedby.store import Store, StoreUnavailableError, retention
+from servedby.verdicts.ledger import News
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,13 @@ def surviving(job: str, metrics: Metrics) -> Iterator[None]:
         log.error("%s failed: %s", job, locate(error))
 
 
-async def keep_tidy(store: Store, settings: Retention, metrics: Metrics) -> None:
+async def keep_tidy(
+    store: Store, settings: Retention, metrics: Metrics, on_news: Callable[[News], None]
+) -> None:
+    def expire() -> list[News]:
+        with store.write() as db:
+            return handling.expire(db, settings.quiet_incidents_s, time.time())
+
     def drop_batch() -> bool:
         with store.write() as db:
             if not (has_more := retention.drop_some_exchanges(db, settings, time.time())):
@@ -38,4 +46,6 @@ async def keep_tidy(store: Store, settings: Retention, metrics: Metrics) -> None
         with surviving("Retention", metrics):
             while await asyncio.to_thread(drop_batch):
                 await asyncio.sleep(0.1)
-        await asyncio.sleep(_TIDY_S)
+            for news in await asyncio.to_thread(expire):
+                on_news(news)
+        await asyncio.sleep(min(_TIDY_S, settings.quiet_incidents_s))

@@ -186,7 +186,7 @@ class _Worker:
                     Actor(
                         dispatcher, self._metrics, self._steer, self._has_news, self._sending
                     ).run(),
-                    keep_tidy(self._store, config.retention, self._metrics),
+                    keep_tidy(self._store, config.retention, self._metrics, self._announcer.news),
                     self._probe(Services(session, Prices(config.prices), self._hasher)),
                 ]
                 tasks = [group.create_task(job) for job in jobs]

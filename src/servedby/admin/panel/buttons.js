@@ -64,6 +64,16 @@ export function mineButton(incidentId) {
   return button("do.mine", `mine ${incidentId}`, ownUp);
 }
 
+// `deed` is "ack" or "close".
+export function handleButton(incidentId, deed) {
+  return button(`do.${deed}`, `${deed} ${incidentId}`, async () => {
+    const note = prompt(t(`${deed}.prompt`));
+    if (note === null) return "";
+    await call(`incidents/${incidentId}/${deed}`, { note });
+    return t(`done.${deed}`);
+  });
+}
+
 // Not a link, which could not carry the token.
 export function reportButton(targetId) {
   return button("do.report", `report ${targetId}`, async () => {

@@ -1,6 +1,6 @@
 // The pieces that several pages share.
 
-import { mineButton, probeButton } from "./buttons.js";
+import { handleButton, mineButton, probeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import { contrasts, frequency } from "./pictures.js";
 import { count, has, masked, moment, t } from "./words.js";
@@ -19,7 +19,7 @@ export const servedBy = ({ served_model: latest, substitutes }) => [...new Set([
 export const place = ({ host, account }) => `${host} · ${t("account", { account: masked(account) })}`;
 export const section = (title, ...content) => h("section", h("h2", t(title)), content);
 export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "bad"].includes(toneOf(verdict));
-export const needsAttention = ({ state, severity, acknowledged }) => state === "open" && severity !== "info" && !acknowledged;
+export const needsAttention = ({ state, severity }) => state === "open" && severity !== "info";
 // No baseline can make a wrong name right: that takes `models.allow` in the config.
 export const canBeAccepted = (ruled) => isInTrouble(ruled) && ruled.evidence !== "names";
 export const finding = (text) => h("p", masked(text));
@@ -77,10 +77,10 @@ export function table(columns, rows) {
 export function incidentCard(incident, { withTarget = false } = {}) {
   const isOpen = incident.state === "open";
   const isEvent = incident.opened_at === incident.resolved_at;
-  const state = isOpen || isEvent ? incident.severity : "resolved";
+  const state = isOpen || isEvent ? incident.severity : incident.resolution;
   const [start, end] = [incident.opened_at, incident.resolved_at].map(moment);
   const when = isOpen ? onset(incident) : t("incident.span", { start, end });
-  const mayBeYours = ["client", "input"].includes(incident.cause) && !incident.acknowledged;
+  const mayBeYours = ["client", "input"].includes(incident.cause) && (isOpen || !incident.acknowledged);
   const requestId = incident.findings.map(({ evidence }) => evidence.request_id).find(Boolean);
   const notes = [
     withTarget && (incident.kind === "blind" ? incident.host : `${modelName(incident)} · ${incident.host}`),
@@ -88,7 +88,7 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     isEvent ? start : when,
     !isOpen && extent(incident.affected),
     requestId && t("incident.request", { id: requestId }),
-    incident.acknowledged && t("incident.yours"),
+    incident.acknowledged && !incident.notes.length && t("incident.yours"),
   ];
   return h(
     `article.card.edged.stack.${toneOf(state)}`,
@@ -98,8 +98,14 @@ export function incidentCard(incident, { withTarget = false } = {}) {
       ? incident.findings.map((each) => h("div.stack.finding", subheading(each, incident), finding(each.text), evidence(each)))
       : [finding(incident.text), incident.findings.map(evidence)],
     h("p.soft", notes.filter(Boolean).join(" · ")),
-    mayBeYours && h("div.row", mineButton(incident.id)),
+    incident.notes.map(noteLine),
+    (isOpen || mayBeYours) &&
+      h("div.row", mayBeYours && mineButton(incident.id), isOpen && ["ack", "close"].map((deed) => handleButton(incident.id, deed))),
   );
+}
+
+function noteLine({ what, time, by, text }) {
+  return h("p.note", [t(`note.${what}`, { time: moment(time) }), by, text && masked(text)].filter(Boolean).join(" · "));
 }
 
 const subheading = ({ kind }, incident) => kind !== incident.kind && h("h4", t(`kind.${kind}`));

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.answers import watch_answers
 from servedby.checks.drift.cohorts import Cohorts
+from servedby.checks.drift.enrolment import state_name
 from servedby.checks.drift.habits.watch import HABITS, watch_habits
 from servedby.checks.drift.recurrence import RECURRENCE, watch_recurrence
 from servedby.checks.drift.report import Report
 from servedby.checks.drift.sampler import Sampler
+from servedby.checks.drift.watch import Watch
 from servedby.checks.memory import Memory
-from servedby.core.findings import Recovery, Signal
+from servedby.core.exchange import Target
+from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.times import DAY_S
 from servedby.core.words import Kind
-from servedby.store.drift import SUMMARY, TRACE, Obstacle, Standing, Summary, Trace
+from servedby.store.drift import SUMMARY, TRACE, Level, Obstacle, Standing, Summary, Trace
 
 _IDLE_LIMIT_S = DAY_S
 _MOST_OF_A_PAUSE_S = DAY_S / 4
@@ -26,6 +29,17 @@ def check_agent_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
 
 def check_chat_drift(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     return iter(()) if seen.reading.request.has_tools else _check(seen, memory)
+
+
+def rearm(memory: Memory, target: Target, finding: Finding) -> None:
+    is_input = finding.kind is Kind.INPUT_DRIFT
+    for name, standing in memory.own(target, SUMMARY, Summary).cohorts.items():
+        if is_input:
+            standing.input = Level()
+        else:
+            standing.output = Level()
+        if name not in (HABITS, RECURRENCE):  # Their gauges follow the summary.
+            memory.own(target, state_name(name, "watch"), Watch).rearm(is_input=is_input)
 
 
 def _check(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:

@@ -62,6 +62,13 @@ class Watch:
         gauges = (self.answers, self.oddities, self.long_talks)
         return max(gauges, key=lambda each: (each.is_alarmed, each.score))
 
+    def rearm(self, *, is_input: bool) -> None:
+        if is_input:
+            self.inputs, self.input_bets = Gauge(), Bets()
+        else:
+            self.answers, self.oddities, self.long_talks = Gauge(), Gauge(), Gauge()
+            self.answer_bets, self.talks.latest, self.rates = Bets(), {}, None
+
     def see(self, seen: Observation, fitted: Fitted, paces: Paces, time: float) -> None:
         answer = fitted.answers(seen.answer)
         is_first = fitted.has_many_conversations and seen.conversation not in self.counted

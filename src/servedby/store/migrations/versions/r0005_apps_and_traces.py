@@ -8,5 +8,6 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
+    op.add_column("incidents", sa.Column("notes", sa.JSON()))
     for name in ("app", "trace_id", "response_id"):
         op.add_column("exchanges", sa.Column(name, sa.Text()))
