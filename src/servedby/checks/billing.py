@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from servedby.checks.base import ParsedExchange, found, not_found
 from servedby.checks.memory import Memory
-from servedby.core.exchange import Target, Usage
+from servedby.core.exchange import Usage
 from servedby.core.findings import Signal
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.recent import remember
@@ -56,6 +56,19 @@ class _Counts:
     by_request: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The reference count of each request, and the host that gave it."""
 
+    def __copy__(self) -> "_Counts":
+        return _Counts(dict(self.by_request))
+
+    def merged(self, base: "_Counts", theirs: "_Counts") -> "_Counts":
+        """If both have a new count of a request, the lower is the reference."""
+        counts = dict(theirs.by_request)
+        for key, ours in self.by_request.items():
+            # By identity, since a request that was only seen again must still count as recent.
+            if ours is not (old := base.by_request.get(key)):
+                changed = {ours, counts.get(key, ours)} - {old}
+                remember(counts, key, min(changed, default=ours), _MAX_COUNTS)
+        return _Counts(counts)
+
 
 def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     """The same request, counted higher than it was elsewhere or earlier."""
@@ -70,7 +83,7 @@ def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
     is_mapped = mapped_to(seen.target.model, seen.setting.hosts.at(host))
     name = parse_name((is_mapped and seen.exchange.served_model) or seen.target.model)
     model = f"{name.family} {name.generation} {name.tier}" if name.vendor else str(seen.target)
-    counts = memory.own(Target("*", model, ""), "token_counts", _Counts).by_request
+    counts = memory.of_all_hosts(model, "token_counts", _Counts).by_request
     key = seen.setting.hasher(f"{seen.lineage.request_id} {request.effort}")
     reference, source = counts.get(key, (billed, host))
     # Hosts wrap open models in templates of their own, so their counts prove nothing.

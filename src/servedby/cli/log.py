@@ -81,6 +81,7 @@ def log(
 ) -> None:
     """Show exchanges, oldest first."""
     from servedby.store import exchanges
+    from servedby.store.following import Follower
 
     if as_csv and as_json:
         raise SetupError("Give --csv or --json, not both.")
@@ -90,6 +91,7 @@ def log(
     with opened_store() as store, suppress(KeyboardInterrupt):
         with store.read() as db:
             seen_id = exchanges.newest_id(db)
+            follower = Follower(db, time.monotonic()) if follow else None
             most = _SCREENFUL if is_table and limit is None else limit
             found: Iterable[Exchange] = exchanges.listed(db, since=since, limit=most, **wanted)
             count = len(found := list(found)) if is_table else None
@@ -98,11 +100,10 @@ def log(
             click.echo("No such exchanges." if seen_id else _HOW_TO_START)
         elif count == _SCREENFUL and limit is None and not follow:
             click.echo(f"These are the latest {_SCREENFUL}; --limit N shows more.")
-        while follow:
+        while follower:
             time.sleep(_FOLLOW_S)
             with store.read() as db:
-                show(exchanges.stored_after(db, seen_id, **wanted), is_first=False)
-                seen_id = exchanges.newest_id(db)
+                show(follower.news(db, time.monotonic(), **wanted), is_first=False)
 
 
 def _print_json(found: Iterable[Exchange], *, is_first: bool) -> None:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, func, select
 
 from servedby.core.exchange import Usage
+from servedby.store import locks
 from servedby.store.schema import captures
 
 
@@ -64,6 +65,7 @@ def listed(
 
 def prune(db: Connection, now: float, max_bytes: float = math.inf) -> int:
     """Drop the expired ones, and the oldest past the size. Return how many."""
+    locks.hold(db, locks.CAPTURES)
     dropped = db.execute(captures.delete().where(captures.c.expires_at < now)).rowcount
     if (db.scalar(select(func.sum(captures.c.size_bytes))) or 0) <= max_bytes:
         return dropped

@@ -1,7 +1,7 @@
 """Connections and transactions. Several processes may share one database."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 
 from servedby.config import Config
 from servedby.core.datadir import DataDir
-from servedby.store import engines
+from servedby.store import engines, locks
 from servedby.store.schema import REVISION
 
 
@@ -36,10 +36,27 @@ class Store:
         self._migrate()
         return self._transaction(self._backend.begin_reading)
 
-    def write(self) -> AbstractContextManager[Connection]:
-        """A transaction that excludes other writers from its start, so it may read, then decide."""
+    @property
+    def label(self) -> str:
+        """It has no password."""
+        return self._backend.label
+
+    @property
+    def divides_writes(self) -> bool:
+        return self._backend.begin_dividing is not None
+
+    def write(
+        self, scopes: Collection[locks.Scope] | None = None
+    ) -> AbstractContextManager[Connection]:
+        """A transaction that excludes other writers from its start, so it may read, then decide.
+
+        Given scopes, on PostgreSQL it lets those of other scopes go on. See `locks`.
+        """
         self._migrate()
-        return self._transaction(self._backend.begin_writing)
+        begin = self._backend.begin_dividing
+        if begin is None or scopes is None or len(scopes) > locks.MAX_FIRST_SCOPES:
+            return self._transaction(self._backend.begin_writing)
+        return self._divided(begin, scopes)
 
     def flush(self) -> None:
         """Empty SQLite's write-ahead log, which may hold what was deleted."""
@@ -49,6 +66,11 @@ class Store:
 
     def close(self) -> None:
         self._backend.engine.dispose()
+
+    @contextmanager
+    def _divided(self, begin: str, scopes: Collection[locks.Scope]) -> Iterator[Connection]:
+        with self._transaction(begin) as db, locks.holding(db, scopes):
+            yield db
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:

@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError
 from servedby.core.errors import SetupError
 
 _LOCK_WAIT_S = 5
+_FROZEN_AFTER_S = 30
 _WRITE_LOCK = int.from_bytes(b"servedby")
 _COMMON: dict[str, Any] = {
     "json_serializer": lambda value: orjson.dumps(value).decode(),
@@ -28,6 +29,8 @@ class Backend:
     begin_reading: str
     begin_writing: str
     """Excludes other writers from the start."""
+    begin_dividing: str | None = None
+    """Excludes only those that exclude all. `locks` does the rest."""
 
 
 def sqlite(path: Path) -> Backend:
@@ -44,6 +47,9 @@ def postgresql(address: str) -> Backend:
         url = make_url(address)
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError
+        # The rest of such a password would be taken for the host, and be printed in errors.
+        if "@" in f"{url.host} {url.database}":
+            raise SetupError("database: write an @ in the password as %40.")
         engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args={"connect_timeout": _LOCK_WAIT_S, "tcp_user_timeout": 30_000},
@@ -54,14 +60,18 @@ def postgresql(address: str) -> Backend:
         raise SetupError("database: write postgresql://USER:PASSWORD@HOST/NAME.") from None
     except ImportError:
         raise SetupError("PostgreSQL needs the postgres extra: pip install '.[postgres]'") from None
+    # A replica that freezes while it holds a lock must not stop the others for ever.
+    begin = (
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+        f"SET LOCAL lock_timeout = '{_LOCK_WAIT_S}s'; "
+        f"SET LOCAL idle_in_transaction_session_timeout = '{_FROZEN_AFTER_S}s'"
+    )
     return Backend(
         engine,
         f"PostgreSQL at {url.host or 'its socket'}",
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-        # A replica that freezes while it holds the lock must not stop the others for ever.
-        f"SET LOCAL lock_timeout = '{_LOCK_WAIT_S}s'; "
-        "SET LOCAL idle_in_transaction_session_timeout = '30s'; "
-        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+        f"{begin}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+        f"{begin}; SELECT pg_advisory_xact_lock_shared({_WRITE_LOCK})",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
 
 from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.words import Fault, Identity, Outcome
@@ -66,8 +66,10 @@ def newest_id(db: Connection) -> int:
     return db.scalar(select(func.max(exchanges.c.id))) or 0
 
 
-def stored_after(db: Connection, exchange_id: int, **wanted: str | None) -> Iterator[Exchange]:
-    query = _matching(wanted).where(exchanges.c.id > exchange_id).order_by(exchanges.c.id)
+def in_stored_order(
+    db: Connection, which: ColumnElement[bool], **wanted: str | None
+) -> Iterator[Exchange]:
+    query = _matching(wanted).where(which).order_by(exchanges.c.id)
     return map(_exchange, db.execute(query))
 
 

@@ -4,11 +4,13 @@ from sqlalchemy import Connection, select
 
 from servedby.core.capture import Gap
 from servedby.core.words import GapReason
+from servedby.store import locks
 from servedby.store.schema import gaps
 from servedby.store.upserts import upsert
 
 
 def add(db: Connection, gap: Gap) -> None:
+    locks.hold(db, locks.of_gaps(gap.host))
     key = {"reason": gap.reason, "host": gap.host}
     upsert(db, gaps, key, put={"last_at": gap.time}, add={"count": gap.count})
 

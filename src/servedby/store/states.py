@@ -4,7 +4,7 @@ A state class has a default for every field, so that states of an earlier releas
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Text, bindparam, func, select
 
 from servedby.core.exchange import Target
+from servedby.store import locks
 from servedby.store.schema import states
 from servedby.store.targets import target_of
 from servedby.store.upserts import matching
@@ -20,11 +21,16 @@ from servedby.store.upserts import matching
 # Built once: these run for nearly every exchange, and building one costs more than running it.
 _KEY = {column.name: bindparam(f"its_{column.name}", type_=Text) for column in states.primary_key}
 _LOAD = select(states.c.value).where(matching(states, _KEY))
+_STAMP = select(states.c.stamp).where(matching(states, _KEY))
 _UPDATE = states.update().where(matching(states, _KEY))
 _INSERT = states.insert().values(_KEY)
 _DELETE = states.delete().where(matching(states, _KEY))
 _LATEST_STAMP = select(func.max(states.c.stamp))
 _CHANGED = select(*states.primary_key, states.c.stamp).where(states.c.stamp > bindparam("seen"))
+_CHANGED_AMONG = _CHANGED.where(
+    states.c.host.in_(bindparam("hosts", expanding=True)),
+    states.c.model.in_(bindparam("models", expanding=True)),
+)
 
 FORGOTTEN = "forgotten"
 """A row of this name tells other processes to drop their copies of a model's states."""
@@ -56,23 +62,43 @@ def of_all[T](db: Connection, name: str, shape: type[T]) -> dict[Target, T]:
 
 
 def save(db: Connection, owner: Target, name: str, state: object) -> None:
+    locks.hold(db, locks.of_model(owner.host, owner.model))
     row = _key(owner, name) | {"value": state}
     if not db.execute(_UPDATE, row).rowcount:
         db.execute(_INSERT, row)
+
+
+def stamp_of(db: Connection, owner: Target, name: str) -> int | None:
+    stamp: int | None = db.scalar(_STAMP, _key(owner, name))
+    return stamp
 
 
 def latest_stamp(db: Connection) -> int:
     return db.scalar(_LATEST_STAMP) or 0
 
 
-def changed_since(db: Connection, stamp: int) -> list[tuple[Target, str, int]]:
-    return [(target_of(row), row.name, row.stamp) for row in db.execute(_CHANGED, {"seen": stamp})]
+def changed_since(
+    db: Connection, stamp: int, among: Collection[tuple[str, str]] | None = None
+) -> list[tuple[Target, str, int]]:
+    """Of all hosts and models, or at least of these.
+
+    Stamps rise in the order of commits only within a model: others have writers of their own.
+    """
+    if among is None:
+        rows = db.execute(_CHANGED, {"seen": stamp})
+    else:
+        hosts, models = (list(set(each)) for each in zip(*among, strict=True))
+        rows = db.execute(_CHANGED_AMONG, {"seen": stamp, "hosts": hosts, "models": models})
+    return [(target_of(row), row.name, row.stamp) for row in rows]
 
 
 def save_stamped(
     db: Connection, changed: Iterable[tuple[Target, str, object]], after: int = 0
 ) -> int:
-    """Save states that other processes may hold copies of. Return their stamp."""
+    """Save states that other processes may hold copies of. Return their stamp.
+
+    The transaction must hold the scopes of their models.
+    """
     # The clock keeps stamps rising when retention has dropped the row with the highest.
     stamp = max(after + 1, latest_stamp(db) + 1, time.time_ns() // 1000)
     rows = [_key(owner, name) | {"value": state, "stamp": stamp} for owner, name, state in changed]
@@ -83,6 +109,7 @@ def save_stamped(
 
 def forget(db: Connection, host: str, model: str, *, unless: Callable[[str, str], bool]) -> int:
     """`unless` is given each state's account and name. Return the stamp of this change."""
+    locks.hold(db, locks.of_model(host, model))
     of_model, latest = matching(states, {"host": host, "model": model}), latest_stamp(db)
     names = db.execute(select(states.c.account, states.c.name).where(of_model)).all()
     dropped = [(owner, name) for owner, name in names if not unless(owner, name)]

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 from servedby.core.exchange import EVERY, Exchange, Target
 from servedby.core.limits import MAX_TARGETS
 from servedby.core.words import Identity
+from servedby.store import locks
 from servedby.store.schema import targets
 from servedby.store.upserts import matching
 
@@ -45,6 +46,7 @@ def target_of(row: Row[*tuple[Any, ...]]) -> Target:
 
 def ensure(db: Connection, target: Target, time: float) -> int:
     """The target's id; it is created if it is new."""
+    locks.hold(db, locks.of_target(target))
     known: int | None = db.scalar(_ID, asdict(target))
     if known is not None:
         return known
@@ -59,6 +61,8 @@ def note_activity(
     by_target: dict[Target, list[Exchange]] = defaultdict(list)
     for exchange in batch:
         by_target[exchange.target].append(exchange)
+    for target in by_target:
+        locks.hold(db, locks.of_target(target))
     rows = _rows(db, by_target)
     if new := [target for target in by_target if target not in rows]:
         db.execute(targets.insert(), [_new_row(each, by_target[each][0].time) for each in new])
@@ -70,6 +74,10 @@ def note_activity(
 
 def beyond_the_limit(db: Connection, wanted: Collection[Target]) -> set[Target]:
     """The new ones among them that there is no room for."""
+    if locks.held(db) is not None:
+        if len(_rows(db, wanted)) == len(wanted):
+            return set()
+        locks.hold(db, locks.NEW_TARGETS)  # Or two writers would count on the same room.
     if (db.scalar(_HIGHEST_ID) or 0) + len(wanted) <= MAX_TARGETS:
         return set()
     known, room = _rows(db, wanted), MAX_TARGETS - (db.scalar(_COUNT) or 0)
@@ -124,6 +132,8 @@ def listed(db: Connection, ids: Collection[int] | None = None) -> list[TargetRec
 
 
 def _records(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:
+    # Sorted here, since PostgreSQL's order of text depends on the server's locale.
+    rows = sorted(db.execute(select(targets).where(*conditions)), key=lambda row: row[1:4])
     return [
         TargetRecord(
             row.id,
@@ -134,5 +144,5 @@ def _records(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRec
             row.served_model,
             Identity(row.identity) if row.identity else None,
         )
-        for row in db.execute(select(targets).where(*conditions).order_by(*NAME_COLUMNS))
+        for row in rows
     ]

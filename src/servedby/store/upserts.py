@@ -1,4 +1,4 @@
-"""Update-or-insert, for write transactions. Those exclude each other, so it cannot race."""
+"""Update-or-insert, for a write transaction that holds the row's scope, so that it cannot race."""
 
 from collections.abc import Mapping
 from functools import cache

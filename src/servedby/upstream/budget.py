@@ -10,7 +10,7 @@ from servedby.config.probes import Budget
 from servedby.core.phrases import phrase
 from servedby.core.times import DAY_S, utc_day
 from servedby.messages import WordedError
-from servedby.store import Store, spend
+from servedby.store import Store, locks, spend
 from servedby.store.spend import Spend
 
 # The rest of the day's budget is kept for confirming a suspicion.
@@ -56,7 +56,7 @@ class DailyWallet:
             daily.tokens if budget.enrolment_tokens is None else budget.enrolment_tokens,
             daily.usd if budget.enrolment_usd is None else budget.enrolment_usd,
         )
-        with self.store.write() as db:
+        with self.store.write([locks.SPEND]) as db:
             # Once its allowance is gone, enrolment goes on at the pace of the daily budget.
             enrolling = self.is_enrolling and not _exceeded(
                 spend.total(db, target_id=self.target_id, enrolling=True) + amount, allowance, ""
@@ -72,7 +72,7 @@ class DailyWallet:
             spend.add(db, day, self.target_id, amount, enrolling=enrolling)
 
         def settle(actual: Spend) -> None:
-            with self.store.write() as db:
+            with self.store.write([locks.SPEND]) as db:
                 spend.add(db, day, self.target_id, actual - amount, enrolling=enrolling)
 
         return settle

@@ -5,7 +5,8 @@ from servedby.core.exchange import EVERY, Target
 from servedby.core.findings import Finding, Onset, Recovery
 from servedby.core.phrases import phrase
 from servedby.core.words import Cause, GapReason, Kind
-from servedby.store import Connection, gaps, incidents, targets
+from servedby.store import Connection, gaps, incidents, locks, targets
+from servedby.store.incidents import FindingRecord
 from servedby.verdicts.ledger import News, record
 
 CALM_S = 60.0
@@ -33,9 +34,15 @@ def note_gap(db: Connection, gap: Gap, *, is_live: bool) -> list[News]:
 
 
 def note_calm(db: Connection, now: float) -> list[News]:
-    return [
-        news
-        for each in incidents.standing(db, kind=Kind.BLIND)
-        if abs(now - each.last_at) > CALM_S
-        for news in record(db, each.target_id, Recovery(Kind.BLIND), now)
-    ]
+    news = []
+    for each in _calm(db, now):
+        locks.hold(db, locks.of_target(incidents.one(db, each.incident_id).target))
+        # Another replica may have met a gap, or ended the incident, before we held its scope.
+        if _calm(db, now, each.target_id):
+            news += record(db, each.target_id, Recovery(Kind.BLIND), now)
+    return news
+
+
+def _calm(db: Connection, now: float, target_id: int | None = None) -> list[FindingRecord]:
+    standing = incidents.standing(db, target_id, kind=Kind.BLIND)
+    return [each for each in standing if abs(now - each.last_at) > CALM_S]

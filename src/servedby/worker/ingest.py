@@ -16,7 +16,7 @@ from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.recordings import sampling
-from servedby.store import Connection, Store, exchanges, targets
+from servedby.store import Connection, Store, exchanges, locks, targets
 from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
@@ -25,6 +25,7 @@ from servedby.worker.inspection import Inspection, failure
 from servedby.worker.parsing import ExchangeParser
 
 _OTHER = Target("other", "other", "other")
+_TRIES_BESIDE_OTHERS = 3
 
 type Parsed = ParsedExchange | Catalogue | Gap
 
@@ -48,6 +49,8 @@ class Ingest:
         self._store, self._hasher, self._is_live = store, hasher, is_live
         self._linker = ConversationLinker(hasher)
         self._memory: Memory | None = None
+        self._disputed: set[locks.Scope] = set()
+        """Wide states that have cost us a new beginning. We begin with them while we use them."""
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -66,14 +69,32 @@ class Ingest:
         self, batch: Sequence[Parsed], *, is_hurried: bool = False, saves_memory: bool = True
     ) -> Ingested:
         """Store and check a batch. After StoreUnavailableError, it can be given again."""
+        saves_memory |= self._store.divides_writes
+        used = {item.target for item in batch if isinstance(item, ParsedExchange)}
+        scopes = {locks.of_target(each) for each in used} | self._disputed
+        for _ in range(_TRIES_BESIDE_OTHERS):
+            try:
+                return self._file(batch, scopes, is_hurried, saves_memory)
+            except locks.BeginAgainError as error:
+                scopes = error.scopes
+                self._disputed = {each for each in scopes if each.rank is locks.Rank.WIDE_STATES}
+        return self._file(batch, None, is_hurried, saves_memory)
+
+    def _file(
+        self,
+        batch: Sequence[Parsed],
+        scopes: set[locks.Scope] | None,
+        is_hurried: bool,
+        saves_memory: bool,
+    ) -> Ingested:
         result = Ingested(gaps=[item for item in batch if isinstance(item, Gap)])
         # A transaction that fails takes the memory with it, which has run ahead of the store.
         memory, self._memory = self._memory, None
-        with self._store.write() as db:
+        with self._store.write(scopes) as db:
             memory = memory or Memory(db)
             memory.resume(db)
             skipped = self._store_exchanges(db, batch, result)
-            self._keep_captures(db, result)
+            sample = self._sample(result)
 
             inspection = Inspection(memory, self._is_live, is_hurried, result.news, result.gaps)
             inspection.run(
@@ -86,8 +107,11 @@ class Ingest:
             if (is_full := memory.is_full) or saves_memory:
                 memory.save()
                 result.news += blindness.note_calm(db, time.time()) if self._is_live else []
-            for gap in result.gaps:
+            # These come last, and in order, so that their scopes are held only for a moment.
+            for gap in sorted(result.gaps, key=lambda gap: gap.host):
                 result.news += blindness.note_gap(db, gap, is_live=self._is_live)
+            sampling.keep(db, sample, self._capture, time.time())
+            self._disputed &= locks.used(db)
         self._memory = None if is_full else memory
         return result
 
@@ -111,14 +135,14 @@ class Ingest:
         exchanges.add(db, fresh, targets.note_activity(db, fresh, are_counted=True))
         return known
 
-    def _keep_captures(self, db: Connection, result: Ingested) -> None:
+    def _sample(self, result: Ingested) -> list[Recorded]:
         batch: list[Recorded] = []
         for seen in result.parsed if self._capture.enabled else ():
             try:
                 batch += filter(None, [sampling.recorded(seen.reading, self._capture)])
             except Exception as error:  # noqa: BLE001 - the exchange is still logged
                 result.gaps.append(failure(error, seen.target.host, seen.exchange.time))
-        sampling.keep(db, batch, self._capture, time.time())
+        return batch
 
     def _parse_one(self, item: Capture | Gap) -> Parsed | None:
         if isinstance(item, Gap):

@@ -18,6 +18,7 @@ from servedby.core.findings import Recount, Recovery, Signal
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.store import targets
+from servedby.store.locks import BeginAgainError
 from servedby.verdicts.ledger import News, record
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ class Inspection:
         for check in checks:
             try:
                 signals = list(check(seen, self.memory))
-            except DatabaseError:
+            except (DatabaseError, BeginAgainError):
                 raise
             except Exception as error:  # noqa: BLE001 - one check must not cost the others
                 self.failures.append(failure(error, seen.target.host, seen.exchange.time))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from servedby.config.schema import Retention
 from servedby.core.errors import locate
 from servedby.metrics.live import Metrics
-from servedby.store import Store, StoreUnavailableError, retention
+from servedby.store import Store, StoreUnavailableError, locks, retention
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,10 @@ def surviving(job: str, metrics: Metrics) -> Iterator[None]:
 
 async def keep_tidy(store: Store, settings: Retention, metrics: Metrics) -> None:
     def drop_batch() -> bool:
-        with store.write() as db:
-            if not (has_more := retention.drop_some_exchanges(db, settings, time.time())):
+        with store.write([locks.OLD_EXCHANGES]) as db:
+            has_more = retention.drop_some_exchanges(db, settings, time.time())
+        if not has_more:
+            with store.write() as db:
                 retention.drop_history(db, settings, time.time())
         return has_more
 

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from servedby.core.exchange import Target
-from servedby.store import Store, leases
+from servedby.store import Store, leases, locks
 
 _RENEW_S = leases.LEASE_S / 5
 
@@ -22,6 +22,6 @@ class Leases:
         """Cheap to call often."""
         is_due = wanted and time.monotonic() - self._renewed_at > _RENEW_S
         if is_due or wanted != self._wanted:
-            with self.store.write() as db:
+            with self.store.write([locks.LEASES]) as db:
                 self.held = leases.renew(db, self.holder, wanted, time.time())
             self._wanted, self._renewed_at = wanted, time.monotonic()
