@@ -13,6 +13,7 @@ from servedby.cli import (
     canary,
     capture,
     config,
+    database,
     demo,
     doctor,
     env,
@@ -79,6 +80,7 @@ for _command in (
     actions.resume,
     actions.notify,
     config.config,
+    database.database,
     files.files,
 ):
     main.add_command(_command)

@@ -32,6 +32,15 @@ class DataDir:
     def ca_certificate(self) -> Path:
         return self.root / "ca.pem"
 
+    @property
+    def ca_key(self) -> Path:
+        return self.root / "ca" / "mitmproxy-ca.pem"
+
+    @property
+    def shared_files(self) -> tuple[Path, ...]:
+        """Those that replicas must have alike."""
+        return self.hash_key, self.ca_key
+
     def create(self) -> None:
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ _PEM = serialization.Encoding.PEM
 
 def ensure_authority(config: Config, data_dir: DataDir) -> Path:
     """Write `ca.pem`, and return the private folder in which mitmproxy finds the key."""
-    key_file, limits = data_dir.root / "ca" / "mitmproxy-ca.pem", _constraints(config)
+    key_file, limits = data_dir.ca_key, _constraints(config)
     content = shared_file(config, data_dir, key_file, lambda: new_authority(limits))
     try:
         serialization.load_pem_private_key(content, password=None)

@@ -29,3 +29,11 @@ def marked_as_running(data_dir: DataDir, on_death: Callable[[], None]) -> Iterat
             try_lock(held)
             held.write(b"running")
         yield
+
+
+def is_any_running(data_dir: DataDir) -> bool:
+    for mark in (data_dir.root / "running").glob("*"):
+        with suppress(FileNotFoundError), mark.open("rb") as file:
+            if file.read() and not try_lock(file):
+                return True
+    return False
