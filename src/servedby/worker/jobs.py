@@ -10,7 +10,7 @@ from servedby.actions import handling
 from servedby.config.schema import Retention
 from servedby.core.errors import locate
 from servedby.metrics.live import Metrics
-from servedby.store import Store, StoreUnavailableError, retention
+from servedby.store import Store, StoreUnavailableError, locks, retention
 from servedby.verdicts.ledger import News
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,10 @@ async def keep_tidy(
             return handling.expire(db, settings.quiet_incidents_s, time.time())
 
     def drop_batch() -> bool:
-        with store.write() as db:
-            if not (has_more := retention.drop_some_exchanges(db, settings, time.time())):
+        with store.write([locks.OLD_EXCHANGES]) as db:
+            has_more = retention.drop_some_exchanges(db, settings, time.time())
+        if not has_more:
+            with store.write() as db:
                 retention.drop_history(db, settings, time.time())
         return has_more
 
