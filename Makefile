@@ -4,7 +4,7 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TOKENIZERS := .tools/tokenizers
-BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps canaries years line)
+BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps several_apps canaries years line)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow check-providers fuzz bench $(BENCHMARKS)

@@ -11,6 +11,12 @@ groups:
           or servedby:incidents_open
             and on () (max(up{job="servedby"}) == 0 or max(servedby_store_up) == 0)
 
+      - record: servedby:app_incidents_open
+        expr: |
+          max without (instance, job) (servedby_app_incidents_open)
+          or servedby:app_incidents_open
+            and on () (max(up{job="servedby"}) == 0 or max(servedby_store_up) == 0)
+
       - alert: ServedbyModelChanged
         expr: |
           max by (host, model, severity) (servedby:incidents_open{
@@ -63,6 +69,16 @@ groups:
         annotations:
           summary: "{{ $labels.model }} at {{ $labels.host }} shows {{ $labels.kind }}."
           runbook: docs/runbook.md#servedbyupstreamfault
+
+      # The alerts above fire once, however many apps are hit. This one is for routing by app.
+      - alert: ServedbyAppAffected
+        expr: |
+          max by (host, model, app, severity) (servedby:app_incidents_open{
+            cause=~"upstream|unknown", severity!="info"
+          })
+        annotations:
+          summary: "An incident of {{ $labels.model }} at {{ $labels.host }} has hit {{ $labels.app }}."
+          runbook: docs/runbook.md#servedbyappaffected
 
   - name: servedby-health
     rules:

@@ -37,6 +37,23 @@ tests:
               runbook: docs/runbook.md#servedbycanaryregression
       - {alertname: ServedbyCanaryRegression, eval_time: 0m, exp_alerts: []}
 
+  - name: each app that is hit has an alert, and a change of its prompts has none
+    interval: 1m
+    input_series:
+      - series: servedby_app_incidents_open{host="h",model="m",account="a",kind="output_drift",cause="upstream",severity="warning",app="billing"}
+        values: 1 stale
+      - series: servedby_app_incidents_open{host="h",model="m",account="a",kind="input_drift",cause="input",severity="info",app="search"}
+        values: 1 1
+    alert_rule_test:
+      - alertname: ServedbyAppAffected
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, app: billing, severity: warning}
+            exp_annotations:
+              summary: An incident of m at h has hit billing.
+              runbook: docs/runbook.md#servedbyappaffected
+      - {alertname: ServedbyAppAffected, eval_time: 1m, exp_alerts: []}
+
   - name: a fault in traffic fires, and the client's own change does not
     interval: 1m
     input_series:

@@ -55,7 +55,7 @@ def test_prometheus_fed_by_the_demo_answers_every_dashboard_query(installation):
     queries += re.findall(r"label_values\((.*?), \w+\)", boards.replace('\\"', '"'))
     assert len(queries) > 50
     for query in queries:
-        query = re.sub(r"\$__\w+", "1m", re.sub(r"\$host|\$model|\$instance", ".*", query))
+        query = re.sub(r"\$__\w+", "1m", re.sub(r"\$host|\$model|\$app|\$instance", ".*", query))
         eventually(lambda query=query: prometheus.query(f"count_over_time(({query})[5m:1s])"))
 
     metrics = fetch(f"http://127.0.0.1:{admin_port}/metrics")

@@ -16,3 +16,13 @@ def test_invented_model_names_do_not_crowd_out_real_ones():
     assert len(requests) == 100 + 2
     assert any('model="gpt-4o"' in line for line in requests)
     assert any('model="other"' in line and line.endswith(" 900.0") for line in requests)
+
+
+def test_invented_apps_are_capped_and_still_counted():
+    metrics, exchange = Metrics(), wire.exchange()
+    for n in range(1000):
+        metrics.count_exchange(replace(exchange, app=f"app {n}"))
+
+    [requests] = (f for f in metrics.registry.collect() if f.name == "servedby_requests")
+    assert len(requests.samples) <= 101
+    assert sum(each.value for each in requests.samples) == 1000

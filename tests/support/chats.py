@@ -26,7 +26,18 @@ class Clock:
         return self.time
 
 
-def chat(clock, prompt, answer, *, history=(), system=None, key=wire.KEY, usage=None, **settings):
+def chat(
+    clock,
+    prompt,
+    answer,
+    *,
+    history=(),
+    system=None,
+    key=wire.KEY,
+    usage=None,
+    app=None,
+    **settings,
+):
     messages = [{"role": "system", "content": system}] * bool(system)
     messages += [*history, {"role": "user", "content": prompt}]
     return wire.capture(
@@ -34,6 +45,7 @@ def chat(clock, prompt, answer, *, history=(), system=None, key=wire.KEY, usage=
         wire.chat_answer(text=answer, usage=usage),
         time=clock(),
         key=key,
+        app_names=(app,) if app else (),
     )
 
 
@@ -70,6 +82,7 @@ class Chatter:
     system: object = None
     """A text, or a function of the random generator."""
     key: str = wire.KEY
+    app: str | None = None
     settings: dict = field(default_factory=dict)
     worse_share: float = 0.0
     """Of conversations, which get short answers, now and then with a few Thai letters."""
@@ -99,6 +112,7 @@ class Chatter:
                 history=history,
                 system=system,
                 key=self.key,
+                app=self.app,
                 **self.settings,
             )
             history += [
@@ -116,6 +130,24 @@ class Chatter:
             for _ in range(max(round(count), 1))
         ]
         return "\n".join(lines) + (" สวัส" if is_worse and rng.random() < self.garbled_share else "")
+
+
+def mixed(rng, apps, weights, count):
+    """Conversations of several apps, on one clock."""
+    made = []
+    while len(made) < count:
+        [app] = rng.choices(apps, weights)
+        made += app.captures(app.turns)
+    return made
+
+
+def three_apps(seed, pause_s=60.0):
+    """Like prompts and settings on one key, so that only the name tells their habits apart."""
+    clock, habits = Clock(pause_s), {"billing": 8, "search": 4, "support": 14}
+    return [
+        Chatter(random.Random(f"{seed} {app}"), clock, sentences=sentences, app=app)
+        for app, sentences in habits.items()
+    ]
 
 
 def judgements(style):

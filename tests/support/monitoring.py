@@ -25,9 +25,10 @@ def _start(installation, program, *flags):
     return address
 
 
-def alertmanager(installation, receiver_host):
+def alertmanager(installation, receiver_host, more_changes=()):
     """Returns its address."""
     changes = {"30s": "2s", " 5m": " 2s", "15m": "40s", "127.0.0.1:5001": receiver_host}
+    changes.update(more_changes)
     return _start(
         installation,
         "prometheus-alertmanager",

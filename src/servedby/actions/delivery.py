@@ -91,6 +91,9 @@ def _title_and_body(payload: Json, language: Language) -> tuple[str, str]:
     lines = [say(phrase("notify.target", **payload["target"]), language)]
     if incident:
         # The finding comes last, since a long message is cut at its end.
+        if apps := incident.get("apps"):
+            lines += [say(phrase("apps.affected", apps=apps), language)]
+        lines += [say(phrase("apps.trace", **t), language) for t in incident.get("traces", [])[-1:]]
         lines += [say(phrase("notify.more", id=incident["id"]), language)]
         lines += [incident.get("text", incident["summary"])]
     return f"[servedby] {say(title, language)}", "\n".join(map(printable, lines))

@@ -1,9 +1,13 @@
-"""Turns news into notifications and rollbacks: one on opening, on escalating and on resolving."""
+"""Turns news into notifications and rollbacks: one on opening, on escalating and on resolving.
+
+A channel is also told when an open incident reaches another of its apps.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
-from servedby.actions.triggers import covers, is_set_off
+from servedby.actions.triggers import covers, is_set_off, own_apps
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
 from servedby.core.findings import Incident
@@ -26,9 +30,9 @@ def plan(db: Connection, config: Config, now: float) -> None:
     for event in events:
         incident = incidents.get(db, event.incident_id) if event.incident_id else None
         findings = incidents.findings_of(db, incident.id) if incident else []
-        for trigger, key in _due(db, config, event, incident, now):
+        for trigger, key, what in _due(db, config, event, incident, now):
             language = (isinstance(trigger, Channel) and trigger.language) or config.language
-            record = incident and incident_record(incident, findings, language)
+            record = incident and incident_record(incident, findings, language, config.trace_url)
             actions.add(
                 db,
                 key,
@@ -38,29 +42,43 @@ def plan(db: Connection, config: Config, now: float) -> None:
                 kind="notify" if isinstance(trigger, Channel) else trigger.do,
                 name=trigger.name,
                 state=State.DRY_RUN if trigger.dry_run else State.PENDING,
-                payload={"event": event.what, "target": asdict(event.target), "incident": record},
+                payload={"event": what, "target": asdict(event.target), "incident": record},
             )
     actions.drop_events(db, events)
 
 
 def _due(
     db: Connection, config: Config, event: PendingEvent, incident: Incident | None, now: float
-) -> Iterator[tuple[Channel | Action, str]]:
+) -> Iterator[tuple[Channel | Action, str, str]]:
+    """Each with the key that makes it happen once, and the event as it is to be told."""
     is_fresh = now - event.time < _STALE_S
+    # To those who have not heard of it, an incident that reaches their app has just opened.
+    what = "opened" if event.what == "spread" else event.what
     for channel in config.all_channels:
         opening = f"notify {channel.name} {event.incident_id}"
         if event.what == "ok":
             if config.notify_on_ok and is_fresh and covers(channel, event.target):
-                yield channel, f"ok {channel.name} {event.target_id} {utc_day(event.time)}"
+                yield channel, f"ok {channel.name} {event.target_id} {utc_day(event.time)}", what
         elif event.what == "resolved":
             if actions.has(db, opening):
-                yield channel, f"{opening} resolved"
+                yield channel, f"{opening} resolved", what
         elif incident and is_fresh and is_set_off(channel, incident):
-            # Its opening may have been worded so late that it told of the escalation too.
             told = actions.payload_of(db, opening)
-            is_graver = told and told["incident"]["severity"] != incident.severity
-            yield channel, f"{opening} {incident.severity}" if is_graver else opening
+            if not told:
+                yield channel, opening, what
+            elif news := _news_since(told["incident"], incident, channel, event):
+                yield channel, f"{opening} {news}", event.what
     if incident and is_fresh and event.what != "resolved":
         for action in config.actions:
             if action.do == "rollback" and is_set_off(action, incident):
-                yield action, f"rollback {action.name} {incident.id}"
+                yield action, f"rollback {action.name} {incident.id}", what
+
+
+def _news_since(
+    opening: dict[str, Any], incident: Incident, channel: Channel, event: PendingEvent
+) -> str | None:
+    """Its opening may have been worded so late that it told of this event too."""
+    if event.what != "spread":
+        return incident.severity if opening["severity"] != incident.severity else None
+    count = len(own_apps(channel, incident.apps))
+    return f"apps {count}" if count > len(own_apps(channel, opening.get("apps", ()))) else None

@@ -1,5 +1,6 @@
 """Whether a configured channel or action is meant for an incident."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from servedby.config.actions import Trigger
@@ -16,9 +17,15 @@ def covers(trigger: Trigger, target: Target) -> bool:
     )
 
 
+def own_apps(trigger: Trigger, apps: Iterable[str]) -> list[str]:
+    patterns = trigger.apps or ("*",)
+    return [app for app in apps if any(fnmatchcase(app, each) for each in patterns)]
+
+
 def is_set_off(trigger: Trigger, incident: Incident) -> bool:
     return (
         covers(trigger, incident.target)
         and incident.severity.rank >= trigger.min_severity.rank
         and (not trigger.kinds or incident.kind in trigger.kinds)
+        and (not trigger.apps or bool(own_apps(trigger, incident.apps)))
     )

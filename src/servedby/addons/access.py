@@ -1,13 +1,13 @@
 """Who may use the proxy, and for which hosts. Unlike observation, this does not fail open."""
 
 import base64
-import hmac
 from weakref import WeakSet
 
 from mitmproxy import connection, http
 
-from servedby.addons.flows import address_of
+from servedby.addons.flows import PROXY_USER, address_of
 from servedby.config.hosts import ModelHosts
+from servedby.core.logins import app_in, given_login
 
 _HEADER = "proxy-authorization"
 
@@ -34,9 +34,12 @@ class Access:
 
     def _refusal(self, flow: http.HTTPFlow) -> http.Response | None:
         headers = flow.request.headers
-        given = headers.pop(_HEADER).encode(errors="replace") if _HEADER in headers else b""
-        needs_login = self.login and flow.client_conn not in self._admitted
-        if needs_login and not hmac.compare_digest(given, basic(self.login or "").encode()):
+        if _HEADER in headers:
+            app = app_in(given_login(headers.pop(_HEADER)), self.login)
+        else:
+            app = None if self.login else ""
+        flow.metadata[PROXY_USER] = app or ""
+        if app is None and flow.client_conn not in self._admitted:
             challenge = {"proxy-authenticate": 'Basic realm="servedby"'}
             return http.Response.make(407, "servedby needs its proxy_login.\n", challenge)
         if self.reachable and address_of(flow) not in self.reachable:

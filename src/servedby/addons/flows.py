@@ -8,6 +8,7 @@ from typing import Protocol
 from mitmproxy import http
 
 from servedby.addons.sink import Sink
+from servedby.core.apps import FLOW_KEY
 from servedby.core.capture import Capture, plain_headers
 from servedby.core.errors import locate
 from servedby.core.urls import Address
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 # Keys of a flow's metadata, by which steering tells the observers what it did.
 HALTED = "servedby halted"
 REROUTED_FROM = "servedby rerouted from"
+# The part of the login that may name an app.
+PROXY_USER = "servedby proxy user"
 
 
 class _HasSink(Protocol):
@@ -56,4 +59,5 @@ def begin_capture(flow: http.HTTPFlow) -> Capture:
         request_headers=plain_headers(request.headers.fields),
         request_body=b"",
         rerouted_from=flow.metadata.get(REROUTED_FROM),
+        app_names=tuple(flow.metadata.get(FLOW_KEY, ())),
     )

@@ -153,7 +153,9 @@ class _Routes:
                 gather(db, status, Prices(config.prices), 0, now),
                 self._language(request),
             )
-            blocks = Writer(language, hides_names=config.hide_titles).report([case], 0, now)
+            blocks = Writer(
+                language, hides_names=config.hide_titles, trace_url=config.trace_url
+            ).report([case], 0, now)
             disposition = f'attachment; filename="{file_name(status.record.target, now)}"'
             return web.Response(
                 text=as_html(blocks, language),
@@ -201,8 +203,9 @@ class _Routes:
         )
 
     async def accept(self, request: web.Request) -> web.Response:
+        app = (await _body(request)).get("app")
         return await self._answer(
-            lambda db, now: commands.accept_target(db, _id(request), now), writes=True
+            lambda db, now: commands.accept_target(db, _id(request), now, app), writes=True
         )
 
     async def allow(self, request: web.Request) -> web.Response:

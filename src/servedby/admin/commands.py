@@ -12,6 +12,7 @@ from servedby.admin.standing import allowable
 from servedby.admin.target_view import status_of
 from servedby.checks.expectations import stop_expecting
 from servedby.checks.memory import Memory
+from servedby.core.apps import app_name
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
 from servedby.core.findings import Recovery
@@ -22,7 +23,7 @@ from servedby.identity.rules import is_one_of
 from servedby.probes.schedule.keyring import KeyTrouble
 from servedby.probes.schedule.ordering import order_rounds
 from servedby.stats.recovery import Episode
-from servedby.store import Connection, Store, incidents
+from servedby.store import Connection, Store, exchanges, incidents
 from servedby.verdicts import acceptance
 from servedby.verdicts.ledger import record
 from servedby.verdicts.status import Status, statuses
@@ -78,8 +79,15 @@ def resume_target(
     return {"lifted": len(lifted)}
 
 
-def accept_target(db: Connection, target_id: int, now: float) -> dict[str, Any]:
+def accept_target(db: Connection, target_id: int, now: float, app: object = None) -> dict[str, Any]:
     target = status_of(db, target_id, now).record.target
+    if app is not None:
+        if not isinstance(app, str) or app != app_name(app):
+            raise refusal(400, "bad_request", "Give an app's name as `app`.")
+        resolved = acceptance.accept_app(db, target.host, target.model, app, now)
+        if not resolved and not exchanges.has_app(db, target.host, target.model, app):
+            raise not_found("app")
+        return {"resolved": len(resolved)}
     return {"resolved": len(acceptance.accept(db, target.host, target.model, now, target.account))}
 
 

@@ -42,7 +42,10 @@ def overview(
         "status": _OVERALL[ranked[0].ruling.verdict] if ranked else "learning",
         "target_count": len(ranked),
         "targets": [standing_record(each, language) for each in ranked[:_MAX_LISTED]],
-        "incidents": [incident_record(each, [], language) for each in reversed(open_incidents)],
+        "incidents": [
+            incident_record(each, [], language, config.trace_url)
+            for each in reversed(open_incidents)
+        ],
         "concern": _concern(open_incidents, ranked),
         "unobserved": [
             asdict(gap)

@@ -55,7 +55,10 @@ def target_page(
     return standing_record(status, language) | {
         "obstacle": obstacle and obstacle.record(language),
         "timeline": timeline(db, target_id, onset.time if onset else None),
-        "incidents": [_with_evidence(db, each, now, language) for each in reversed(listed)],
+        "incidents": [
+            _with_evidence(db, target_id, each, now, language, context.config.trace_url)
+            for each in reversed(listed)
+        ],
         "rounds": [
             round_record(each, language)
             for each in reversed(rounds.of_target(db, target_id, _MAX_ROUNDS))
@@ -74,7 +77,12 @@ def target_page(
 
 
 def _with_evidence(
-    db: Connection, incident: Incident, now: float, language: Language
+    db: Connection,
+    target_id: int,
+    incident: Incident,
+    now: float,
+    language: Language,
+    trace_url: str | None,
 ) -> dict[str, Any]:
     def evidence(own: FindingRecord) -> dict[str, Any]:
         finding, span = own.finding, (own.finding.onset.time, own.cleared_at or now)
@@ -87,7 +95,7 @@ def _with_evidence(
         }
 
     findings = incidents.findings_of(db, incident.id)
-    record = incident_record(incident, findings, language)
+    record = incident_record(incident, findings, language, trace_url) | {"target_id": target_id}
     for plain, own in zip(record["findings"], findings, strict=True):
         plain |= evidence(own)
     return record

@@ -29,6 +29,8 @@ class Setting:
     hasher: Hasher
     hosts: KnownHosts = field(default_factory=KnownHosts)
     fits: Fits = field(default_factory=Fits)
+    app_sources: tuple[str, ...] = ()
+    has_login: bool = False
 
 
 @dataclass(slots=True, repr=False)

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from servedby.checks.base import ParsedExchange, onset_of_fall
 from servedby.checks.memory import Memory
+from servedby.core.apps import of_app
 from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery, Signal, Strength
 from servedby.core.phrases import phrase
@@ -43,12 +44,13 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     is_judged = seen.is_own_answer and seen.reading.request.is_comparable
     if not is_judged or not usage.input_tokens or usage.input_tokens < _MIN_INPUT_TOKENS:
         return
-    baselines = memory.shared(seen.target, _DETECTOR, _Baselines)
+    detector = of_app(_DETECTOR, seen.exchange.app)
+    baselines = memory.shared(seen.target, detector, _Baselines)
     # Some upstreams leave the count out when it is zero, and others always do.
     baselines.is_reported |= usage.cached_tokens is not None
     if not baselines.is_reported:
         return
-    watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
+    watch, name = memory.own(seen.target, detector, _Watch), _class_of(seen)
     normal = baselines.by_class.get(name) or baselines.by_class.setdefault(name, Normal())
     series = watch.by_class.get(name) or watch.by_class.setdefault(name, Series())
     if not normal.is_full and memory.is_left_out(seen.target):
@@ -59,7 +61,8 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     # Unlike reasoning, a hit on a known prefix does not depend on what a conversation is about.
     uid, time = seen.exchange.uid[-16:], seen.exchange.time
     series.add(Sample(uid, round(share, 3), usage.input_tokens, time=time), normal)
-    threshold = watch.pace.log_threshold(_DETECTOR, time)
+    # The pace is the target's, so that its apps share one false-alarm budget.
+    threshold = memory.own(seen.target, _DETECTOR, _Watch).pace.log_threshold(_DETECTOR, time)
 
     def is_large(window: list[Sample]) -> bool:
         if mean(window) > min(_ALARM_RATIO * normal.mean, normal.mean - _MIN_DROP):
@@ -78,7 +81,7 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         # The cache works again, though rarer classes of request may not have shown it yet.
         for each in watch.by_class.values():
             each.turn(alarmed=False)
-        yield Recovery(_DETECTOR)
+        yield Recovery(detector)
 
 
 def _is_marked(seen: ParsedExchange) -> bool:
@@ -121,7 +124,8 @@ def _finding(seen: ParsedExchange, window: list[Sample], normal: Normal, cause: 
     )
     extra_usd = None if then is None or now is None else round(1000 * (now - then), 2)
     return Finding(
-        detector=_DETECTOR,
+        detector=of_app(_DETECTOR, exchange.app),
+        app=exchange.app,
         kind=Kind.CACHE_COLLAPSE,
         what=phrase(
             "cache.collapse",

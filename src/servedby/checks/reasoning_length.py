@@ -22,6 +22,7 @@ from servedby.checks.reasoning_turns import (
     Turn,
     Turns,
 )
+from servedby.core.apps import of_app
 from servedby.core.findings import Finding, Onset, Recovery, Signal, Strength
 from servedby.core.phrases import phrase
 from servedby.core.recent import remember
@@ -73,8 +74,9 @@ def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Sig
     turn = _turn_of(seen)
     if turn is None or not seen.is_own_answer or seen.reading.reply.is_cut_off:
         return
-    baselines = memory.shared(seen.target, _DETECTOR, _Baselines)
-    watch = memory.own(seen.target, _DETECTOR, _Watch)
+    detector = of_app(_DETECTOR, seen.exchange.app)
+    baselines = memory.shared(seen.target, detector, _Baselines)
+    watch = memory.own(seen.target, detector, _Watch)
     was_alarmed, is_left_out = watch.is_alarmed, memory.is_left_out(seen.target)
     name = _class_of(seen, baselines)
     narrow_name = f"{name} {_role_of(seen)}"
@@ -84,7 +86,9 @@ def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Sig
     series = _used(watch.by_class, name, Series)
     usuals = _used(baselines.turns_by_class, narrow_name, dict)
     turns = _used(watch.turns_by_class, narrow_name, Turns)
-    threshold = partial(watch.pace.log_threshold, _DETECTOR, turn.time)
+    # The pace is the target's, so that its apps share one false-alarm budget.
+    pace = memory.own(seen.target, _DETECTOR, _Watch).pace
+    threshold = partial(pace.log_threshold, _DETECTOR, turn.time)
 
     is_judged_by_turn = PRESENT in usuals and usuals[PRESENT].is_usable
     if is_judged_by_turn or not is_left_out:
@@ -99,7 +103,7 @@ def check_reasoning_length(seen: ParsedExchange, memory: Memory) -> Iterator[Sig
     if is_sample and is_free and (normal.is_full or not is_left_out):
         yield from _see_sample(seen, turn, series, normal, threshold, is_judged_by_turn)
     if was_alarmed and not watch.is_alarmed:
-        yield Recovery(_DETECTOR)
+        yield Recovery(detector)
 
 
 def _see_sample(
@@ -217,7 +221,8 @@ def _finding(
             phrase("reasoning.shorter") if measure == COUNTED else phrase("reasoning.estimated")
         ).given(before_tokens=round(math.exp(before)), after_tokens=round(math.exp(after)))
     return Finding(
-        detector=_DETECTOR,
+        detector=of_app(_DETECTOR, seen.exchange.app),
+        app=seen.exchange.app,
         kind=Kind.EFFORT_LOWERED,
         what=what.given(conversations=count, requested_effort=seen.exchange.requested_effort),
         onset=onset,

@@ -88,23 +88,40 @@ def pin(model: str, host: str | None) -> None:
 @click.argument("model")
 @_host_option
 @click.option("--account", help="Only this account's change, whatever it is accused of.")
+@click.option("--app", help="Only this app's change, on all accounts. Other baselines stay.")
 @location_options
-def accept(model: str, host: str | None, account: str | None) -> None:
+def accept(model: str, host: str | None, account: str | None, app: str | None) -> None:
     """Take MODEL as it now is for the normal: resolve its changes, and learn its baselines anew.
 
     Faults such as broken answers stay open, unless there is nothing else to accept. Of several
     accounts, one that another model has answered for stays as it is, unless you name it.
     """
-    from servedby.store import incidents, targets
+    from servedby.store import exchanges, incidents, targets
     from servedby.verdicts import acceptance
 
+    if account and app is not None:
+        raise SetupError(
+            "Give --account or --app, not both: an app's accounts share its baselines."
+        )
     with opened_store() as store, store.write() as db:
         host = _host_of(db, model, host)
         if account and not targets.get(db, Target(host, model, account)):
             raise SetupError(f"{model} at {host} has no account {account}. See `servedby status`.")
-        resolved = acceptance.accept(db, host, model, time.time(), account)
+        if app is None:
+            resolved = acceptance.accept(db, host, model, time.time(), account)
+        else:
+            resolved = acceptance.accept_app(db, host, model, app, time.time())
+            if not resolved and not exchanges.has_app(db, host, model, app):
+                raise SetupError(f"{model} at {host} has no such app. See `servedby log`.")
         left = [i for i in incidents.listed(db, only_open=True) if i.target.is_among(host, model)]
-    click.echo(told("accepted", target=Target(host, model, ""), resolved=len(resolved)))
+    click.echo(
+        told(
+            "accepted_app" if app else "accepted",
+            target=Target(host, model, ""),
+            app=app,
+            resolved=len(resolved),
+        )
+    )
     for incident in left:
         click.echo(told("still_open", incident=incident))
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from servedby.cli.context import json_option, language, location_options, reading
+from servedby.cli.context import json_option, language, load_config, location_options, reading
 from servedby.cli.incidents import print_incident
 from servedby.cli.output import Column, console, local_time, print_json, print_table, styled, told
 from servedby.cli.rounds import print_rounds
 from servedby.core.errors import SetupError
+from servedby.core.phrases import phrase
 from servedby.reports.records import round_record, turn_records
 from servedby.verdicts.judge import is_seconded
 
@@ -51,8 +52,8 @@ def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool
         incident.resolved_at or time.time(),
     )
     probed = rounds.during(db, findings[0].target_id, *span, _ROUNDS_SHOWN)
+    record = incident_record(incident, findings, language(), load_config().trace_url)
     if as_json:
-        record = incident_record(incident, findings, language())
         print_json([record | {"probes": [round_record(each, language()) for each in probed]}])
         return True
     print_incident(incident)
@@ -69,6 +70,8 @@ def _explain_incident(db: "Connection", incident_id: int, as_json: bool) -> bool
             is_seconded=is_seconded(each.finding, (other.finding for other in findings)),
         )
         screen.print(f"  {basis}")
+    for trace in record["traces"]:
+        screen.print(told(phrase("apps.trace", **trace)), soft_wrap=True)
     if probed:
         screen.print("\n" + told("probes_meanwhile"), style="bold")
         print_rounds(probed)

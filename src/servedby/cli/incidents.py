@@ -2,9 +2,10 @@
 
 import click
 
-from servedby.cli.context import json_option, language, location_options, reading
+from servedby.cli.context import json_option, language, load_config, location_options, reading
 from servedby.cli.output import console, local_time, print_json, since, styled, told
 from servedby.core.findings import Incident
+from servedby.core.phrases import phrase
 from servedby.messages import term
 
 
@@ -20,8 +21,9 @@ def incidents(only_open: bool, as_json: bool) -> None:
     with reading() as db:
         listed = stored.listed(db, only_open=only_open)
         if as_json:
+            trace_url = load_config().trace_url
             print_json(
-                incident_record(each, stored.findings_of(db, each.id), language())
+                incident_record(each, stored.findings_of(db, each.id), language(), trace_url)
                 for each in listed
             )
             return
@@ -39,5 +41,7 @@ def print_incident(incident: Incident) -> None:
     kind = term(incident.kind, "kind", language())
     screen.print(f"#{incident.id}", styled(incident.severity), kind, state, sep="  ")
     screen.print(told("whose", incident=incident))
+    if incident.apps:
+        screen.print(told(phrase("apps.affected", apps=incident.apps)))
     screen.print(told(incident.what))
     screen.print("" if is_event else f"{since(incident.onset)}\n")

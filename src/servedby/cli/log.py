@@ -42,6 +42,7 @@ _COLUMNS = (
 )
 # A narrower terminal gets two lines for each exchange, of these pairs of columns.
 _WIDE = 160
+_TRACE_CHARS = 8
 _STACKED = ((0, 1), (2, 3), (4, 5), (6, 7), (8, 11))
 
 
@@ -62,6 +63,8 @@ _STACKED = ((0, 1), (2, 3), (4, 5), (6, 7), (8, 11))
 @host_option("Only this host.")
 @click.option("--model", help="Only this requested model.")
 @click.option("--account", help="Only this account.")
+@click.option("--app", help="Only this app.")
+@click.option("--trace", "trace_id", metavar="ID", help="Only this trace.")
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
 @click.option(
     "--identity", type=click.Choice([each.value for each in Identity]), help="Only these."
@@ -115,6 +118,7 @@ def _print_csv(found: Iterable[Exchange], *, is_first: bool) -> None:
 
 
 def _print_table(found: Iterable[Exchange], *, is_first: bool) -> None:
+    found = list(found)
     rows = [["-" if cell is None else cell for cell in _row(each)] for each in found]
     columns: Sequence[Column] = _COLUMNS
     if console().width < _WIDE:
@@ -123,8 +127,16 @@ def _print_table(found: Iterable[Exchange], *, is_first: bool) -> None:
             replace(_COLUMNS[top], title=f"{_COLUMNS[top].title}\n{_COLUMNS[bottom].title}")
             for top, bottom in _STACKED
         ]
+    if any(each.app or each.trace_id for each in found):
+        columns = [*columns, Column("app\ntrace", wraps=True)]
+        for row, each in zip(rows, found, strict=True):
+            row.append("\n".join(filter(None, (each.app or "-", _start_of(each.trace_id)))))
     if rows:
         print_table(columns, rows, has_header=is_first)
+
+
+def _start_of(trace_id: str | None) -> str | None:
+    return trace_id if console().width >= _WIDE or not trace_id else trace_id[:_TRACE_CHARS]
 
 
 def _row(exchange: Exchange) -> list[object]:

@@ -69,13 +69,15 @@ def report(
     elif not cases and (format_ or model or host or account):
         raise SetupError("There is no such target. `servedby status` lists them.")
     elif format_:
-        writer = evidence.Writer(language(), hides_names=load_config().hide_titles)
+        writer = evidence.Writer(
+            language(), hides_names=load_config().hide_titles, trace_url=load_config().trace_url
+        )
         content = rendered(writer.report(cases, since, now), format_)
         if output:
             output.write_bytes(content)
         click.echo(f"Wrote {output}.\n" if output else content, nl=False)
     elif cases:
-        writer = evidence.Writer(language(), in_brief=True)
+        writer = evidence.Writer(language(), in_brief=True, trace_url=load_config().trace_url)
         _print(block for case in cases for block in writer.case(case))
         click.echo("\n" + told("for_a_ticket"))
     else:
@@ -115,7 +117,7 @@ def gathered_cases(
 def _record(case: "Case") -> dict[str, Any]:
     from servedby.verdicts.records import incident_record
 
-    target = case.status.record.target
+    target, trace_url = case.status.record.target, load_config().trace_url
     return status_record(case.status, language()) | {
         "served": [
             {"served_model": each.served_model, "identity": each.identity, "answers": each.count}
@@ -123,7 +125,7 @@ def _record(case: "Case") -> dict[str, Any]:
             for each in case.served
         ],
         "incidents": [
-            incident_record(each.incident, each.findings, language())
+            incident_record(each.incident, each.findings, language(), trace_url)
             | {"request_ids": [name for _, name, _ in each.request_ids]}
             for each in case.episodes
         ],

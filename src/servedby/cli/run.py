@@ -16,10 +16,12 @@ from servedby.cli.context import (
     data_dir,
     given_path,
     location_options,
+    parsed_by,
     speak,
 )
 from servedby.cli.output import told
 from servedby.cli.proxy_options import config_reader, proxy_options
+from servedby.core.apps import MAX_NAME_CHARS, app_name
 from servedby.core.urls import Address
 
 if TYPE_CHECKING:
@@ -29,14 +31,25 @@ if TYPE_CHECKING:
 _ANY_PORT = Address("127.0.0.1", 0)
 
 
+def _checked_name(text: str) -> str:
+    if app_name(text) != text:
+        raise ValueError(
+            f"write up to {MAX_NAME_CHARS} letters, digits and . _ - that do not look like a key"
+        )
+    return text
+
+
 @click.command(context_settings={"allow_interspersed_args": False})
 @proxy_options
+@click.option(
+    "--app", metavar="NAME", callback=parsed_by(_checked_name), help="Call COMMAND's traffic this."
+)
 @click.option(
     "--no-notices", is_flag=True, help="Leave the title and the desktop alone while COMMAND runs."
 )
 @location_options
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], no_notices: bool, **flags: Any) -> None:
+def run(command: tuple[str, ...], app: str | None, no_notices: bool, **flags: Any) -> None:
     """Run COMMAND behind the proxy, and exit as it does.
 
     Uses the running `servedby serve`, or else a proxy of its own for as long as COMMAND runs.
@@ -66,7 +79,7 @@ def run(command: tuple[str, ...], no_notices: bool, **flags: Any) -> None:
             if no_notices or not config.run_notices
             else telling(store, config, Terminal.find(os.environ), started_at)
         )
-        code = asyncio.run(_run(command, config, read_config, shared, notices))
+        code = asyncio.run(_run(command, app, config, read_config, shared, notices))
         if shared and not shared.catches_up(config):
             _say(told("proxy_behind"))
         probing = shared.probing if shared else config.probes.enabled
@@ -103,6 +116,7 @@ def _reusable_proxy(config: "Config") -> "Presence | None":
 
 async def _run(
     command: tuple[str, ...],
+    app: str | None,
     config: "Config",
     read_config: "Callable[[], Config]",
     shared: "Presence | None",
@@ -117,7 +131,7 @@ async def _run(
             url, panel_url = await _start(config, read_config, cleanup)
         if sys.stderr.isatty():
             _say(told("panel_at", url=panel_url))
-        environment = os.environ | client_environment(data_dir(), config, url, os.environ)
+        environment = os.environ | client_environment(data_dir(), config, url, os.environ, app)
         if given_path("data_dir"):  # For a status line that the program runs.
             environment["SERVEDBY_DATA_DIR"] = str(data_dir().root)
         with notices:

@@ -27,6 +27,8 @@ class Trigger(Section):
     """Only these models."""
     accounts: ModelPatterns = ()
     """Only these accounts."""
+    apps: ModelPatterns = ()
+    """Only incidents that have hit one of these apps. Not for a halt or reroute."""
     kinds: _Kinds = ()
     """Only these kinds of incident."""
     dry_run: bool = False
@@ -90,6 +92,8 @@ class Action(Trigger):
     def _is_complete(self) -> Self:
         if (self.do == "reroute") != (self.fallback is not None):
             raise ValueError("a reroute needs a fallback, and no other action takes one")
+        if self.apps and self.do != "rollback":
+            raise ValueError("a halt or reroute covers all apps of a target, so leave out apps")
         if self.do == "reroute" and not self.models:
             raise ValueError("a reroute needs the models that its fallback stands in for")
         if bool(self.command) + bool(self.url) != (self.do == "rollback"):

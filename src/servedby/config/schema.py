@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from servedby.config.actions import Action, Channel, named
+from servedby.config.apps import AppSources, TraceUrl
 from servedby.config.documents import Section
 from servedby.config.probes import Probes
 from servedby.config.secrets import Secret
@@ -137,7 +138,7 @@ class Config(Section):
     open_access: bool = False
     """Allow addresses beyond loopback without a login."""
     proxy_login: Secret | None = None
-    """USER:PASSWORD, which guards the proxy."""
+    """USER:PASSWORD, which guards the proxy. With `*:PASSWORD`, the user name is the app."""
     admin_token: Secret | None = None
     """Guards the admin port."""
     tunnel: tuple[WatchedHost, ...] | None = None
@@ -163,6 +164,10 @@ class Config(Section):
     """Base-URL mode: send every request here."""
     upstream_ca: ExistingFile | None = None
     """A PEM file of more CAs to trust for upstreams."""
+    app_from: AppSources = ()
+    """What else names an app: `header.NAME`, `metadata.KEY`, `baggage.KEY`, `user`."""
+    trace_url: TraceUrl | None = None
+    """The address of a trace in your viewer, with `{trace_id}` in it."""
     models: Models = Models()
     probes: Probes = Probes()
     capture: CaptureSettings = CaptureSettings.model_validate({})

@@ -1,11 +1,14 @@
 """An app is one of the user's programs. Its name comes from outside, and goes into many places."""
 
+import hashlib
 import re
 import unicodedata
 
 HEADER = "x-servedby-app"
-MAX_APPS = 100
-"""Names that one store tells apart."""
+FLOW_KEY = "servedby app names"
+"""In the metadata of mitmproxy's flows, and so in its files too."""
+MAX_APPS = 50
+"""Names that are told apart for one model at one host."""
 OTHER_APPS = "other"
 """The name of all that come after those."""
 MAX_NAME_CHARS = 64
@@ -31,6 +34,16 @@ def app_name(text: object) -> str | None:
     )
     # A spreadsheet would take a leading sign for a formula, and a command for a flag.
     return kept.lstrip("_-+ ")[:MAX_NAME_CHARS].rstrip("_ ") or None
+
+
+def tag_of(app: str | None) -> str:
+    """Stands in the name of all that is learnt of one app. A name could be part of another."""
+    return f"@{hashlib.blake2s(app.encode(), digest_size=6).hexdigest()}." if app else ""
+
+
+def of_app(detector: str, app: str | None) -> str:
+    """The name of a detector, or of its state, as it watches that app alone."""
+    return f"{detector}:{tag_of(app)}" if app else detector
 
 
 def _may_be_a_secret(text: str) -> bool:

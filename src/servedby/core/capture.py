@@ -41,6 +41,8 @@ class Capture:
     """A short code for why it was cut short; never free text."""
     rerouted_from: str | None = None
     """The model that the app asked for, if we sent its request to a fallback."""
+    app_names: tuple[str, ...] = ()
+    """What it called itself to the proxy, unchecked, the weightiest first."""
 
     @property
     def size_bytes(self) -> int:

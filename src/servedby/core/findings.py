@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from servedby.core.exchange import Target
 from servedby.core.phrases import VERBATIM, Phrase, phrase
+from servedby.core.traces import TraceRef
 from servedby.core.words import Cause, Evidence, Fault, Identity, Kind, Severity
 
 
@@ -71,7 +72,8 @@ class Finding:
         if self.what.code == VERBATIM:
             return self.what
         only_in = self.conversation if self.is_confined else None
-        return phrase("finding", what=self.what, only_in=only_in, strength=self.strength)
+        told = phrase("finding", what=self.what, only_in=only_in, strength=self.strength)
+        return phrase("apps.only", app=self.app, what=told) if self.app else told
 
     @property
     def evidence(self) -> dict[str, Any]:
@@ -81,6 +83,7 @@ class Finding:
             "verdict": self.direction,
             "conversation": self.conversation,
             "fault": self.fault,
+            "app": self.app,
         }
         figures = {name: value for name, value in self.what.params.items() if name != "text"}
         return figures | {name: value for name, value in typed.items() if value}
@@ -126,6 +129,9 @@ class Incident(Headline):
     """In English, as it was worded when it was stored."""
     opened_at: float
     resolved_at: float | None
+    apps: tuple[str, ...] = ()
+    """Those that it has hit."""
+    traces: tuple[TraceRef, ...] = ()
     is_acknowledged: bool = False
     """The user has said that it was their own doing."""
 

@@ -2,7 +2,9 @@
 
 from servedby.dashboards.panels import (
     CHOSEN,
+    OF_APPS,
     Json,
+    app_variable,
     chart,
     dashboard,
     model_variables,
@@ -20,8 +22,10 @@ _MODEL = "{{model}} at {{host}}"
 
 
 def overview() -> Json:
-    rows = [_headlines(), _tables(), _evidence(), _traffic()]
-    return dashboard("servedby-overview", "servedby: overview", model_variables(), rows)
+    rows = [_headlines(), _tables(), _evidence(), _traffic(), _apps()]
+    return dashboard(
+        "servedby-overview", "servedby: overview", [*model_variables(), app_variable()], rows
+    )
 
 
 def _headlines() -> list[Json]:
@@ -110,14 +114,14 @@ def _traffic() -> list[Json]:
         chart(
             "Asked for, and answered by",
             "Requests by the model that was asked for and the one that the upstream named.",
-            rate("requests_total", "model, served_model, identity"),
+            rate("requests_total", "model, served_model, identity", OF_APPS),
             "{{model}} by {{served_model}} ({{identity}})",
             "reqps",
         ),
         chart(
             "Cost an hour",
             "Estimated from list prices, or from yours. Models with no known price are left out.",
-            f"3600 * {rate('cost_usd_total', 'model')}",
+            f"3600 * {rate('cost_usd_total', 'model', OF_APPS)}",
             "{{model}}",
             "currencyUSD",
         ),
@@ -127,5 +131,25 @@ def _traffic() -> list[Json]:
             quantile(0.95, "request_duration"),
             "{{model}}",
             "s",
+        ),
+    ]
+
+
+def _apps() -> list[Json]:
+    columns = ("app", "host", "model", "kind", "severity")
+    return [
+        chart(
+            "Requests by app",
+            "The line with no name is traffic that names no app.",
+            rate("requests_total", "app", OF_APPS),
+            "{{app}}",
+            "reqps",
+        ),
+        table(
+            "Affected apps",
+            "One incident can hit several.",
+            stored("app_incidents_open", ", ".join(columns), OF_APPS),
+            columns,
+            empty="None",
         ),
     ]

@@ -12,6 +12,8 @@ _HEIGHTS = {"stat": 4, "table": 7, "timeseries": 8}
 
 
 CHOSEN = 'host=~"$host", model=~"$model"'
+OF_APPS = f'{CHOSEN}, app=~"$app"'
+"""For the metrics that have the label. Its "All" also matches traffic with no app."""
 
 
 def rate(counter: str, by: str, among: str = CHOSEN) -> str:
@@ -89,6 +91,10 @@ def model_variables() -> list[Json]:
         label_variable("host", "servedby_target_verdict"),
         label_variable("model", 'servedby_target_verdict{host=~"$host"}'),
     ]
+
+
+def app_variable() -> Json:
+    return label_variable("app", f"servedby_requests_total{{{CHOSEN}}}")
 
 
 def dashboard(uid: str, title: str, variables: list[Json], rows: list[list[Json]]) -> Json:

@@ -1,7 +1,9 @@
 """One target in depth: its probes, its canaries, and its traffic."""
 
 from servedby.dashboards.panels import (
+    OF_APPS,
     Json,
+    app_variable,
     chart,
     dashboard,
     model_variables,
@@ -16,7 +18,9 @@ def target() -> Json:
     host, model = model_variables()
     one = {"multi": False, "includeAll": False, "current": {"text": "", "value": ""}}
     rows = [_verdicts(), _evidence(), _canaries(), _canary_answers(), _traffic(), _speed()]
-    return dashboard("servedby-target", "servedby: one target", [host | one, model | one], rows)
+    return dashboard(
+        "servedby-target", "servedby: one target", [host | one, model | one, app_variable()], rows
+    )
 
 
 def _verdicts() -> list[Json]:
@@ -117,21 +121,21 @@ def _traffic() -> list[Json]:
         chart(
             "Answered by",
             "As the upstream names it.",
-            rate("requests_total", "served_model, identity"),
+            rate("requests_total", "served_model, identity", OF_APPS),
             "{{served_model}} ({{identity}})",
             "reqps",
         ),
         chart(
             "Outcomes",
             "How requests ended.",
-            rate("requests_total", "outcome"),
+            rate("requests_total", "outcome", OF_APPS),
             "{{outcome}}",
             "reqps",
         ),
         chart(
             "Tokens a second",
             "Cached tokens are part of input, and reasoning tokens of output.",
-            rate("tokens_total", "type"),
+            rate("tokens_total", "type", OF_APPS),
             "{{type}}",
             "short",
         ),

@@ -8,6 +8,7 @@ from servedby.core.capture import Capture
 from servedby.core.exchange import Exchange, Extras, Target
 from servedby.core.hashing import Hasher
 from servedby.core.limits import is_too_large
+from servedby.core.traces import trace_id_in
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
 from servedby.dialects import served
@@ -133,6 +134,7 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         requested_tier=keyless(request.service_tier),
         served_tier=keyless(reply.service_tier),
         provider=keyless(reply.provider),
+        trace_id=keyless(trace_id_in(capture.request_headers.get("traceparent"))),
         response_id=keyless(as_label(reply.id)),
         rerouted_from=capture.rerouted_from,
     )

@@ -10,6 +10,8 @@ from servedby.store.spend import Spend
 
 _MAX_MODELS = 200
 _MAX_SERVED_MODELS = 600
+_MAX_APPS = 100
+_MAX_APPS_OF_MODELS = 600
 _BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 600)
 
 
@@ -19,17 +21,18 @@ class Metrics:
         self.registry = CollectorRegistry()
         self._models = LabelCap(_MAX_MODELS)
         self._served_models = LabelCap(_MAX_SERVED_MODELS)
+        self._apps, self._apps_of_models = LabelCap(_MAX_APPS), LabelCap(_MAX_APPS_OF_MODELS)
         model = ("host", "model")
         self._requests = self._counter(
-            "requests", "Exchanges.", *model, "served_model", "identity", "outcome"
+            "requests", "Exchanges.", *model, "served_model", "identity", "outcome", "app"
         )
         self._tokens = self._counter(
-            "tokens", "Tokens. Cached is part of input, reasoning of output.", *model, "type"
+            "tokens", "Tokens. Cached is part of input, reasoning of output.", *model, "type", "app"
         )
         self._faults = self._counter(
             "protocol_faults", "Answers with status 200 that were broken.", *model, "fault"
         )
-        self._cost = self._counter("cost_usd", "Estimated cost of traffic.", *model)
+        self._cost = self._counter("cost_usd", "Estimated cost of traffic.", *model, "app")
         self._latency = self._histogram("request_duration", "Time to the end of an answer.")
         self._first_token = self._histogram(
             "time_to_first_token", "Time to a stream's first token."
@@ -67,16 +70,20 @@ class Metrics:
         signs = is_ok + (is_ok and exchange.cost_usd is not None)
         model = self._models(exchange.target.host, exchange.target.model, signs=signs)
         *_, served = self._served_models(*model, exchange.served_model or "", signs=signs)
+        app = ""  # To Prometheus that is no label, so the series of unnamed traffic go on.
+        if exchange.app:
+            [app] = self._apps(exchange.app, signs=signs)
+            *_, app = self._apps_of_models(*model, served, app, signs=signs)
         self._parse_failures.inc(exchange.outcome is Outcome.UNREADABLE)
         self._tls_failures.inc(exchange.error == "upstream_certificate")
-        self._requests.labels(*model, served, exchange.identity, exchange.outcome).inc()
+        self._requests.labels(*model, served, exchange.identity, exchange.outcome, app).inc()
         for kind in ("input", "output", "cached", "reasoning"):
             if count := getattr(exchange.usage, f"{kind}_tokens"):
-                self._tokens.labels(*model, kind).inc(count)
+                self._tokens.labels(*model, kind, app).inc(count)
         for fault in exchange.faults:
             self._faults.labels(*model, fault).inc()
         if exchange.cost_usd is not None:
-            self._cost.labels(*model).inc(exchange.cost_usd)
+            self._cost.labels(*model, app).inc(exchange.cost_usd)
         if is_ok and exchange.latency_s is not None:
             self._latency.labels(*model).observe(exchange.latency_s)
         if exchange.first_token_s is not None:

@@ -19,6 +19,7 @@ from servedby.store.actions import State
 from servedby.verdicts.status import Status, statuses
 
 _MAX_TARGETS = 1000
+_MAX_AFFECTED = 2000
 # Nothing can resolve the incident of a retired key or model, and it should not alert for ever.
 _IDLE_LIMIT_S = 7 * DAY_S
 
@@ -85,7 +86,22 @@ def _incidents(open_incidents: list[Incident]) -> list[GaugeMetricFamily]:
     }
     for target, opened_at in oldest.items():
         since.add_metric(astuple(target), opened_at)
-    return [family, since]
+    return [family, since, _affected_apps(open_incidents)]
+
+
+def _affected_apps(open_incidents: list[Incident]) -> GaugeMetricFamily:
+    """A gauge apart: with this label on `incidents_open`, an incident would count once an app."""
+    labels = (*TARGET, "kind", "cause", "severity", "app")
+    family = gauge("app_incidents_open", "Open incidents that have hit the app.", *labels)
+    gravest_first = sorted(open_incidents, key=lambda each: -each.severity.rank)
+    counts = Counter(
+        (*astuple(i.target), i.kind, i.cause, i.severity, app)
+        for i in gravest_first
+        for app in i.apps
+    )
+    for values, count in list(counts.items())[:_MAX_AFFECTED]:
+        family.add_metric(values, count)
+    return family
 
 
 def _operations(shown: list[Status], probed: set[Target]) -> list[GaugeMetricFamily]:

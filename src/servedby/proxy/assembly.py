@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from servedby.addons.access import Access
+from servedby.addons.app_names import AppNames
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
 from servedby.addons.protocol_fixes import fix_http1, fix_websockets
@@ -69,7 +70,8 @@ class Assembly:
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)
         self._observers = (Observer(self._hosts, self.outbox), Sockets(self._hosts, self.outbox))
         self.addons: list[object] = [OwnPorts(bound_address(admin).port)] if admin else []
-        self.addons += [self._steering, *self._observers, Tunnels(self._hosts, self.outbox)]
+        self.addons += [AppNames(), self._steering, *self._observers]
+        self.addons.append(Tunnels(self._hosts, self.outbox))
         self.mitmproxy_options = dict(_OPTIONS)
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin, self._while_running = admin, ExitStack()

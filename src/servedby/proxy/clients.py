@@ -9,6 +9,7 @@ from servedby.config import Config
 from servedby.config.hosts import ModelHosts, decrypted_hosts
 from servedby.core.bundled import bundled
 from servedby.core.datadir import DataDir
+from servedby.core.logins import login_for
 from servedby.core.urls import Address
 from servedby.proxy import presence
 from servedby.proxy.trust import CA_VARIABLES, client_bundle, kept_by_content
@@ -20,12 +21,16 @@ _BASE_URL_VARIABLE = re.compile(
 
 
 def client_environment(
-    data_dir: DataDir, config: Config, proxy_url: str, environment: Mapping[str, str]
+    data_dir: DataDir,
+    config: Config,
+    proxy_url: str,
+    environment: Mapping[str, str],
+    app: str | None = None,
 ) -> dict[str, str]:
     """The program keeps what it trusted before."""
-    if config.proxy_login:
-        login = quote(config.proxy_login.reveal("proxy_login"), safe=":")
-        proxy_url = proxy_url.replace("//", f"//{login}@")
+    own_login = config.proxy_login.reveal("proxy_login") if config.proxy_login else None
+    if login := login_for(app, own_login):
+        proxy_url = proxy_url.replace("//", f"//{quote(login, safe=':')}@")
     script = kept_by_content(data_dir, bundled("addons/node_proxy.cjs").read_bytes(), ".cjs")
     preload = '--require "{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(script)))
     others = environment.get("NODE_OPTIONS", "").replace(preload, "").strip()

@@ -9,6 +9,7 @@ from mitmproxy import http
 from mitmproxy.flow import Flow
 from mitmproxy.io import compat, tnetstring
 
+from servedby.core.apps import FLOW_KEY
 from servedby.core.capture import Capture, plain_headers
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
@@ -48,6 +49,7 @@ def _entry(flow: http.HTTPFlow) -> Entry:
         method=request.method,
         request_headers=plain_headers(request.headers.fields),
         request_body=request.raw_content or b"",
+        app_names=tuple(map(str, flow.metadata.get(FLOW_KEY, ()))),
     )
     if response:
         if response.timestamp_end and request.timestamp_end:

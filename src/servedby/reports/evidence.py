@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -33,6 +33,7 @@ class Writer:
     in_brief: bool = False
     hides_names: bool = False
     """Those of accounts and conversations."""
+    trace_url: str | None = None
 
     def report(self, cases: Sequence[Case], since: float, now: float) -> list[Block]:
         made = {"version": version("servedby"), "now": _time(now), "since": since and _time(since)}
@@ -130,6 +131,12 @@ class Writer:
         if not is_event:
             yield Paragraph(self._since(incident.onset))
         yield self._findings([each.finding for each in case.findings])
+        if incident.apps:
+            yield Paragraph(say(phrase("apps.affected", apps=incident.apps), self.language))
+        if incident.traces:
+            template = None if self.hides_names else self.trace_url
+            told = (phrase("apps.trace", url=t.url(template), **asdict(t)) for t in incident.traces)
+            yield Bullets([say(each, self.language) for each in told])
         if incident.cause is not Cause.UPSTREAM or self.in_brief:
             return
         if case.examples:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from servedby.core.apps import tag_of
 from servedby.core.exchange import Target
 from servedby.store import states
 from servedby.store.schema import observations
@@ -54,6 +55,7 @@ class Standing:
     output: Level = field(default_factory=Level)
     input: Level = field(default_factory=Level)
     obstacle: Obstacle | None = None
+    app: str | None = None
 
     @property
     def is_learnt(self) -> bool:
@@ -71,6 +73,12 @@ class Summary:
 
     def is_alarmed(self, cohort: str) -> bool:
         return cohort in self.cohorts and self.cohorts[cohort].output.is_alarmed
+
+    def of_app(self, app: str | None) -> "Summary":
+        return Summary({name: each for name, each in self.cohorts.items() if each.app == app})
+
+    def drop(self, app: str | None) -> None:
+        self.cohorts = {name: each for name, each in self.cohorts.items() if each.app != app}
 
     def overall(self) -> Standing | None:
         """The furthest that any cohort has come, and the worst that any shows."""
@@ -140,6 +148,19 @@ def move(db: Connection, target: Target, settings: str, cohort: str) -> None:
 def forget(db: Connection, target: Target, **columns: str) -> None:
     """Those of the target's host and model, or only those of its `cohort`."""
     db.execute(observations.delete().where(_of(target, **columns)))
+
+
+def forget_app(db: Connection, host: str, model: str, app: str) -> None:
+    """All that any check has learnt of that app, on every account."""
+    tag, shared = tag_of(app), Target(host, model, "")
+    for cohort in db.scalars(select(observations.c.cohort).where(_of(shared)).distinct()).all():
+        if cohort.startswith(tag):
+            forget(db, shared, cohort=cohort)
+    for owner, summary in states.of_all(db, SUMMARY, Summary).items():
+        if owner.is_among(host, model):
+            summary.drop(app)
+            states.save(db, owner, SUMMARY, summary)
+    states.forget(db, host, model, unless=lambda _, name: tag not in name)
 
 
 def _of(target: Target, **columns: str) -> ColumnElement[bool]:

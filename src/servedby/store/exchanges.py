@@ -62,6 +62,11 @@ def of_conversation(db: Connection, conversation: str, limit: int, **wanted: str
     return [_exchange(row) for row in reversed(rows)]
 
 
+def has_app(db: Connection, host: str, model: str, app: str) -> bool:
+    query = _matching({"host": host, "model": model}).where(exchanges.c.app == app)
+    return db.execute(query.limit(1)).first() is not None
+
+
 def newest_id(db: Connection) -> int:
     return db.scalar(select(func.max(exchanges.c.id))) or 0
 

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from servedby.core.findings import Finding, Headline, Incident, Onset
 from servedby.core.phrases import Phrase
+from servedby.core.traces import TraceRef
 from servedby.core.words import Cause, Kind, Severity
 from servedby.messages import say
 from servedby.store.schema import findings, incidents, targets
@@ -161,6 +162,8 @@ def _incidents(db: Connection, *conditions: ColumnElement[bool]) -> list[Inciden
             summary=row.summary,
             what=Phrase(**row.content["what"]),
             onset=Onset(**row.content["onset"]),
+            apps=tuple(row.apps or ()),
+            traces=tuple(TraceRef(**each) for each in row.traces or ()),
         )
         for row in db.execute(query.order_by(incidents.c.opened_at, incidents.c.id))
     ]

@@ -120,6 +120,8 @@ incidents = Table(
     _required("is_live", Boolean),
     Column("acknowledged_at", Double),
     Column("content", JSON),
+    Column("apps", JSON),
+    Column("traces", JSON),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 

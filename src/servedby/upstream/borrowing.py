@@ -15,7 +15,7 @@ from servedby.upstream.routes import ApiRoute
 _OF_ONE_REQUEST = re.compile(
     r"host|connection|keep-alive|upgrade|te|trailer|expect|cookie|transfer-encoding|digest"
     r"|traceparent|tracestate|accept(-(encoding|charset))?|content-(type|length|encoding|md5|digest)"
-    r"|proxy-(authorization|connection)|(sec-websocket|x-codex-turn)-.*"
+    r"|proxy-(authorization|connection)|(sec-websocket|x-codex-turn)-.*|x-servedby-app"
 )
 _KEPT_PARAMETERS = ("api-version", "key")
 _PLAN_PATH = re.compile(r"/(coding|(coding|token|step)[_-]plan)/")

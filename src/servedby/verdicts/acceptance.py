@@ -97,6 +97,20 @@ def accept(
     return [each for each in news if each.event == "resolved"]
 
 
+def accept_app(db: Connection, host: str, model: str, app: str, time: float) -> list[News]:
+    """The same for one app, on all accounts. What concerns the whole target stays as it is."""
+    drift.forget_app(db, host, model, app)
+    news = [
+        news
+        for target in targets.listed(db)
+        if target.target.is_among(host, model)
+        for each in incidents.standing(db, target.id)
+        if each.finding.app == app
+        for news in record(db, target.id, Recovery(each.finding.detector), time)
+    ]
+    return [each for each in news if each.event == "resolved"]
+
+
 def acknowledge(db: Connection, incident_id: int, time: float) -> None:
     """It was the user's own doing. The baselines stay as they are."""
     incidents.acknowledge(db, incident_id, time)

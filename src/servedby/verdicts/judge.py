@@ -134,23 +134,29 @@ def _grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
     return tuple(Group(tuple(each)) for each in groups.values())
 
 
-def _rank(finding: Finding) -> tuple[int, int, bool, bool, str]:
+def _rank(finding: Finding) -> tuple[int, int, bool, bool, bool, str]:
     return (
         MOST_TELLING_FIRST.index(finding.kind),
         _DIRECTIONS.index(finding.direction),
         finding.is_confined,
+        finding.app is not None,
         not _is_confirmed(finding),
         finding.detector,
     )
 
 
 def _subject(finding: Finding, present: Iterable[object]) -> object:
-    """Drift can be a sign of several things. It ranks last, and joins the likeliest of them."""
+    """Drift can be a sign of several things. It ranks last, and joins the likeliest of them.
+
+    What was measured on one app is a subject apart, unless the whole target shows the same.
+    """
+    app = finding.app
     if finding.kind is Kind.OUTPUT_DRIFT:
-        explanations = (_SWAP, finding.fault, _LESS_REASONING)
-        return next((each for each in explanations if each in present), _SWAP)
+        explanations = (_SWAP, finding.fault, _LESS_REASONING, (_LESS_REASONING, app))
+        return next((each for each in explanations if each in present), (finding.kind, app))
     family = next((each for each in _FAMILIES if finding.kind in each), None)
-    return family or finding.fault or finding.detector
+    subject = family or finding.fault or finding.detector
+    return subject if app is None or subject in present else (subject, app)
 
 
 def _by_findings(group: Group) -> Ruling:

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from servedby.core.exchange import Exchange
 from servedby.core.findings import Finding, Headline, Incident, Recount, Signal
 from servedby.core.words import Kind
 from servedby.store import Connection, actions, incidents
 from servedby.store.incidents import FindingRecord
+from servedby.verdicts import affected
 from servedby.verdicts.judge import MOST_TELLING_FIRST, Group, judge
 
-type _Event = Literal["opened", "escalated", "resolved", "noted"]
+type _Event = Literal["opened", "escalated", "spread", "resolved", "noted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,17 +22,38 @@ class News:
 
     def __str__(self) -> str:
         incident = self.incident
+        apps = f" in {', '.join(incident.apps)}" if incident.apps else ""
         return (
             f"Incident {incident.id} {self.event} ({incident.kind}, {incident.severity}) "
-            f"for {incident.target}: {incident.summary}"
+            f"for {incident.target}{apps}: {incident.summary}"
         )
 
 
 def record(
-    db: Connection, target_id: int, signal: Signal, time: float, *, is_live: bool = True
+    db: Connection,
+    target_id: int,
+    signal: Signal,
+    time: float,
+    *,
+    is_live: bool = True,
+    shown_by: Exchange | None = None,
 ) -> list[News]:
     """Live news is left for actions in the same transaction, so that no crash can lose it."""
-    events = _Entry(db, target_id, signal, time, is_live).file()
+    events = _Entry(db, target_id, signal, time, is_live, shown_by).file()
+    return _tell(db, target_id, events, time, is_live)
+
+
+def record_spread(
+    db: Connection, target_id: int, batch: Sequence[Exchange], *, is_live: bool
+) -> list[News]:
+    """What stands may hit another app, with no new finding to say so."""
+    reached = affected.spread(db, target_id, batch, is_live=is_live)
+    return _tell(db, target_id, [("spread", each) for each in reached], batch[-1].time, is_live)
+
+
+def _tell(
+    db: Connection, target_id: int, events: list[tuple[_Event, int]], time: float, is_live: bool
+) -> list[News]:
     for event, incident_id in events:
         if is_live or event == "resolved":
             actions.add_event(db, target_id, incident_id, event, time)
@@ -44,11 +67,13 @@ class _Entry:
     signal: Signal
     time: float
     is_live: bool
+    shown_by: Exchange | None
 
     def file(self) -> list[tuple[_Event, int]]:
         db, signal = self.db, self.signal
         if isinstance(signal, Finding) and signal.is_event:
             incident_id = self._open(Group((signal,)), {})
+            self._note_apps(Group((signal,)), incident_id)
             incidents.resolve(db, incident_id, self.time)
             return [("noted", incident_id)]
 
@@ -63,6 +88,8 @@ class _Entry:
             homes |= {each.detector: incident_id for each in group.findings}
             event = self._update(group, kept_id, before) if kept_id else "opened"
             events += [(event, incident_id)] if event else []
+            if self._note_apps(group, incident_id) and event != "opened":
+                events.append(("spread", incident_id))
 
         for detector, old in before.items():
             if homes.get(detector) != old.incident_id:
@@ -71,6 +98,16 @@ class _Entry:
             incidents.resolve(db, incident_id, self.time)
             events.append(("resolved", incident_id))
         return events
+
+    def _note_apps(self, group: Group, incident_id: int) -> bool:
+        """Return whether it has reached another app."""
+        signal, apps, hit = self.signal, [each.app for each in group.findings], []
+        if isinstance(signal, Finding) and any(
+            signal.detector == f.detector for f in group.findings
+        ):
+            apps += affected.apps_before(self.db, self.target_id, signal, self.time)
+            hit = [self.shown_by] if self.shown_by else []
+        return affected.note(self.db, incident_id, apps, hit)
 
     def _open(self, group: Group, before: Mapping[str, FindingRecord]) -> int:
         incident_id = incidents.open_new(

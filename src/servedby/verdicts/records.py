@@ -12,7 +12,10 @@ if TYPE_CHECKING:  # `--help` must not wait for the store to load.
 
 
 def incident_record(
-    incident: Incident, findings: "list[FindingRecord]", language: Language = "en"
+    incident: Incident,
+    findings: "list[FindingRecord]",
+    language: Language = "en",
+    trace_url: str | None = None,
 ) -> dict[str, Any]:
     """A `summary` is always English, and its `text` is in the reader's language."""
     return {
@@ -20,6 +23,11 @@ def incident_record(
         "host": incident.target.host,
         "model": incident.target.model or None,
         "account": incident.target.account,
+        "apps": list(incident.apps),
+        "traces": [
+            {"trace_id": each.trace_id, "app": each.app, "url": each.url(trace_url)}
+            for each in incident.traces
+        ],
         "kind": incident.kind,
         "cause": incident.cause,
         "severity": incident.severity,

@@ -11,7 +11,7 @@ from servedby.verdicts.ledger import News
 
 log = logging.getLogger(__name__)
 
-_EXCHANGE_FIELDS = ("served_model", "identity", "status", "outcome", "latency_s", "cost_usd")
+_EXCHANGE_FIELDS = ("app", "served_model", "identity", "status", "outcome", "latency_s", "cost_usd")
 
 
 class Announcer:
@@ -45,4 +45,5 @@ class Announcer:
         incident = news.incident
         fields = asdict(incident.target) | {"event": news.event, "incident": incident.id}
         fields |= {"kind": incident.kind, "cause": incident.cause, "severity": incident.severity}
+        fields["apps"] = list(incident.apps)
         log.log(logging.INFO if is_calm else logging.WARNING, "%s", news, extra={"fields": fields})

@@ -21,6 +21,7 @@ from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
+from servedby.worker.apps import admit_app
 from servedby.worker.inspection import Inspection, failure
 from servedby.worker.parsing import ExchangeParser
 
@@ -52,7 +53,12 @@ class Ingest:
 
     def configure(self, config: Config) -> None:
         setting = Setting(
-            config.models, Prices(config.prices), self._hasher, KnownHosts(config.hosts)
+            config.models,
+            Prices(config.prices),
+            self._hasher,
+            KnownHosts(config.hosts),
+            app_sources=config.app_from,
+            has_login=bool(config.proxy_login),
         )
         self._parser, self._capture = ExchangeParser(setting, self._linker), config.capture
 
@@ -72,7 +78,7 @@ class Ingest:
         with self._store.write() as db:
             memory = memory or Memory(db)
             memory.resume(db)
-            skipped = self._store_exchanges(db, batch, result)
+            skipped = self._store_exchanges(db, batch, result, memory)
             self._keep_captures(db, result)
 
             inspection = Inspection(memory, self._is_live, is_hurried, result.news, result.gaps)
@@ -92,7 +98,7 @@ class Ingest:
         return result
 
     def _store_exchanges(
-        self, db: Connection, batch: Sequence[Parsed], result: Ingested
+        self, db: Connection, batch: Sequence[Parsed], result: Ingested, memory: Memory
     ) -> set[str]:
         """Return the ids of those to leave unchecked: delivered before, or past the limit."""
         parsed = {item.exchange.uid: item for item in batch if isinstance(item, ParsedExchange)}
@@ -102,10 +108,12 @@ class Ingest:
         if not (fresh := [each.exchange for each in result.parsed]):
             return known
         surplus = targets.beyond_the_limit(db, dict.fromkeys(each.target for each in fresh))
-        for index, each in enumerate(fresh if surplus else ()):
+        for index, each in enumerate(fresh):
             if each.target in surplus:
-                fresh[index] = replace(each, target=_OTHER)
+                fresh[index] = replace(each, target=_OTHER, app=None)
                 known.add(each.uid)
+            elif each.app:
+                fresh[index] = admit_app(result.parsed[index], memory)
         if count := len(known) - result.duplicates:
             result.gaps.append(Gap(GapReason.TOO_MANY_TARGETS, _OTHER.host, count, time.time()))
         exchanges.add(db, fresh, targets.note_activity(db, fresh, are_counted=True))

@@ -13,12 +13,12 @@ from servedby.checks.memory import Memory
 from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
 from servedby.core.capture import Gap
 from servedby.core.errors import locate
-from servedby.core.exchange import Target
+from servedby.core.exchange import Exchange, Target
 from servedby.core.findings import Recount, Recovery, Signal
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.store import targets
-from servedby.verdicts.ledger import News, record
+from servedby.verdicts.ledger import News, record, record_spread
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,11 @@ class Inspection:
         db, concerned = self.memory.db, set[Target]()
         # Every healthy answer in an open incident brings one, and only the last of a batch counts.
         recounts: dict[tuple[Target, str], tuple[Signal, float]] = {}
+        of_apps: dict[Target, list[Exchange]] = {}
         for item in items:
+            exchange = None if isinstance(item, Catalogue) else item.exchange
+            if exchange and (exchange.app or exchange.trace_id):
+                of_apps.setdefault(exchange.target, []).append(exchange)
             if isinstance(item, Catalogue):
                 used_models = targets.models_used(db, item.host, item.account)
                 signals, at = check_catalogue(item, used_models, self.memory), item.time
@@ -57,16 +61,26 @@ class Inspection:
                     recounts[target, signal.detector] = signal, at
                 else:
                     concerned.add(target)
-                    self._record(target, signal, at)
+                    self._record(target, signal, at, exchange)
         for (target, _), (signal, at) in recounts.items():
             self._record(target, signal, at)
+        for target, batch in of_apps.items():
+            target_id = targets.ensure(db, target, batch[-1].time)
+            self.news += record_spread(db, target_id, batch, is_live=self.is_live)
         if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
 
-    def _record(self, target: Target, signal: Signal, time: float) -> None:
+    def _record(
+        self, target: Target, signal: Signal, time: float, shown_by: Exchange | None = None
+    ) -> None:
         db = self.memory.db
         self.news += record(
-            db, targets.ensure(db, target, time), signal, time, is_live=self.is_live
+            db,
+            targets.ensure(db, target, time),
+            signal,
+            time,
+            is_live=self.is_live,
+            shown_by=shown_by,
         )
 
     def _signals(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from servedby.checks.base import ParsedExchange, Setting
 from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
+from servedby.dialects.apps import app_of
 from servedby.dialects.catalogue import Catalogue, read_catalogue
 from servedby.dialects.reading import read_capture
 from servedby.identity.readings import identity_of
@@ -26,6 +27,7 @@ class ExchangeParser:
         system = reading.request.system
         exchange = replace(
             reading.exchange,
+            app=app_of(reading, setting.app_sources, has_login=setting.has_login),
             identity=identity_of(reading, setting.models, setting.hosts),
             prompt_hash=setting.hasher(template_of(system), digits=8) if system else None,
         )

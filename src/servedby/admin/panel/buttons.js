@@ -18,12 +18,12 @@ export async function perform(key, work) {
   dispatchEvent(new Event("stale"));
 }
 
-function button(label, key, work, { isPrimary = false, whileBusy = label } = {}) {
+function button(label, key, work, { isPrimary = false, whileBusy = label, values } = {}) {
   const isBusy = busy.has(key);
   return h(
     isPrimary ? "button.primary" : "button",
     { "data-key": key, "aria-disabled": isBusy || null, onclick: () => perform(key, work) },
-    t(isBusy ? whileBusy : label),
+    t(isBusy ? whileBusy : label, values),
   );
 }
 
@@ -48,6 +48,15 @@ export function acceptButton(targetId, model) {
     await call(`targets/${targetId}/accept`, {});
     return t("done.accept");
   });
+}
+
+export function acceptAppButton(targetId, app) {
+  async function accept() {
+    if (!confirm(t("acceptApp.confirm", { app }))) return "";
+    await call(`targets/${targetId}/accept`, { app });
+    return t("done.accept");
+  }
+  return button("do.acceptApp", `accept ${targetId} ${app}`, accept, { values: { app } });
 }
 
 export function allowButton({ id, model }, served) {

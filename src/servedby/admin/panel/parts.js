@@ -1,5 +1,6 @@
 // The pieces that several pages share.
 
+import { affectedApps } from "./apps.js";
 import { mineButton, probeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import { contrasts, frequency } from "./pictures.js";
@@ -97,6 +98,7 @@ export function incidentCard(incident, { withTarget = false } = {}) {
     incident.findings.length > 1
       ? incident.findings.map((each) => h("div.stack.finding", subheading(each, incident), finding(each.text), evidence(each)))
       : [finding(incident.text), incident.findings.map(evidence)],
+    affectedApps(incident),
     h("p.soft", notes.filter(Boolean).join(" · ")),
     mayBeYours && h("div.row", mineButton(incident.id)),
   );

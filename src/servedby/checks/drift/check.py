@@ -1,21 +1,24 @@
 """Answers that have changed for like prompts (`output_drift`), and prompts that have changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.answers import watch_answers
-from servedby.checks.drift.cohorts import Cohorts
+from servedby.checks.drift.enrolment import cohorts_of
 from servedby.checks.drift.habits.watch import HABITS, watch_habits
 from servedby.checks.drift.recurrence import RECURRENCE, watch_recurrence
 from servedby.checks.drift.report import Report
 from servedby.checks.drift.sampler import Sampler
 from servedby.checks.memory import Memory
+from servedby.core.apps import of_app, tag_of
 from servedby.core.findings import Recovery, Signal
 from servedby.core.times import DAY_S
 from servedby.core.words import Kind
 from servedby.store.drift import SUMMARY, TRACE, Obstacle, Standing, Summary, Trace
 
 _IDLE_LIMIT_S = DAY_S
+_RETIRED_S = 8 * DAY_S  # A weekly job is still in use.
 _MOST_OF_A_PAUSE_S = DAY_S / 4
 
 
@@ -44,7 +47,7 @@ def _reports(seen: ParsedExchange, memory: Memory) -> Iterator[Report | Obstacle
         return
     yield watch_recurrence(seen, memory)
     conversation, time = seen.lineage.conversation, seen.exchange.time
-    sampler = memory.own(seen.target, "drift_sampler", Sampler)
+    sampler = memory.own(seen.target, of_app("drift_sampler", seen.exchange.app), Sampler)
     if sampler.has_room(conversation, time):
         reports = [watch_habits(seen, memory), watch_answers(seen, memory)]
         if any(isinstance(each, Report) for each in reports):
@@ -53,27 +56,41 @@ def _reports(seen: ParsedExchange, memory: Memory) -> Iterator[Report | Obstacle
 
 
 def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[Signal]:
-    """An alarm stands while any cohort in use has it."""
-    summary, standing = memory.own(seen.target, SUMMARY, Summary), report.standing
-    known = {*memory.shared(seen.target, "cohorts", Cohorts).by_key, HABITS, RECURRENCE}
-    before = summary.overall() or Standing()
+    """An app's alarm stands while any of its cohorts in use has it."""
+    summary, app = memory.own(seen.target, SUMMARY, Summary), seen.exchange.app
+    standing = replace(report.standing, app=app)
+    known = {*cohorts_of(seen, memory).by_key, tag_of(app) + HABITS, tag_of(app) + RECURRENCE}
+    own = summary.of_app(app)
+    before = own.overall() or Standing()
     _shorten_pause(summary, standing.last_at)
-    summary.cohorts = {
+    _shorten_pause(own, standing.last_at)
+    own.cohorts = {
         name: each
-        for name, each in summary.cohorts.items()
+        for name, each in own.cohorts.items()
         if name in known and standing.last_at - each.last_at < _IDLE_LIMIT_S
     } | {report.name: standing}
-    after = summary.overall() or standing
+    summary.drop(app)
+    yield from _drop_retired_apps(summary, standing.last_at)
+    summary.cohorts |= own.cohorts
+    after = own.overall() or standing
     if standing.is_learnt:
-        memory.own(seen.target, TRACE, Trace).add(standing.last_at, after)
+        memory.own(seen.target, TRACE, Trace).add(standing.last_at, summary.overall() or standing)
     for kind, old, new in (
         (Kind.OUTPUT_DRIFT, before.output, after.output),
         (Kind.INPUT_DRIFT, before.input, after.input),
     ):
         if old.is_alarmed and not new.is_alarmed:
-            yield Recovery(kind)
+            yield Recovery(of_app(kind, app))
         elif new.gravity > old.gravity:
-            yield report.findings[kind]
+            yield replace(report.findings[kind], detector=of_app(kind, app), app=app)
+
+
+def _drop_retired_apps(summary: Summary, time: float) -> Iterator[Signal]:
+    """No answer of its own will end the alarm of an app that has gone, while the others go on."""
+    in_use = {each.app for each in summary.cohorts.values() if time - each.last_at < _RETIRED_S}
+    for app in {each.app for each in summary.cohorts.values()} - in_use:
+        summary.drop(app)
+        yield from (Recovery(of_app(kind, app)) for kind in (Kind.OUTPUT_DRIFT, Kind.INPUT_DRIFT))
 
 
 def _shorten_pause(summary: Summary, time: float) -> None:

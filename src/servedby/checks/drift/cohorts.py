@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
+from servedby.core.apps import tag_of
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
 from servedby.core.times import DAY_S
@@ -39,6 +40,7 @@ class Keys:
         """Each `kind` has its own cohorts. A `preamble` counts as part of the system prompt."""
         exchange, request = reading.exchange, reading.request
         self._hasher, self._system = hasher, request.system + preamble
+        self._tag = tag_of(exchange.app)
         family = [exchange.dialect, exchange.requested_effort, bool(request.previous_response_id)]
         if exchange.provider:  # A router's providers run one model in different ways.
             family.append(exchange.provider)
@@ -50,7 +52,7 @@ class Keys:
         ]
         self.family = hasher(repr([*family, request.has_tools]))
         exact = repr([*family, exchange.prompt_hash, self._settings])
-        self.exact = hasher(exact + template_of(preamble))
+        self.exact = self._tag + hasher(exact + template_of(preamble))
 
     def parts(self) -> list[str]:
         """Each setting, and each sentence of the system prompt."""
@@ -60,7 +62,7 @@ class Keys:
         return [self._hasher(part, digits=6) for part in parts]
 
     def loose(self, steady_parts: set[str]) -> str:
-        return self._hasher(repr([self.family, sorted(steady_parts)]))
+        return self._tag + self._hasher(repr([self.family, sorted(steady_parts)]))
 
 
 def _roughly(settings: Json) -> Json:

@@ -10,6 +10,7 @@ from servedby.checks.drift.cohorts import TEMPLATED, Cohort, Cohorts, Keys
 from servedby.checks.drift.observation import Observation, is_agent_step
 from servedby.checks.drift.templates import RecentPrompts, Templates, Wording
 from servedby.checks.memory import Memory
+from servedby.core.apps import of_app
 from servedby.core.exchange import Target
 from servedby.store import drift, states
 from servedby.store.drift import Obstacle, Summary
@@ -36,14 +37,18 @@ def state_name(key: str, part: str) -> str:
     return f"drift:{key}:{part}"
 
 
+def cohorts_of(seen: ParsedExchange, memory: Memory) -> Cohorts:
+    return memory.shared(seen.target, of_app("cohorts", seen.exchange.app), Cohorts)
+
+
 def place_of(seen: ParsedExchange, memory: Memory) -> Place:
     request, conversation = seen.reading.request, seen.lineage.conversation
     is_step = is_agent_step(request)
     keys = Keys(seen.reading, seen.setting.hasher, kind=["agent steps"] * is_step)
-    cohorts = memory.shared(seen.target, "cohorts", Cohorts)
+    cohorts = cohorts_of(seen, memory)
     key = cohorts.key_for(keys, conversation, cohorts.by_key)
     new = Cohort(last_at=seen.exchange.time, is_of_steps=is_step)
-    cohort = _use(memory, seen.target, key, new, keys.exact)
+    cohort = _use(seen, memory, key, new, keys.exact)
     prompt = request.turns[-1].text if request.turns else ""
     place = Place(key, cohort, keys.exact, conversation, prompt)
     return place if is_step else _by_template(seen, memory, place)
@@ -58,11 +63,11 @@ def _by_template(seen: ParsedExchange, memory: Memory, plain: Place) -> Place:
     steady = memory.shared(target, state_name(plain.key, "recent"), RecentPrompts).add(
         unit, wording
     )
-    cohorts, prefix = memory.shared(target, "cohorts", Cohorts).by_key, plain.key + TEMPLATED
+    cohorts, prefix = cohorts_of(seen, memory).by_key, plain.key + TEMPLATED
 
     def place(key: str, template: str = "") -> Place:
         cohort = _use(
-            memory, target, key, Cohort(needed=_TEMPLATED_ANSWERS, last_at=seen.exchange.time)
+            seen, memory, key, Cohort(needed=_TEMPLATED_ANSWERS, last_at=seen.exchange.time)
         )
         return Place(key, cohort, key, unit, wording.filling(steady), template, wording.shingles)
 
@@ -84,8 +89,8 @@ def _is_judged_untemplated(cohort: Cohort, wording: Wording, steady: set[int]) -
     return is_old and not wording.is_mostly(steady)
 
 
-def _use(memory: Memory, target: Target, key: str, new: Cohort, exact: str = "") -> Cohort:
-    cohorts = memory.shared(target, "cohorts", Cohorts)
+def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str = "") -> Cohort:
+    target, cohorts = seen.target, cohorts_of(seen, memory)
     is_new, cohort = key not in cohorts.by_key, cohorts.use(key, new)
     if is_new and key == exact:
         drift.move(memory.db, target, exact, key)

@@ -11,6 +11,7 @@ from servedby.checks.drift.report import Report, output_finding
 from servedby.checks.drift.sampler import Sampler
 from servedby.checks.drift.words import tokens_of
 from servedby.checks.memory import Memory
+from servedby.core.apps import tag_of
 from servedby.core.hashing import Hasher
 from servedby.core.phrases import phrase
 from servedby.core.recent import remember
@@ -84,17 +85,18 @@ class _Watch:
 
 def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     reading, target, time = seen.reading, seen.target, seen.exchange.time
-    watch = memory.own(target, state_name(RECURRENCE, "watch"), _Watch)
+    own_name = tag_of(seen.exchange.app) + RECURRENCE
+    watch = memory.own(target, state_name(own_name, "watch"), _Watch)
     if not watch.sampler.has_room(seen.lineage.conversation, time):
         return None
     watch.sampler.take(seen.lineage.conversation, time)
-    watch.gauge.follow(is_alarmed=memory.own(target, SUMMARY, Summary).is_alarmed(RECURRENCE))
+    watch.gauge.follow(is_alarmed=memory.own(target, SUMMARY, Summary).is_alarmed(own_name))
     watch.answers += 1
     # A broken answer has an incident of its own, and is nobody's usual one.
     name = None if any(seen.faults.values()) else _name_of(seen)
     if name is None or caches.is_marked_as_cached(reading.capture.response_headers):
         return None
-    requests = memory.shared(target, state_name(RECURRENCE, "requests"), _Requests)
+    requests = memory.shared(target, state_name(own_name, "requests"), _Requests)
     is_left_out = memory.is_left_out(target)
     if is_left_out and name not in requests.recurring:
         return None
@@ -112,7 +114,8 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     watch.compared += 1
 
     trait, lead = max(watch.by_trait.items(), key=lambda each: each[1].log_evidence)
-    score = lead.log_evidence / watch.pace.log_threshold(RECURRENCE, time, len(TRAITS))
+    pace = memory.own(target, state_name(RECURRENCE, "watch"), _Watch).pace
+    score = lead.log_evidence / pace.log_threshold(RECURRENCE, time, len(TRAITS))
     moved = {trait: round(lead.departed / max(lead.answers, 1), 2)}
     if watch.gauge.read(score, moved):
         watch.by_trait = {}
@@ -125,7 +128,7 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
         request_id=seen.exchange.request_id,
     )
     return Report(
-        RECURRENCE,
+        own_name,
         Standing(watch.progress, _ANSWERS_NEEDED, last_at=time, output=watch.gauge.level),
         {Kind.OUTPUT_DRIFT: output_finding(what, lead.began_at, lead.answers)},
     )

@@ -17,6 +17,7 @@ from servedby.checks.drift.habits.choices import Choice, choices_of
 from servedby.checks.drift.habits.evidence import Habits, Mark, Turn
 from servedby.checks.drift.report import Report, output_finding
 from servedby.checks.memory import Memory
+from servedby.core.apps import tag_of
 from servedby.core.findings import Finding
 from servedby.core.phrases import phrase
 from servedby.core.words import Kind
@@ -87,9 +88,11 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
         return None
     reading, target, time = seen.reading, seen.target, seen.exchange.time
     hasher, conversation = seen.setting.hasher, seen.lineage.conversation
-    baselines = memory.shared(target, state_name(HABITS, "baselines"), _Baselines)
-    watch = memory.own(target, state_name(HABITS, "watch"), _Watch)
-    was_alarmed = memory.own(target, SUMMARY, Summary).is_alarmed(HABITS)
+    own_name = tag_of(seen.exchange.app) + HABITS
+    baselines = memory.shared(target, state_name(own_name, "baselines"), _Baselines)
+    watch = memory.own(target, state_name(own_name, "watch"), _Watch)
+    pace = memory.own(target, state_name(HABITS, "watch"), _Watch).pace
+    was_alarmed = memory.own(target, SUMMARY, Summary).is_alarmed(own_name)
     watch.gauge.follow(is_alarmed=was_alarmed)
 
     tools = hasher(repr(reading.request.tools))
@@ -107,7 +110,7 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
     if was_alarmed and not habits.is_pinned and not memory.is_left_out(target):
         return None  # Habits that are learnt during an alarm cannot say that it is over.
 
-    log_threshold = watch.pace.log_threshold(HABITS, time, _TEST_WEIGHT)
+    log_threshold = pace.log_threshold(HABITS, time, _TEST_WEIGHT)
     findings = {}
     if watch.gauge.read(watch.add(turn, baselines.by_key, log_threshold), watch.gauge.moved):
         if not was_alarmed:
@@ -121,7 +124,9 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
     in_use = baselines.by_key.keys() & {key, *(each.baseline for each in watch.turns)}
     progress = min(max(baselines.by_key[each].steps for each in in_use), _TURNS_NEEDED)
     return Report(
-        HABITS, Standing(progress, _TURNS_NEEDED, last_at=time, output=watch.gauge.level), findings
+        own_name,
+        Standing(progress, _TURNS_NEEDED, last_at=time, output=watch.gauge.level),
+        findings,
     )
 
 

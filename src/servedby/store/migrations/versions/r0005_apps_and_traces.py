@@ -10,3 +10,9 @@ down_revision = "0004"
 def upgrade() -> None:
     for name in ("app", "trace_id", "response_id"):
         op.add_column("exchanges", sa.Column(name, sa.Text()))
+    _add_affected_apps()
+
+
+def _add_affected_apps() -> None:
+    for name in ("apps", "traces"):
+        op.add_column("incidents", sa.Column(name, sa.JSON()))
