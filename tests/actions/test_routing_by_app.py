@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
 from servedby.actions import planning
 from servedby.config import Config
+from servedby.core.apps import of_app
 from servedby.core.findings import Finding, Onset, Recovery, Strength
 from servedby.core.phrases import phrase
 from servedby.core.words import Evidence, Kind
-from servedby.store import actions, targets
+from servedby.store import actions, incidents, targets
 from servedby.verdicts.ledger import record
 from tests.support import wire
 from tests.support.traffic import START, Pipeline
@@ -13,6 +16,15 @@ from tests.support.traffic import START, Pipeline
 HOOK = {"to": "webhook", "url": "http://127.0.0.1:9/"}
 CONFIG = Config.model_validate(
     {"notify": [HOOK | {"name": "ops"}, *(HOOK | {"name": n, "apps": f"{n}*"} for n in "abc")]}
+)
+
+SWAP = Finding(
+    detector="words",
+    kind=Kind.FINGERPRINT_CHANGED,
+    what=phrase("verbatim", text="It changed."),
+    onset=Onset(START + 1.5),
+    rests_on=Evidence.PROBES,
+    strength=Strength.MEASURED,
 )
 
 
@@ -66,17 +78,23 @@ def test_apps_that_are_hit_together_make_one_message(scene):
 
 def test_what_a_probe_finds_hits_every_app_that_uses_the_target(scene):
     scene.ask("a")
-    scene.signal(
-        Finding(
-            detector="words",
-            kind=Kind.FINGERPRINT_CHANGED,
-            what=phrase("verbatim", text="It changed."),
-            onset=Onset(START + 1.5),
-            rests_on=Evidence.PROBES,
-            strength=Strength.MEASURED,
-        )
-    )
+    scene.signal(SWAP)
     assert scene.news() == [("ops", "opened", ["a"]), ("a", "opened", ["a"])]
 
     scene.ask("b")
     assert scene.news() == [("ops", "spread", ["a", "b"]), ("b", "opened", ["a", "b"])]
+
+
+def test_the_drift_of_two_apps_confirms_nothing_until_a_probe_agrees(scene, store):
+    def standing():
+        with store.read() as db:
+            return [(i.severity, i.apps) for i in incidents.listed(db, only_open=True)]
+
+    scene.ask("a")
+    drift = replace(SWAP, kind=Kind.OUTPUT_DRIFT, rests_on=Evidence.TRAFFIC)
+    for app in "ab":
+        scene.signal(replace(drift, detector=of_app(drift.kind, app), app=app))
+    assert standing() == [("warning", ("a",)), ("warning", ("b",))]
+
+    scene.signal(SWAP)
+    assert standing() == [("critical", ("a", "b"))]

@@ -8,12 +8,16 @@ import time
 import aiohttp
 import httpx2
 import pytest
+from playwright.sync_api import expect
 
 from tests.support import wire
+from tests.support.browser import chromium, opened
+from tests.support.chats import three_apps
 from tests.support.monitoring import Prometheus, alertmanager
 from tests.support.needs import ROOT
 from tests.support.product import BIN, Proxy
 from tests.support.sockets import PATH, answering_turns
+from tests.support.traffic import Pipeline
 from tests.support.waiting import eventually, free_port
 
 HEADER = "X-Servedby-App"
@@ -165,3 +169,26 @@ def test_each_apps_people_are_told_and_the_operator_only_once(
         'count(ALERTS{alertname="ServedbyModelMismatch"}) == 1',
     ):
         assert prometheus.query(query), query
+
+
+@pytest.mark.slow
+def test_the_panel_links_to_a_trace_and_accepts_one_app(installation, store):
+    pipeline, trace = Pipeline(store), "4bf92f3577b34da6a3ce929d0e0e4736"
+    for app in three_apps(1)[:2]:
+        pipeline.feed(*app.captures(210))
+        app.sentences *= 3
+        for capture in (changed := app.captures(50)):
+            capture.request_headers["traceparent"] = f"00-{trace}-00f067aa0ba902b7-01"
+        pipeline.feed(*changed)
+    installation.configure({"trace_url": "https://traces.example/{trace_id}"})
+    proxy = installation.serve()
+
+    with chromium() as browser, opened(browser, proxy.admin_url) as page:
+        page.goto(f"{proxy.admin_url}/#/targets/1")
+        card = page.locator("article", has_text="Apps affected: billing")
+        link = card.get_by_role("link", name=f"billing {trace}")
+        expect(link).to_have_attribute("href", f"https://traces.example/{trace}")
+        card.get_by_role("button", name="Accept for billing alone").click()
+        expect(card.get_by_role("button")).to_have_count(0)
+
+    assert [row["apps"] for row in installation.rows("incidents", "--open")] == [["search"]]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from prometheus_client import generate_latest
 
 from servedby.metrics.live import Metrics

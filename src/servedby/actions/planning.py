@@ -64,10 +64,8 @@ def _due(
                 yield channel, f"{opening} resolved", what
         elif incident and is_fresh and is_set_off(channel, incident):
             told = actions.payload_of(db, opening)
-            if not told:
-                yield channel, opening, what
-            elif news := _news_since(told["incident"], incident, channel, event):
-                yield channel, f"{opening} {news}", event.what
+            news = told and _news_since(told["incident"], incident, channel, event)
+            yield (channel, f"{opening} {news}", event.what) if news else (channel, opening, what)
     if incident and is_fresh and event.what != "resolved":
         for action in config.actions:
             if action.do == "rollback" and is_set_off(action, incident):

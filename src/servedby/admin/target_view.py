@@ -95,7 +95,8 @@ def _with_evidence(
         }
 
     findings = incidents.findings_of(db, incident.id)
-    record = incident_record(incident, findings, language, trace_url) | {"target_id": target_id}
+    record = incident_record(incident, findings, language, trace_url)
+    record["target_id"] = target_id  # For the button that accepts an app's change.
     for plain, own in zip(record["findings"], findings, strict=True):
         plain |= evidence(own)
     return record

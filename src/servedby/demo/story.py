@@ -114,7 +114,8 @@ def _settings(host: str, provider_ca: Path, admin: Address | None) -> dict[str, 
 async def _be_an_app(host: str, proxy_url: str, data_dir: DataDir, once: bool) -> None:
     trusting_our_ca = ssl.create_default_context(cafile=data_dir.ca_certificate)
     rng = random.Random()
-    async with aiohttp.ClientSession(headers={"Authorization": "Bearer fake-demo-key"}) as session:
+    headers = {"Authorization": "Bearer fake-demo-key", "X-Servedby-App": "demo"}
+    async with aiohttp.ClientSession(headers=headers) as session:
         for count in itertools.count():
             prompt = " ".join(f"{rng.getrandbits(16):x}" for _ in range(8))
             messages = [{"role": "user", "content": prompt}]
