@@ -278,3 +278,20 @@ def test_cron_canaries_notify_and_say_once_a_day_that_all_is_well(installation, 
         )
 
     assert [seen.json["event"] for seen in hook.seen if "hook" in seen.path] == ["ok"]
+
+
+def test_a_message_names_the_apps_and_links_to_a_trace(store, outbox, hook):
+    trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+    config = {"trace_url": "https://traces.example/{trace_id}"}
+    config["notify"] = [{"to": "webhook", "url": hook.url}]
+    for app in ("billing", "search"):
+        headers = {"x-servedby-app": app, "traceparent": f"00-{trace}-00f067aa0ba902b7-01"}
+        answer = wire.chat_answer("gpt-4o-mini")
+        Pipeline(store).feed(wire.capture(None, answer, headers=headers, time=outbox.now))
+        outbox.look(10, **config)
+
+    first, second = (seen.json["text"].splitlines() for seen in hook.seen)
+    assert "App affected: billing" in first
+    assert second[0] == "[servedby] critical, in another app: model mismatch"
+    assert "Apps affected: billing, search" in second
+    assert f"Trace of search: https://traces.example/{trace}" in second
