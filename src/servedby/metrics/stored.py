@@ -19,6 +19,7 @@ from servedby.store.actions import State
 from servedby.verdicts.status import Status, statuses
 
 _MAX_TARGETS = 1000
+_MAX_AFFECTED = 2000
 # A retired key or model drops out of the metrics.
 _IDLE_LIMIT_S = 7 * DAY_S
 
@@ -89,7 +90,22 @@ def _incidents(open_incidents: list[Incident]) -> list[GaugeMetricFamily]:
     acknowledged = ((*astuple(i.target), i.kind) for i in open_incidents if i.is_acknowledged)
     for labels, count in Counter(acknowledged).items():
         taken.add_metric(labels, count)
-    return [family, since, taken]
+    return [family, since, taken, _affected_apps(open_incidents)]
+
+
+def _affected_apps(open_incidents: list[Incident]) -> GaugeMetricFamily:
+    """A gauge apart: with this label on `incidents_open`, an incident would count once an app."""
+    labels = (*TARGET, "kind", "cause", "severity", "app")
+    family = gauge("app_incidents_open", "Open incidents that have hit the app.", *labels)
+    gravest_first = sorted(open_incidents, key=lambda each: -each.severity.rank)
+    counts = Counter(
+        (*astuple(i.target), i.kind, i.cause, i.severity, app)
+        for i in gravest_first
+        for app in i.apps
+    )
+    for values, count in list(counts.items())[:_MAX_AFFECTED]:
+        family.add_metric(values, count)
+    return family
 
 
 def _operations(shown: list[Status], probed: set[Target]) -> list[GaugeMetricFamily]:

@@ -121,6 +121,8 @@ incidents = Table(
     Column("acknowledged_at", Double),
     Column("content", JSON),
     Column("notes", JSON),
+    Column("apps", JSON),
+    Column("traces", JSON),
     Index("incidents_by_target", "target_id", "resolved_at"),
 )
 
