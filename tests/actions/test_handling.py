@@ -10,7 +10,7 @@ from servedby.config import Config
 from servedby.core.findings import Note
 from servedby.core.times import DAY_S
 from tests.support import wire
-from tests.support.chats import Chatter, Clock
+from tests.support.chats import Chatter, Clock, three_apps
 from tests.support.traffic import App, Pipeline
 
 WEEK_S = 7 * DAY_S
@@ -104,6 +104,24 @@ def test_closed_drift_is_held_against_the_same_baseline(store, goes_on):
 
     pipeline.feed(*(terse if goes_on else usual).captures(60))
     assert [each.state for each in pipeline.incidents()] == ["resolved"] + ["open"] * goes_on
+
+
+def test_one_apps_incident_closes_and_expires_alone(store):
+    pipeline, (billing, search, _) = Pipeline(store), three_apps(1)
+    pipeline.feed(*billing.captures(210), *search.captures(210))
+    billing.sentences, search.sentences = 3, 12
+    pipeline.feed(*billing.captures(70), *search.captures(70))
+    close(store, pipeline.incidents()[0])
+    pipeline.feed(*billing.captures(70))
+    quiet_since = time.time()
+    pipeline.feed(*billing.captures(1))
+    with store.write() as db:
+        handling.expire(db, 0, quiet_since)
+    assert [(each.apps, each.resolution) for each in pipeline.incidents()] == [
+        (("billing",), "closed"),
+        (("search",), "expired"),
+        (("billing",), None),
+    ]
 
 
 def test_a_closed_kind_of_broken_answer_is_not_reopened_by_one_more(store):
