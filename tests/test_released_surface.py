@@ -19,7 +19,7 @@ def flags(command, path):
 
 def surface():
     yield from flags(main, "servedby")
-    for route in make_app(None, CollectorRegistry(), None).router.routes():
+    for route in make_app(None, CollectorRegistry(), None, None).router.routes():
         yield f"route {route.method} {route.resource.canonical}"
     reference = pages()
     for key in re.findall(r"^\| `(\S+)` \|", reference["config.md"], re.MULTILINE):

@@ -11,6 +11,8 @@ import orjson
 
 from servedby.core.times import retry_after_s
 from servedby.dialects.fields import Json, as_count, dig
+from servedby.spans import export
+from servedby.spans.otlp import PROTOBUF
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -115,6 +117,14 @@ def _wecom(notification: Notification) -> Post:
     return Post(notification.url, orjson.dumps({"msgtype": "text", "text": {"content": content}}))
 
 
+def _otlp(notification: Notification) -> Post:
+    body = export.request_for(
+        notification.id, notification.text, notification.payload, notification.time
+    )
+    headers = export.headers_in(notification.secret) | {"content-type": PROTOBUF}
+    return Post(export.traces_url(notification.url), body, headers)
+
+
 SERVICES = {
     "webhook": Service(_webhook, 0.0),
     "slack": Service(_slack, 1.1),
@@ -122,6 +132,7 @@ SERVICES = {
     "dingtalk": Service(_dingtalk, 3.2, "errcode"),
     "feishu": Service(_feishu, 0.7, "code"),
     "wecom": Service(_wecom, 3.2, "errcode"),
+    "otlp": Service(_otlp, 0.0),
 }
 
 

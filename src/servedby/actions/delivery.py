@@ -18,6 +18,7 @@ from servedby.core.phrases import Language, phrase
 from servedby.core.programs import run_program
 from servedby.dialects.fields import Json, parse_json
 from servedby.messages import say
+from servedby.spans.export import headers_in
 from servedby.text.markup import printable
 
 if TYPE_CHECKING:
@@ -97,10 +98,14 @@ def _title_and_body(payload: Json, language: Language) -> tuple[str, str]:
 
 
 def _secrets(trigger: Channel | Action) -> tuple[str, str | None]:
-    return (
-        trigger.url.reveal(f"{trigger.name}: url") if trigger.url else "",
-        trigger.secret.reveal(f"{trigger.name}: secret") if trigger.secret else None,
-    )
+    url = trigger.url.reveal(f"{trigger.name}: url") if trigger.url else ""
+    secret = trigger.secret.reveal(f"{trigger.name}: secret") if trigger.secret else None
+    if isinstance(trigger, Channel) and trigger.to == "otlp":
+        try:
+            headers_in(secret)
+        except ValueError as error:
+            raise SetupError(f"{trigger.name}: secret: {error}.") from None
+    return url, secret
 
 
 def _is_web_address(url: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from servedby.actions.triggers import covers
 from servedby.config.actions import Action
 from servedby.core.findings import Finding, Incident
+from servedby.core.lacks import SPANS
 from servedby.core.steering import Directive
 from servedby.store import Connection, actions, incidents
 from servedby.store.actions import ActionRecord, State
@@ -100,6 +101,7 @@ def _causes(db: Connection, rules: Sequence[Action]) -> Iterator[tuple[_Wanted, 
         standing[record.incident_id].append(record)
     for incident in incidents.listed(db, only_open=True):
         own = standing[incident.id]
-        for rule in rules if own else ():
+        # Calls that we know only from spans do not pass through us.
+        for rule in rules if own and incident.target.account != SPANS else ():
             if covers(rule, incident.target) and incident.severity.rank >= rule.min_severity.rank:
                 yield _Wanted(rule, incident, own[0].target_id, None), [r.finding for r in own]

@@ -21,6 +21,7 @@ from servedby.admin import (
     round_view,
     settings,
     target_view,
+    traces,
 )
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
@@ -239,7 +240,10 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def make_app(
-    store: Store, registry: CollectorRegistry, context: Callable[[], AdminContext]
+    store: Store,
+    registry: CollectorRegistry,
+    context: Callable[[], AdminContext],
+    store_spans: traces.StoreSpans,
 ) -> web.Application:
     routes, app = _Routes(store, registry, context), web.Application(middlewares=[guard(context)])
     app.on_response_prepare.append(_add_headers)
@@ -251,6 +255,7 @@ def make_app(
             web.get("/metrics", routes.metrics),
             web.get("/healthz", routes.health),
             web.get("/readyz", routes.readiness),
+            web.post(traces.PATH, traces.TraceReceiver(context, store_spans).receive),
             web.get("/api/overview", routes.overview),
             web.get("/api/comparison", routes.comparison),
             web.get(f"/api/targets/{_ID}", routes.target),

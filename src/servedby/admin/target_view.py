@@ -10,10 +10,12 @@ from servedby.admin.standing import standing_record
 from servedby.admin.timeline_view import mark_record, timeline
 from servedby.core.exchange import Target
 from servedby.core.findings import Incident
+from servedby.core.lacks import SPANS
 from servedby.core.phrases import Language
 from servedby.core.rounds import FORK, Round
 from servedby.core.times import iso
 from servedby.core.words import PROBE_NAMES
+from servedby.messages import say
 from servedby.reports.records import canary_record, round_record
 from servedby.stats.splits import tally
 from servedby.store import Connection, drift, incidents, rounds, states, timelines
@@ -48,12 +50,14 @@ def target_page(
         (r for r in reversed(status.current_rounds) if "probabilities" in r.figures), None
     )
     canary = latest.get("canary") or latest.get("tasks")
-    obstacle = standing_obstacle(context, target, status.last_rounds, now)
+    is_probed = target.account != SPANS
+    obstacle = standing_obstacle(context, target, status.last_rounds, now) if is_probed else None
     every, onset = incidents.of_target(db, target_id), status.ruling.onset
     # However many notes have come since, what is open is shown.
     listed = [e for e in every[:-_MAX_INCIDENTS] if e.resolved_at is None] + every[-_MAX_INCIDENTS:]
     return standing_record(status, language) | {
         "obstacle": obstacle and obstacle.record(language),
+        "unchecked_notes": [say(each, language) for each in status.unchecked_notes],
         "timeline": timeline(db, target_id, onset.time if onset else None),
         "incidents": [_with_evidence(db, each, now, language) for each in reversed(listed)],
         "rounds": [

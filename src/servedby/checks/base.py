@@ -45,6 +45,8 @@ class ParsedExchange:
 
     Another model differs in all sorts of ways, and that is one incident, not many.
     """
+    is_counted: bool = field(default=False, init=False)
+    """It takes the place of a span of the same call, which the metrics already have."""
 
     def __post_init__(self) -> None:
         exchange = self.exchange = self.reading.exchange

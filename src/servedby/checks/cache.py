@@ -8,6 +8,7 @@ from servedby.checks.base import ParsedExchange, onset_of_fall
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Usage
 from servedby.core.findings import Finding, Recovery, Signal, Strength
+from servedby.core.lacks import Lack
 from servedby.core.phrases import phrase
 from servedby.core.words import Cause, Kind
 from servedby.stats.alarms import Pace
@@ -45,8 +46,8 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         return
     baselines = memory.shared(seen.target, _DETECTOR, _Baselines)
     # Some upstreams leave the count out when it is zero, and others always do.
-    baselines.is_reported |= usage.cached_tokens is not None
-    if not baselines.is_reported:
+    baselines.is_reported |= usage.cached_tokens is not None and not seen.reading.span
+    if usage.cached_tokens is None and not baselines.is_reported:
         return
     watch, name = memory.own(seen.target, _DETECTOR, _Watch), _class_of(seen)
     normal = baselines.by_class.get(name) or baselines.by_class.setdefault(name, Normal())
@@ -73,7 +74,10 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if not series.is_alarmed and (window := series.fall(normal, threshold, is_large)):
         series.turn(alarmed=True)
         is_unmarked = name in baselines.marked_classes and not _is_marked(seen)
-        yield _finding(seen, window, normal, Cause.CLIENT if is_unmarked else Cause.UPSTREAM)
+        cause = Cause.CLIENT if is_unmarked else Cause.UPSTREAM
+        # Without the whole request, we cannot see what the client may have done to its cache.
+        is_unseen = Lack.BODIES in seen.reading.lacks
+        yield _finding(seen, window, normal, Cause.UNKNOWN if is_unseen else cause)
     elif series.is_alarmed and _has_recovered(series, normal):
         # The cache works again, though rarer classes of request may not have shown it yet.
         for each in watch.by_class.values():
@@ -94,7 +98,7 @@ def _class_of(seen: ParsedExchange) -> str:
     """New conversations and long pauses miss a healthy cache."""
     lineage = seen.lineage
     pause = sum(lineage.prefix_age_s > limit for limit in _PAUSES_S)
-    return f"{lineage.known_prefix} {pause}"
+    return f"{lineage.known_prefix} {pause} {seen.reading.view}".rstrip()
 
 
 def _mean_cached(samples: list[Sample]) -> float:

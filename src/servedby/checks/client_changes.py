@@ -107,8 +107,10 @@ def check_client_changes(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
 def _change_across_conversations(seen: ParsedExchange, memory: Memory) -> Change | None:
     request, programs = seen.reading.request, memory.own(seen.target, "programs", _Programs).by_name
     program = f"{seen.reading.client.name} {request.has_tools}"
+    if seen.reading.span:  # All services share one account, and may share an instrumentation.
+        program += f" {seen.exchange.app} {bool(request.turns)}"
     successions = remember(programs, program, programs.get(program, {}), _MAX_PROGRAMS)
-    settings = Settings.of(seen.exchange, inherits_prompt=bool(request.previous_response_id))
+    settings = Settings.of(seen.reading)
     moves: dict[str, tuple[str | None, str | None]] = {}
     for name in _USES_TO_SETTLE.keys() & settings.keys():
         succession = successions.get(name) or successions.setdefault(name, _Succession())

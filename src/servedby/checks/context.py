@@ -9,7 +9,7 @@ from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Onset, Recovery, Signal
 from servedby.core.phrases import Phrase, phrase
-from servedby.core.words import Kind, Outcome
+from servedby.core.words import Cause, Kind, Outcome
 from servedby.dialects.catalogue import Catalogue
 from servedby.text.tokens import most_tokens
 
@@ -47,14 +47,10 @@ class _Refusal:
 def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     reading = seen.reading
     request, sent = reading.request, reading.request_json
-    if not request.turns:  # Embeddings: their count is that of a whole batch.
+    # The count of embeddings is that of a whole batch.
+    if not (request.turns or (reading.span and seen.exchange.dialect != "embeddings")):
         return
-    # Anthropic's long window is the client's to ask for, in a header or, on Bedrock, in the body.
-    betas = reading.capture.request_headers.get("anthropic-beta", "")
-    variant = "context-1m" in betas or (
-        "bedrock" in seen.exchange.dialect and b'"context-1m' in sent
-    )
-    known = memory.shared(seen.target, f"context:{variant}", _Known)
+    known = memory.shared(seen.target, f"context:{reading.asks_for_long_context}", _Known)
     refusal = memory.own(seen.target, "context_refusal", _Refusal)
     size_bytes = None if request.has_media or request.has_unseen_text else len(sent)
     if seen.is_own_answer:
@@ -77,7 +73,9 @@ def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
             what := _shrinkage(message, sent if size_bytes else b"", known, refusal)
         ):
             what = what.given(request_id=seen.exchange.request_id)
-            yield seen.finding("context", Kind.CONTEXT_SHRANK, what)
+            # A span does not show whether the client has stopped asking for a long window.
+            cause = Cause.UNKNOWN if reading.span else Cause.UPSTREAM
+            yield seen.finding("context", Kind.CONTEXT_SHRANK, what, cause=cause)
 
 
 def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> Phrase | None:

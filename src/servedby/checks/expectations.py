@@ -73,7 +73,7 @@ def check_expected_model(seen: ParsedExchange, memory: Memory) -> Iterator[Signa
 
 
 def _applies(rule: Expectation, seen: ParsedExchange) -> bool:
-    agent = seen.reading.capture.request_headers.get("user-agent", "").lower()
+    agent = seen.reading.user_agent.lower()
     return (
         bool(seen.target.model)
         and seen.exchange.dialect != "embeddings"

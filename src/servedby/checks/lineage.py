@@ -50,13 +50,13 @@ class ConversationLinker:
     def trace(self, reading: Reading) -> Lineage:
         exchange, request, client = reading.exchange, reading.request, reading.client
         owner = (exchange.target.host, exchange.target.account, client.conversation_id)
-        scope = hash((*owner, client.side_task_id))
+        scope = hash((*owner, client.side_task_id, _instrumentation(reading)))
         parent, has_grown = self._parent(scope, reading)
 
         conversation = conversation_name(client, exchange.target.host, self.hasher) or (
             parent.conversation if parent else self.hasher(exchange.uid)
         )
-        settings = Settings.of(exchange, inherits_prompt=bool(request.previous_response_id))
+        settings = Settings.of(reading)
         thread, change = (parent or Thread(conversation, settings)).next(
             settings, exchange, _began_by(reading), has_grown=has_grown
         )
@@ -75,11 +75,14 @@ class ConversationLinker:
         prefix_age_s = self._prefix_age_s(reading, text)
         if request.previous_response_id and parent:
             prefix_age_s = exchange.time - parent.time
+        last = request.turns[-1].text if request.turns else ""
+        if reading.span and not request.turns:  # Its size is all that tells one from another.
+            last = str(exchange.usage.input_tokens)
         return Lineage(
             conversation=conversation,
             is_side_task=client.side_task_id is not None,
             change=change,
-            prompt_id=self.hasher(request.turns[-1].text if request.turns else "", digits=6),
+            prompt_id=self.hasher(last, digits=6),
             request_id=self.hasher(text) if len(text) <= _MAX_HASHED_CHARS else "",
             known_prefix=prefix_age_s is not None,
             prefix_age_s=prefix_age_s or 0.0,
@@ -117,7 +120,7 @@ class ConversationLinker:
         start, end, prefixes = 0, _SMALLEST_PREFIX_BYTES, []
         while end <= len(data):
             digest = crc32(data[start:end], digest)
-            prefixes.append((end, hash((target, digest))))
+            prefixes.append((end, hash((target, digest, _instrumentation(reading)))))
             start, end = end, 2 * end
         wanted = [key for end, key in prefixes if end <= 0.75 * len(data)][-1:]
         times = self._prefixes.get(wanted[0]) if wanted else None
@@ -127,6 +130,11 @@ class ConversationLinker:
                 remember(self._prefixes, key, (cached_at, now), _MAX_MARKS)
         # Requests that set out together all miss, though they finish one after another.
         return now - times[1] if times and now >= times[0] else None
+
+
+def _instrumentation(reading: Reading) -> str | None:
+    """Two may each send a span of the same call, and the second is no retry of the first."""
+    return reading.span.instrumentation if reading.span else None
 
 
 def _step_before(request: Request, parent: Thread | None, *, has_grown: bool) -> Step | None:
@@ -139,7 +147,7 @@ def _step_before(request: Request, parent: Thread | None, *, has_grown: bool) ->
 
 def _began_by(reading: Reading) -> float:
     """A client may act on an error just before its last byte, and recordings round their times."""
-    return reading.exchange.time + (0.05 if reading.capture.has_arrival_times else 1.0)
+    return reading.exchange.time + (0.05 if reading.has_exact_times else 1.0)
 
 
 def _tip(request: Request, length: int) -> int | None:

@@ -23,9 +23,10 @@ from servedby.checks.reasoning_turns import (
     Turns,
 )
 from servedby.core.findings import Finding, Onset, Recovery, Signal, Strength
+from servedby.core.lacks import Lack
 from servedby.core.phrases import phrase
 from servedby.core.recent import remember
-from servedby.core.words import Kind
+from servedby.core.words import Cause, Kind
 from servedby.dialects.reading import Reading
 from servedby.stats.alarms import Pace
 from servedby.stats.conversations import Usual
@@ -152,8 +153,14 @@ def _turn_of(seen: ParsedExchange) -> Turn | None:
         is_estimate=counted is None and tokens > 0,
         calls_tools=bool(seen.exchange.tool_calls),
         earlier_turns=len(request.turns) // 2,
-        prompt_chars=len(request.turns[-1].text) if request.turns else 0,
+        prompt_chars=_prompt_chars(seen.reading),
     )
+
+
+def _prompt_chars(reading: Reading) -> int:
+    if turns := reading.request.turns:
+        return len(turns[-1].text)
+    return _BYTES_PER_TOKEN * (reading.exchange.usage.input_tokens or 0) if reading.span else 0
 
 
 def _counted_tokens(reading: Reading) -> int | None:
@@ -198,6 +205,7 @@ def _class_of(seen: ParsedExchange, baselines: _Baselines) -> str:
     if not is_settled and seen.lineage.conversation not in conversations:
         conversations.append(seen.lineage.conversation)
     name = f"{exchange.requested_effort} {exchange.client} {prompt if is_settled else ''}"
+    name += seen.reading.view
     return f"{name} {exchange.provider}" if exchange.provider else name
 
 
@@ -216,11 +224,15 @@ def _finding(
         what = (
             phrase("reasoning.shorter") if measure == COUNTED else phrase("reasoning.estimated")
         ).given(before_tokens=round(math.exp(before)), after_tokens=round(math.exp(after)))
+    # A span may leave out that the client asked for less, or asked easier questions.
+    lacks = seen.reading.lacks
+    is_unseen = Lack.TEXT in lacks or (Lack.BODIES in lacks and not seen.exchange.requested_effort)
     return Finding(
         detector=_DETECTOR,
         kind=Kind.EFFORT_LOWERED,
         what=what.given(conversations=count, requested_effort=seen.exchange.requested_effort),
         onset=onset,
+        cause=Cause.UNKNOWN if is_unseen else Cause.UPSTREAM,
         strength=Strength.MEASURED,
     )
 

@@ -26,7 +26,7 @@ def check_effort(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
 
 def check_tier(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     # The ChatGPT backend answers `default` to priority requests, and what that means is disputed.
-    if "/backend-api/" in seen.reading.capture.url:
+    if seen.reading.is_to_chatgpt:
         return iter(())
     asked, used = seen.exchange.requested_tier, seen.exchange.served_tier
     return _check(seen, memory, Kind.TIER_CHANGED, "tier", _TIERS, asked, used)

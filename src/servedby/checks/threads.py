@@ -23,12 +23,14 @@ class Settings(dict[str, str | None]):
     """What a client chooses for a request, under the words that a user would know them by."""
 
     @classmethod
-    def of(cls, exchange: Exchange, *, inherits_prompt: bool = False) -> Self:
+    def of(cls, reading: Reading) -> Self:
+        exchange, request = reading.exchange, reading.request
+        is_prompt_unseen = request.previous_response_id or (reading.span and not request.turns)
         settings = cls(
             model=exchange.rerouted_from or exchange.target.model, effort=exchange.requested_effort
         )
         settings["client"] = exchange.client
-        if exchange.prompt_hash or not inherits_prompt:
+        if exchange.prompt_hash or not is_prompt_unseen:
             settings["system prompt"] = exchange.prompt_hash
         return settings
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from servedby.core.hashing import Hasher
+    from servedby.spans.span import Span
 
 _BATCH = 200
 
@@ -27,7 +28,7 @@ _BATCH = 200
 @json_option
 @location_options
 def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
-    """Feed HAR or mitmproxy flow files through the pipeline, in recorded time."""
+    """Feed HAR, mitmproxy flow or OTLP files through the pipeline, in recorded time."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -64,13 +65,14 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
 
 def _read(
     path: Path, hasher: "Hasher", progress: "Progress", counts: Counter[str]
-) -> list[Capture]:
+) -> "list[Capture | Span]":
+    from servedby.recordings.entries import Damage
     from servedby.recordings.files import read_recording
 
     captures, task = [], progress.add_task("Reading", total=None)
     for item in read_recording(path, hasher):
         progress.advance(task)
-        if isinstance(item, Capture):
+        if not isinstance(item, Damage):
             captures.append(item)
         else:
             counts["damaged"] += 1

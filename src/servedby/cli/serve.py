@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
     help="Base-URL mode: send every request here. Apps need no CA.",
 )
 @proxy_options
+@click.option("--otlp", is_flag=True, help="Take OpenTelemetry spans on the admin port.")
 @click.option("--open-access", is_flag=True, help="Allow addresses beyond loopback, with no login.")
 @click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
 @click.option(
@@ -98,6 +99,8 @@ def _greet(config: "Config", proxy: "RunningProxy") -> None:
         log.info("Listening on %s. Connect an app: servedby run -- YOUR-APP", url)
         log.info('For a whole shell: eval "$(servedby env)". Our CA: %s', data_dir().ca_certificate)
     log.info("The panel is at %s, and metrics are under /metrics.", proxy.admin.local_url)
+    if config.otlp:
+        log.info("Send spans over OTLP/HTTP to %s/v1/traces.", proxy.admin.local_url)
     if config.probes.enabled:
         log.info(
             "Probing is on, within $%g a day for each target and $%g in all.",

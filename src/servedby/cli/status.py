@@ -102,4 +102,7 @@ def _notes(target: "Status") -> list[str]:
     if not target.is_superseded and any("HTTP 401" in note for note in notes):
         notes.append(told("key_replaced"))
     whose = {"target": target.record.target, "is_earlier": target.is_superseded}
+    if target.unchecked:
+        lines = (f"\n  {told(each)}" for each in target.unchecked_notes)
+        notes.append(told(phrase("spans.only")) + "".join(lines))
     return [told("note", note=note, **whose) for note in notes]

@@ -34,12 +34,14 @@ class Trigger(Section):
 
 
 class Channel(Trigger):
-    to: Literal["webhook", "slack", "telegram", "dingtalk", "feishu", "wecom", "desktop", "apprise"]
+    to: Literal[
+        "webhook", "slack", "telegram", "dingtalk", "feishu", "wecom", "desktop", "apprise", "otlp"
+    ]
     """The service."""
     url: Secret | None = None
     """Its address."""
     secret: Secret | None = None
-    """What messages are signed with, or Telegram's bot token."""
+    """What messages are signed with, Telegram's bot token, or OTLP's headers."""
     chat_id: str | None = None
     """Telegram's chat."""
     language: Literal["en", "zh"] | None = None

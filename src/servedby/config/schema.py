@@ -132,6 +132,8 @@ class Config(Section):
     """Where the panel, metrics and health are served."""
     admin_hosts: tuple[WatchedHost, ...] = ()
     """More names by which the admin port may be reached."""
+    otlp: bool = False
+    """Take OpenTelemetry spans at `/v1/traces` on the admin port."""
     hide_titles: bool = False
     """Mask accounts and conversation names in the panel and in report files, to share them."""
     open_access: bool = False

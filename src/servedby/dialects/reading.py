@@ -1,12 +1,13 @@
 """Turns a capture into an exchange."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from servedby.core.capture import Capture
 from servedby.core.exchange import Exchange, Extras, Target
 from servedby.core.hashing import Hasher
+from servedby.core.lacks import Lack
 from servedby.core.limits import is_too_large
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
@@ -26,7 +27,16 @@ from servedby.dialects.request import Request
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _EVENTS_TO_RECOGNISE = 5
+_SHAPING_LACKS = frozenset((Lack.BODIES, Lack.TEXT, Lack.TOKENS, Lack.REASONING_TOKENS))
 _SIGNS_OF_AN_ERROR = frozenset(("base_resp", "type", "success", "code", "error"))
+
+
+@dataclass(frozen=True, slots=True)
+class SpanOrigin:
+    instrumentation: str
+    span_id: str
+    parent_uid: str | None
+    is_azure: bool
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -34,12 +44,49 @@ class Reading:
     """An exchange, with the text and the credential that it is never stored with."""
 
     capture: Capture
+    """That of a span is empty, so checks do not read it."""
     exchange: Exchange
     request: Request
     request_json: bytes
     reply: Reply
     client: Client
     credential: Credential
+    _: KW_ONLY
+    lacks: frozenset[Lack] = frozenset()
+    span: SpanOrigin | None = None
+
+    @property
+    def view(self) -> str:
+        """Empty for the wire. Spans are like each other only if they leave out the same things."""
+        if self.span is None:
+            return ""
+        return " ".join([self.span.instrumentation, *sorted(self.lacks & _SHAPING_LACKS)])
+
+    @property
+    def user_agent(self) -> str:
+        return self.capture.request_headers.get("user-agent", "")
+
+    @property
+    def has_exact_times(self) -> bool:
+        return self.capture.has_arrival_times
+
+    @property
+    def is_to_chatgpt(self) -> bool:
+        return "/backend-api/" in self.capture.url
+
+    @property
+    def names_a_deployment(self) -> bool:
+        is_azure = self.span is not None and self.span.is_azure
+        return is_azure or served.names_a_deployment(self.exchange.target.host, self.capture.url)
+
+    @property
+    def asks_for_long_context(self) -> bool | None:
+        """Anthropic's is asked for in a header or, on Bedrock, in the body. No span says."""
+        if self.span:
+            return None
+        return "context-1m" in self.capture.request_headers.get("anthropic-beta", "") or (
+            "bedrock" in self.exchange.dialect and b'"context-1m' in self.request_json
+        )
 
     @property
     def extras(self) -> Extras:

@@ -12,11 +12,11 @@ from pydantic import Field
 from servedby.config.documents import Section, read_document
 from servedby.core.bundled import bundled
 from servedby.core.comparisons import Comparison, Different, Same
+from servedby.core.lacks import Lack
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import Outcome
 from servedby.dialects.envelopes import ABSENT, field_at
 from servedby.dialects.reading import Reading
-from servedby.dialects.served import names_a_deployment
 from servedby.identity.claims import Claim
 
 _WEIGHT_TO_ACCUSE = 2
@@ -88,8 +88,7 @@ def engine_called(owned_by: str) -> str | None:
 
 def can_be_judged(claim: Claim, reading: Reading) -> bool:
     """The request itself may allow another model, or name a deployment."""
-    host, url = reading.exchange.target.host, reading.capture.url
-    is_a_label = claim.model == reading.exchange.target.model and names_a_deployment(host, url)
+    is_a_label = claim.model == reading.exchange.target.model and reading.names_a_deployment
     return claim.is_open_to_doubt and not (reading.request.fallbacks or is_a_label)
 
 
@@ -98,6 +97,8 @@ def foreign_marks(claim: Claim, reading: Reading) -> Foreign | None:
     name, values = claim.name, _values_by_place(reading)
     found: dict[str, dict[Sighting, int]] = {}
     for owner, mark in _foreign_to(name.vendor, name.is_closed, reading.exchange.dialect):
+        if mark.not_in and Lack.BODIES in reading.lacks:  # Then the dialect is unknown.
+            continue
         for value in _values(mark, reading, values):
             if (shown := _matched(mark, value)) is None or _is_echo(mark, shown, reading):
                 continue

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from servedby.config.hosts import KnownHosts
+from servedby.config.hosts import KnownHosts, bundled_hosts
 from servedby.config.schema import Models
 from servedby.core.exchange import Exchange
+from servedby.core.lacks import Lack
 from servedby.core.words import Identity
 from servedby.dialects import served
 from servedby.dialects.reading import Reading
@@ -21,9 +22,13 @@ def identity_of(reading: Reading, models: Models, hosts: KnownHosts) -> Identity
         exchange.target.model,
         exchange.served_model,
         reading.request.fallbacks,
-        served.names_a_deployment(exchange.target.host, capture.url),
+        reading.names_a_deployment,
     )
     identity = identify(names, models, hosts.at(exchange.target.host))
     if identity is Identity.SAME and served.hides_a_fallback(capture.response_headers):
         return Identity.OPAQUE
+    if identity.is_mismatch and Lack.HOST in reading.lacks:
+        # It may well be the host that says it serves this name with that model.
+        others = (identify(names, models, host) for host in bundled_hosts())
+        return next((each for each in others if not each.is_mismatch), identity)
     return identity

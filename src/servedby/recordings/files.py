@@ -17,15 +17,17 @@ from servedby.dialects.credentials import find_credential
 from servedby.dialects.encodings import UndecodableError, decode
 from servedby.recordings.entries import Damage, Entry
 from servedby.recordings.har import is_har, read_har
+from servedby.recordings.otlp_files import is_otlp, read_otlp
+from servedby.spans.span import Span
 
 _MAX_FILE_BYTES = 2 * 2**30
 _FLOW_FILE = re.compile(rb"\d{1,10}:")
 
 
-def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Damage]:
+def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Span | Damage]:
     seen: Counter[str] = Counter()
     for entry in _entries(path):
-        if isinstance(entry, Damage):
+        if not isinstance(entry, Entry):
             yield entry
             continue
         for capture in entry.captures():
@@ -36,11 +38,14 @@ def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Damage]:
             yield capture
 
 
-def _entries(path: Path) -> Iterator[Entry | Damage]:
+def _entries(path: Path) -> Iterator[Entry | Span | Damage]:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise SetupError(f"{path} is larger than 2 GB. Record in several files.")
         with path.open("rb") as file:
+            if is_otlp(file):
+                yield from read_otlp(file)
+                return
             if _FLOW_FILE.match(file.peek(16)):
                 # Imported here: a HAR file should not have to wait for mitmproxy to load.
                 from servedby.recordings.flows import read_flows

@@ -17,7 +17,7 @@ def recorded(reading: Reading, settings: CaptureSettings) -> Recorded | None:
     exchange, conversation = reading.exchange, reading.exchange.conversation or "0"
     is_answer = exchange.outcome is Outcome.OK and exchange.text_chars is not None
     is_drawn = int(conversation, 16) / 16 ** len(conversation) < settings.sample
-    if not (is_answer and is_drawn):
+    if reading.span or not (is_answer and is_drawn):
         return None
     redact = Redactor(secrets_in(reading.capture), settings.redact)
     answer = answer_of(reading)

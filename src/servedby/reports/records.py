@@ -69,6 +69,10 @@ def status_record(target: "Status", language: Language = "en") -> dict[str, Any]
         "drift": target.drift and _drift_record(target.drift, language),
         "probes": {each.probe: round_record(each, language) for each in target.last_rounds},
         "unprobed": target.why_unprobed and say(target.why_unprobed, language),
+        "unchecked": [
+            {"check": name, "lacks": lack, "reason": say(phrase(f"spans.lack.{lack}"), language)}
+            for name, lack in target.unchecked.items()
+        ],
         "audit": target.audit and audit_record(target.audit, target.record.target.model, language),
         "probe_tokens_today": target.spent_today.tokens,
         "probe_cost_usd_today": round(target.spent_today.usd, 6),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
 
 from servedby.core.exchange import Exchange, Target, Usage
 from servedby.core.words import Fault, Identity, Outcome
@@ -60,6 +60,10 @@ def of_conversation(db: Connection, conversation: str, limit: int, **wanted: str
     query = _LATEST.where(*own) if wanted else _LATEST
     rows = db.execute(query, {"name": conversation, "most": limit}).all()
     return [_exchange(row) for row in reversed(rows)]
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Exchange]:
+    return list(map(_exchange, db.execute(_matching({}).where(*conditions))))
 
 
 def newest_id(db: Connection) -> int:

@@ -17,6 +17,7 @@ from servedby.store.schema import (
     incidents,
     orders,
     probe_rounds,
+    sightings,
     spend,
     states,
     targets,
@@ -33,7 +34,10 @@ def drop_some_exchanges(db: Connection, settings: Retention, now: float) -> bool
     # By when they were stored, so that an old recording is not dropped as soon as it is imported.
     is_old = exchanges.c.stored_at < now - settings.exchanges_s
     is_surplus = exchanges.c.id <= newest - settings.max_exchanges
-    dropped = db.execute(exchanges.delete().where(exchanges.c.id.in_(oldest), is_old | is_surplus))
+    is_due = exchanges.c.id.in_(oldest) & (is_old | is_surplus)
+    due_uids = select(exchanges.c.uid).where(is_due)
+    db.execute(sightings.delete().where(sightings.c.exchange_uid.in_(due_uids)))
+    dropped = db.execute(exchanges.delete().where(is_due))
     return dropped.rowcount == _BATCH
 
 

@@ -105,6 +105,16 @@ exchanges = Table(
     Index("exchanges_by_conversation", "conversation"),
 )
 
+sightings = Table(
+    "sightings",
+    metadata,
+    _key("uid"),
+    _required("exchange_uid", Text),
+    _required("observer", Text),
+    Column("parent_uid", Text),
+    Index("sightings_by_exchange", "exchange_uid"),
+)
+
 # Here and in `findings`, `content` is typed, and the other columns give it in English, for SQL.
 incidents = Table(
     "incidents",

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from servedby.core.exchange import EVERY, Exchange, Target
+from servedby.core.lacks import SPANS
 from servedby.core.limits import MAX_TARGETS
 from servedby.core.words import Identity
 from servedby.store.schema import targets
@@ -112,9 +113,10 @@ def get(db: Connection, target: Target) -> TargetRecord | None:
 
 
 def newest_accounts_since(db: Connection) -> dict[tuple[str, str], float]:
-    """For each host and model, when its newest account was first seen."""
+    """For each host and model, when its newest account was first seen. Spans replace no key."""
     model = (targets.c.host, targets.c.model)
-    rows = db.execute(select(*model, func.max(targets.c.first_seen_at)).group_by(*model))
+    newest = select(*model, func.max(targets.c.first_seen_at)).where(targets.c.account != SPANS)
+    rows = db.execute(newest.group_by(*model))
     return {(host, name): since for host, name, since in rows}
 
 

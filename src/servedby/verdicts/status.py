@@ -1,11 +1,12 @@
 """Each target's verdict. It is derived from what stands in the store, and never stored itself."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from servedby.core.findings import Finding
-from servedby.core.phrases import Phrase
+from servedby.core.lacks import SPANS, Lack
+from servedby.core.phrases import Phrase, phrase
 from servedby.core.rounds import Round
 from servedby.core.times import DAY_S, utc_day
 from servedby.core.words import Evidence, ProbeOutcome, Verdict
@@ -21,6 +22,7 @@ from servedby.store import (
     rounds,
     spend,
     targets,
+    unchecked,
     unprobed,
 )
 from servedby.store.actions import ActionRecord
@@ -54,6 +56,19 @@ class Status:
     """Another account has taken over this host and model since this one was last seen."""
     is_covered: bool
     """No traffic to its host is known to have gone unobserved in the last day."""
+    unchecked: Mapping[str, Lack]
+    """The checks that cannot run on its spans, each with what the spans lack."""
+
+    @property
+    def unchecked_notes(self) -> list[Phrase]:
+        """One for each reason."""
+        checks: dict[Lack, list[Phrase]] = defaultdict(list)
+        for name, lack in self.unchecked.items():
+            checks[lack].append(phrase(f"spans.check.{name}"))
+        return [
+            phrase("spans.unchecked", checks=own, why=phrase(f"spans.lack.{lack}"))
+            for lack, own in checks.items()
+        ]
 
 
 def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> list[Status]:
@@ -72,6 +87,8 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
     steering = [a for a in actions.in_state(db, actions.State.ACTIVE) if a.incident_id in open_ids]
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since, reasons = targets.newest_accounts_since(db), unprobed.of_all(db)
+
+    lacking = unchecked.of_targets(db, [each.target for each in records])
 
     def status(record: TargetRecord) -> Status:
         target, model = record.target, (record.target.host, record.target.model)
@@ -103,8 +120,9 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
             spent.get(record.id, Spend()),
             drifts.get(target),
             [each for each in steering if each.target_id == record.id],
-            is_superseded=record.last_seen_at < newest_since[model],
+            is_superseded=target.account != SPANS and record.last_seen_at < newest_since[model],
             is_covered=target.host not in with_gaps,
+            unchecked=lacking.get(target, {}),
         )
 
     return [status(record) for record in records]

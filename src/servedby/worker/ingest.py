@@ -16,11 +16,13 @@ from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.recordings import sampling
+from servedby.spans.span import Span
 from servedby.store import Connection, Store, exchanges, targets
 from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
+from servedby.worker.duplicates import seen_before
 from servedby.worker.inspection import Inspection, failure
 from servedby.worker.parsing import ExchangeParser
 
@@ -56,10 +58,10 @@ class Ingest:
         )
         self._parser, self._capture = ExchangeParser(setting, self._linker), config.capture
 
-    def __call__(self, batch: Sequence[Capture | Gap]) -> Ingested:
+    def __call__(self, batch: Sequence[Capture | Span | Gap]) -> Ingested:
         return self.file(self.parse(batch))
 
-    def parse(self, batch: Sequence[Capture | Gap]) -> list[Parsed]:
+    def parse(self, batch: Sequence[Capture | Span | Gap]) -> list[Parsed]:
         return [parsed for item in batch if (parsed := self._parse_one(item))]
 
     def file(
@@ -97,6 +99,7 @@ class Ingest:
         """Return the ids of those to leave unchecked: delivered before, or past the limit."""
         parsed = {item.exchange.uid: item for item in batch if isinstance(item, ParsedExchange)}
         known = exchanges.known_uids(db, parsed) if parsed else set()
+        known = seen_before(db, parsed, known) if parsed else known
         result.parsed = [each for uid, each in parsed.items() if uid not in known]
         result.duplicates = len(known)
         if not (fresh := [each.exchange for each in result.parsed]):
@@ -120,7 +123,7 @@ class Ingest:
                 result.gaps.append(failure(error, seen.target.host, seen.exchange.time))
         sampling.keep(db, batch, self._capture, time.time())
 
-    def _parse_one(self, item: Capture | Gap) -> Parsed | None:
+    def _parse_one(self, item: Capture | Span | Gap) -> Parsed | None:
         if isinstance(item, Gap):
             return item
         try:

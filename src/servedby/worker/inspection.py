@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from sqlalchemy.exc import DatabaseError
@@ -10,11 +10,12 @@ from sqlalchemy.exc import DatabaseError
 from servedby.checks.base import Check, ParsedExchange
 from servedby.checks.context import check_catalogue
 from servedby.checks.memory import Memory
+from servedby.checks.needs import runnable
 from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
 from servedby.core.capture import Gap
 from servedby.core.errors import locate
 from servedby.core.exchange import Target
-from servedby.core.findings import Recount, Recovery, Signal
+from servedby.core.findings import Finding, Recount, Recovery, Signal
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
 from servedby.store import targets
@@ -72,7 +73,7 @@ class Inspection:
     def _signals(
         self, seen: ParsedExchange, checks: Sequence[Check]
     ) -> Iterator[tuple[Target, Signal]]:
-        for check in checks:
+        for check in runnable(checks, seen.reading.lacks):
             try:
                 signals = list(check(seen, self.memory))
             except DatabaseError:
@@ -82,7 +83,15 @@ class Inspection:
                 continue
             for signal in signals:
                 other = signal.target if isinstance(signal, Recovery) else None
-                yield other or seen.target, signal
+                yield other or seen.target, _traced(signal, seen)
+
+
+def _traced(signal: Signal, seen: ParsedExchange) -> Signal:
+    """A finding names the trace of the exchange that raised it."""
+    if not (isinstance(signal, Finding) and seen.exchange.trace_id):
+        return signal
+    span = {"span_id": seen.reading.span.span_id} if seen.reading.span else {}
+    return replace(signal, what=signal.what.given(trace_id=seen.exchange.trace_id, **span))
 
 
 def failure(error: Exception, host: str, time: float) -> Gap:

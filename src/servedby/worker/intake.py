@@ -1,15 +1,17 @@
-"""Takes what the proxy sends, in batches, and waits out a store that is unavailable."""
+"""Takes what the proxy sends, and spans, in batches, and waits out a store that is unavailable."""
 
 import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from servedby.checks.base import ParsedExchange
 from servedby.core.capture import Capture, Gap
 from servedby.metrics.live import Metrics
+from servedby.spans.span import Span
 from servedby.store import StoreUnavailableError
 from servedby.worker.ingest import Ingest, Ingested, Parsed
 
@@ -22,6 +24,24 @@ _SAVE_MEMORY_S = 10.0
 # After `kill -9`, at most the last second may be missing.
 _BEHIND_AFTER_S = 0.5
 _STUCK_AFTER_S = 30.0
+# Few enough not to keep the proxy's captures waiting.
+_MAX_BATCH_SPANS = 100
+_SPANS_TIMEOUT_S = 25.0
+# The proxy's sighting of a call is the fuller one, and it sends five times a second.
+_PROXY_LEAD_S = 0.5
+_PROXY_IN_USE_S = 600.0
+
+
+@dataclass(slots=True)
+class _Delivery:
+    """The spans of one request."""
+
+    unparsed: deque[Span]
+    is_stored: asyncio.Future[bool]
+
+    def settle(self, *, is_stored: bool) -> None:
+        if not self.is_stored.done():
+            self.is_stored.set_result(is_stored)
 
 
 class Intake:
@@ -42,6 +62,9 @@ class Intake:
         self._is_closing = False
         self._busy_since: float | None = None
         self._oldest_at: float | None = None
+        self._deliveries: list[_Delivery] = []
+        self._is_store_down = False
+        self._proxy_in_use_until = 0.0
 
     @property
     def is_stuck(self) -> bool:
@@ -52,10 +75,32 @@ class Intake:
         """How long the oldest item that is not yet stored has waited."""
         return 0.0 if self._oldest_at is None else time.monotonic() - self._oldest_at
 
+    @property
+    def _has_items(self) -> bool:
+        return bool(self._waiting) or any(not each.is_stored.done() for each in self._deliveries)
+
     def put(self, items: list[Capture | Gap]) -> None:
         now = time.monotonic()
         self._waiting.extend((now, item) for item in items)
+        self._proxy_in_use_until = now + _PROXY_IN_USE_S
         self._has_work.set()
+
+    async def store_spans(self, spans: Sequence[Span]) -> bool:
+        """After False, some may be stored all the same. Sent again, they count once."""
+        in_order = deque(sorted(spans, key=lambda span: span.end_time))
+        if time.monotonic() < self._proxy_in_use_until:
+            await asyncio.sleep(_PROXY_LEAD_S - max(time.time() - in_order[-1].end_time, 0))
+        if self._is_store_down or self._is_closing:
+            return False
+        delivery = _Delivery(in_order, asyncio.get_running_loop().create_future())
+        self._deliveries.append(delivery)
+        self._has_work.set()
+        try:
+            return await asyncio.wait_for(delivery.is_stored, _SPANS_TIMEOUT_S)
+        except TimeoutError:
+            return False
+        finally:
+            self._deliveries = [each for each in self._deliveries if each is not delivery]
 
     def close(self) -> None:
         """`run` returns once all is stored."""
@@ -63,8 +108,8 @@ class Intake:
         self._has_work.set()
 
     async def run(self) -> None:
-        while self._waiting or not self._is_closing:
-            if not self._waiting:
+        while self._has_items or not self._is_closing:
+            if not self._has_items:
                 self._has_work.clear()
                 timer = asyncio.get_running_loop().call_later(_SAVE_MEMORY_S, self._has_work.set)
                 await self._has_work.wait()
@@ -78,7 +123,9 @@ class Intake:
         self._oldest_at = self._waiting[0][0] if self._waiting else None
         is_hurried = bool(self._waiting) and now - self._waiting[0][0] > _BEHIND_AFTER_S
         saves_memory = must_save or now - self._saved_at >= self._save_every_s
-        (parsed, items), is_reported = await self._in_thread(self._parse_some), False
+        # Spans can wait, since their senders do. So they are never checked in a hurry.
+        deliveries = [] if is_hurried else [d for d in self._deliveries if not d.is_stored.done()]
+        parsed, items = await self._in_thread(partial(self._parse_some, deliveries))
         file = partial(self._ingest.file, parsed, is_hurried=is_hurried, saves_memory=saves_memory)
         while True:
             try:
@@ -86,13 +133,18 @@ class Intake:
                 break
             except StoreUnavailableError as error:
                 self._metrics.store_failures.inc()
-                if not is_reported:
+                if not self._is_store_down:
                     log.error("%s Retrying; traffic is unaffected.", error)
-                is_reported = True
+                self._is_store_down = True
+                for delivery in self._deliveries:
+                    delivery.settle(is_stored=False)
                 await asyncio.sleep(_STORE_RETRY_S)
-        self._oldest_at = None
+        self._oldest_at, self._is_store_down = None, False
         self._saved_at = now if saves_memory else self._saved_at
         self._on_stored(ingested, items)
+        for delivery in deliveries:
+            if not delivery.unparsed:
+                delivery.settle(is_stored=True)
 
     async def _in_thread[T](self, work: Callable[[], T]) -> T:
         self._busy_since = time.monotonic()
@@ -101,8 +153,8 @@ class Intake:
         finally:
             self._busy_since = None
 
-    def _parse_some(self) -> tuple[list[Parsed], int]:
-        """A batch, and the number of items that it took. Its size is known only once unpacked."""
+    def _parse_some(self, deliveries: Sequence[_Delivery]) -> tuple[list[Parsed], int]:
+        """A batch, and how many of the proxy's items it took. Only unpacking shows its size."""
         parsed: list[Parsed] = []
         items, room_bytes = 0, _MAX_BATCH_BYTES
         while self._waiting and items < _MAX_BATCH and room_bytes > 0:
@@ -110,4 +162,8 @@ class Intake:
             for each in self._ingest.parse([self._waiting.popleft()[1]]):
                 parsed.append(each)
                 room_bytes -= each.reading.size_bytes if isinstance(each, ParsedExchange) else 0
-        return parsed, items
+        spans: list[Span] = []
+        for delivery in deliveries:
+            while delivery.unparsed and len(spans) < _MAX_BATCH_SPANS:
+                spans.append(delivery.unparsed.popleft())
+        return parsed + self._ingest.parse(spans), items

@@ -112,7 +112,7 @@ class _Worker:
         )
 
     async def run(self, messages: Iterator[_Message]) -> None:
-        app = make_app(self._store, self._metrics.registry, self._context)
+        app = make_app(self._store, self._metrics.registry, self._context, self._intake.store_spans)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         if (handle := self._start.admin_socket) is not None:
@@ -160,9 +160,10 @@ class _Worker:
     def _publish(self, ingested: Ingested, items: int) -> None:
         self._metrics.skimmed.inc(ingested.skimmed)
         for seen in ingested.parsed:
-            self._metrics.count_exchange(seen.exchange)
+            if not seen.is_counted:
+                self._metrics.count_exchange(seen.exchange)
             self._announcer.exchange(seen.exchange)
-            if self._start.config.probes.enabled:
+            if self._start.config.probes.enabled and not seen.reading.span:
                 self._keyring.offer(seen.reading)
         for gap in ingested.gaps:
             self._metrics.count_gap(gap)

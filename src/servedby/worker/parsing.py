@@ -1,4 +1,4 @@
-"""Makes sense of a capture, up to the point where the store is needed."""
+"""Makes sense of a capture or a span, up to the point where the store is needed."""
 
 from dataclasses import replace
 
@@ -6,8 +6,10 @@ from servedby.checks.base import ParsedExchange, Setting
 from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
 from servedby.dialects.catalogue import Catalogue, read_catalogue
-from servedby.dialects.reading import read_capture
+from servedby.dialects.reading import Reading, read_capture
 from servedby.identity.readings import identity_of
+from servedby.spans.reading import read_span
+from servedby.spans.span import Span
 from servedby.text.templates import template_of
 from servedby.upstream.faults import faults_of
 
@@ -17,12 +19,16 @@ class ExchangeParser:
         self._setting = setting
         self._linker = linker
 
-    def __call__(self, capture: Capture) -> ParsedExchange | Catalogue | None:
+    def __call__(self, capture: Capture | Span) -> ParsedExchange | Catalogue | None:
         """Give it each capture once, and in order: it remembers conversations."""
         setting = self._setting
+        if isinstance(capture, Span):
+            return self._placed(read_span(capture, setting.hasher))
         reading = read_capture(capture, setting.hasher)
-        if reading is None:
-            return read_catalogue(capture, setting.hasher)
+        return self._placed(reading) if reading else read_catalogue(capture, setting.hasher)
+
+    def _placed(self, reading: Reading) -> ParsedExchange:
+        setting = self._setting
         system = reading.request.system
         exchange = replace(
             reading.exchange,

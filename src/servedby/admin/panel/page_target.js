@@ -35,6 +35,8 @@ export function target(data) {
       "watch",
       h("div.card.stack", targetFacts(data), !isWrong && h("div.row", !advice && probeButton(data.id), reportButton(data.id))),
       data.obstacle && h("div.card.edged.stack.calm.obstacle", h("h3", t("obstacle")), obstacleParts(data.obstacle)),
+      data.unchecked_notes.length > 0 &&
+        h("div.card.edged.stack.calm", h("h3", t("unchecked")), data.unchecked_notes.map((note) => h("p", note))),
     ),
     h("div.grid", canaryChart(data.canary_trend), driftChart(data), candidates(data.candidates)),
     data.fingerprint.length > 0 && fingerprint(data.fingerprint),

@@ -46,6 +46,7 @@ export default {
   "advice.allow": "If {served} is meant to answer for {model}, allow it.",
   "advice.accept": "If the change is fine with you, make it the new normal.",
   watch: "How it is watched",
+  unchecked: "What its spans cannot show",
   obstacle: "Why probes are not running",
   "probing.on": "Probes have spent {spent} of today's {budget}.",
   "probing.off": "Probing is off, so a swap that keeps its name can go unseen.",

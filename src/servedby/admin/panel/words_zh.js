@@ -46,6 +46,7 @@ export default {
   "advice.allow": "如果本来就该由 {served} 替 {model} 应答，可以允许它。",
   "advice.accept": "如果你能接受这个变化，可以把它定为新的常态。",
   watch: "监测情况",
+  unchecked: "span 无法反映的内容",
   obstacle: "探测为何没有运行",
   "probing.on": "今日探测已花费 {spent}，预算 {budget}。",
   "probing.off": "探测未开启，沿用原名的替换可能无法发现。",

@@ -42,7 +42,7 @@ class Keys:
         family = [exchange.dialect, exchange.requested_effort, bool(request.previous_response_id)]
         if exchange.provider:  # A router's providers run one model in different ways.
             family.append(exchange.provider)
-        family += kind
+        family += [*kind, reading.view] if reading.span else kind
         self._settings = [
             *_roughly(request.sampling).items(),
             hasher(repr(request.tools)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from servedby.core.lacks import Lack
 from servedby.core.words import Fault
 from servedby.dialects.pictures import Picture
 from servedby.dialects.reading import Reading
@@ -59,6 +60,8 @@ def _output(reading: Reading) -> bytes:
 
 def _shows_all_its_output(reading: Reading, model: str) -> bool:
     request, reply = reading.request, reading.reply
+    if Lack.BODIES in reading.lacks:
+        return False
     if reply.reasoned or reply.usage.reasoning_tokens or request.effort not in _NOT_REASONING:
         return False
     if reply.has_other_output or request.demands.wants_more_than_text or request.has_server_tools:
