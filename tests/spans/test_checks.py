@@ -33,7 +33,7 @@ def test_a_healthy_model_raises_nothing_as_the_view_of_it_changes(pipeline, traf
     for view in (first, *VIEWS):
         assert len(pipeline.feed(*as_seen(users.captures(260), view))) == 260
 
-    assert [each for each in pipeline.kinds() if each[0] != "request_changed"] == []
+    assert pipeline.kinds() == []
 
 
 def test_spans_with_less_in_them_than_the_proxys_baseline_raise_nothing(installation, pipeline):

@@ -119,7 +119,10 @@ def test_a_served_name_counts_only_if_it_can_be_the_upstreams(pipeline, attribut
 
 
 def test_an_unstated_host_is_not_guessed_and_may_be_one_that_maps_names(pipeline):
-    names = {"gen_ai.request.model": "claude-sonnet-4-5", "gen_ai.response.model": "deepseek-v4-flash"}
+    names = {
+        "gen_ai.request.model": "claude-sonnet-4-5",
+        "gen_ai.response.model": "deepseek-v4-flash",
+    }
 
     unstated, stated = pipeline.feed(
         *decoded(span(chat(names | {"server.address": None})), span(chat(names)))
@@ -135,6 +138,10 @@ def test_zeros_in_place_of_counts_are_unknown(pipeline):
     [exchange] = pipeline.feed(*decoded(span(chat({f"gen_ai.usage.{n}": 0 for n in names}))))
 
     assert exchange.usage == Usage()
+
+
+def test_an_operation_may_have_a_name_of_its_own():
+    assert len(decoded(span(chat({"gen_ai.operation.name": "chat.completions"})))) == 1
 
 
 def test_spans_that_only_enclose_calls_are_ignored():

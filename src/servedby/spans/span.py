@@ -17,8 +17,16 @@ SIGNS_OF_A_CALL = frozenset(
 """A span with none of these attributes need not be decoded."""
 HOST_OVERRIDE = "servedby.host"
 
-_EMBEDDING = ("embedding", "embeddings")
-_CALLS = ("llm", "chat", "completion", "text_completion", "generate_content", *_EMBEDDING)
+_CALLS = (
+    "llm",
+    "chat",
+    "completion",
+    "text_completion",
+    "generate_content",
+    "embedding",
+    "embeddings",
+)
+_NO_CALL = re.compile("agent|tool|workflow|chain|task|step|retriev|fetch|evaluat")
 _URL_KEYS = ("gen_ai.openai.api_base", "openai.api_base", "url.full", "http.url")
 _PROVIDER_KEYS = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
@@ -54,7 +62,7 @@ class Span:
 
     @property
     def is_embedding(self) -> bool:
-        return _operation(self.attributes) in _EMBEDDING
+        return "embed" in _operation(self.attributes)
 
     @property
     def provider(self) -> str:
@@ -95,7 +103,11 @@ def uid_of(trace_id: str, span_id: str) -> str:
 def is_a_call(attributes: Json) -> bool:
     """The spans of agents, chains and tools only enclose calls, and may add up their tokens."""
     operation = _operation(attributes)
-    return operation in _CALLS or not operation
+    if operation in _CALLS or not operation:
+        return True
+    # The conventions allow names of one's own, such as `chat.completions` or `responses`.
+    has_answer = "gen_ai.response.model" in attributes and OPENINFERENCE_KIND not in attributes
+    return has_answer and not _NO_CALL.search(operation)
 
 
 def listed(attributes: Json, prefix: str) -> list[Json]:
