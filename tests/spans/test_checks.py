@@ -36,6 +36,7 @@ def test_a_healthy_model_raises_nothing_as_the_view_of_it_changes(pipeline, traf
     assert pipeline.kinds() == []
 
 
+@pytest.mark.slow
 def test_spans_with_less_in_them_than_the_proxys_baseline_raise_nothing(installation, pipeline):
     app = App()
     pipeline.feed(*app.captures(220))

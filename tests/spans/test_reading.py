@@ -154,9 +154,8 @@ def test_spans_that_only_enclose_calls_are_ignored():
     assert otlp.from_json(json.dumps(request(*map(span, others)))) == otlp.Decoded([], 0)
 
 
-@pytest.mark.parametrize("odd", [7, -1, 1e308, True, "[", "[[]]", '[{"parts":7}]', [{}], "\x00:["])
 @pytest.mark.parametrize("kind", [None, "LLM"])
-def test_no_value_of_the_wrong_type_loses_a_call(pipeline, odd, kind):
+def test_no_value_of_the_wrong_type_loses_a_call(pipeline, kind):
     keys = """
         server.address server.port url.full gen_ai.provider.name gen_ai.response.model error.type
         gen_ai.response.finish_reasons gen_ai.usage.input_tokens gen_ai.request.max_tokens
@@ -167,7 +166,10 @@ def test_no_value_of_the_wrong_type_loses_a_call(pipeline, odd, kind):
         """.split()
     usual = chat(content("Where?", "Here.") | {"openinference.span.kind": kind})
 
-    assert len(pipeline.feed(*decoded(*(span(usual | {key: odd}) for key in keys)))) == len(keys)
+    odd = [7, -1, 1e308, True, "[", "[[]]", '[{"parts":7}]', [{}], "\x00:["]
+    spans = [span(usual | {key: value}) for key in keys for value in odd]
+
+    assert len(pipeline.feed(*decoded(*spans))) == len(spans)
 
 
 def test_an_abandoned_stream_is_no_short_answer(pipeline):

@@ -111,6 +111,7 @@ def _join(db: Connection, call: _Call, seen: ParsedExchange) -> str:
     )
     if call.unstored:
         call.unstored.exchange = call.exchange
+        call.unstored.reading = replace(call.unstored.reading, exchange=call.exchange)
     elif call.exchange != kept:
         sightings.complete(db, call.exchange)
     return other.uid
