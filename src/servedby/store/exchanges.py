@@ -67,6 +67,10 @@ def has_app(db: Connection, host: str, model: str, app: str) -> bool:
     return db.execute(query.limit(1)).first() is not None
 
 
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Exchange]:
+    return list(map(_exchange, db.execute(_matching({}).where(*conditions))))
+
+
 def newest_id(db: Connection) -> int:
     return db.scalar(select(func.max(exchanges.c.id))) or 0
 

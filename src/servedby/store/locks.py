@@ -18,8 +18,8 @@ from servedby.core.exchange import EVERY, Target
 
 # By default PostgreSQL has room for 6,400 locks among all its connections.
 _MAX_SCOPES = 500
-MAX_FIRST_SCOPES = 200
-"""A transaction that begins with more excludes all others. Each model may bring a second scope."""
+MAX_FIRST_SCOPES = 150
+"""A transaction that begins with more excludes all others. Each model may bring two more scopes."""
 
 _WAIT = text("SELECT pg_advisory_xact_lock(key) FROM unnest(CAST(:keys AS bigint[])) AS key")
 _TRY = text("SELECT pg_try_advisory_xact_lock(CAST(:key AS bigint))")
@@ -30,6 +30,8 @@ class Rank(IntEnum):
 
     MODEL = auto()
     """All accounts of a model at a host: their targets, exchanges, states and incidents."""
+    SIGHTINGS = auto()
+    """Who has seen the calls of a model. A span may know neither its host nor its vendor's prefix."""
     NEW_TARGETS = auto()
     WIDE_STATES = auto()
     """Those of all an account's models at a host."""
@@ -78,6 +80,10 @@ def of_model(host: str, model: str) -> Scope:
     if host == EVERY:
         return Scope(Rank.POOLED_STATES, host, model)
     return Scope(Rank.WIDE_STATES if model == EVERY else Rank.MODEL, host, model)
+
+
+def of_sightings(model: str) -> Scope:
+    return Scope(Rank.SIGHTINGS, model=model.rpartition("/")[2])
 
 
 def of_gaps(host: str) -> Scope:

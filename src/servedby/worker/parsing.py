@@ -1,4 +1,4 @@
-"""Makes sense of a capture, up to the point where the store is needed."""
+"""Makes sense of a capture or a span, up to the point where the store is needed."""
 
 from dataclasses import replace
 
@@ -7,8 +7,10 @@ from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
 from servedby.dialects.apps import app_of
 from servedby.dialects.catalogue import Catalogue, read_catalogue
-from servedby.dialects.reading import read_capture
+from servedby.dialects.reading import Reading, read_capture
 from servedby.identity.readings import identity_of
+from servedby.spans.reading import read_span
+from servedby.spans.span import Span
 from servedby.text.templates import template_of
 from servedby.upstream.faults import faults_of
 
@@ -18,16 +20,21 @@ class ExchangeParser:
         self._setting = setting
         self._linker = linker
 
-    def __call__(self, capture: Capture) -> ParsedExchange | Catalogue | None:
+    def __call__(self, capture: Capture | Span) -> ParsedExchange | Catalogue | None:
         """Give it each capture once, and in order: it remembers conversations."""
         setting = self._setting
+        if isinstance(capture, Span):
+            return self._placed(read_span(capture, setting.hasher))
         reading = read_capture(capture, setting.hasher)
-        if reading is None:
-            return read_catalogue(capture, setting.hasher)
+        return self._placed(reading) if reading else read_catalogue(capture, setting.hasher)
+
+    def _placed(self, reading: Reading) -> ParsedExchange:
+        setting = self._setting
         system = reading.request.system
         exchange = replace(
             reading.exchange,
-            app=app_of(reading, setting.app_sources, has_login=setting.has_login),
+            app=reading.exchange.app
+            or app_of(reading, setting.app_sources, has_login=setting.has_login),
             identity=identity_of(reading, setting.models, setting.hosts),
             prompt_hash=setting.hasher(template_of(system), digits=8) if system else None,
         )
