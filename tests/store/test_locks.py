@@ -37,8 +37,9 @@ from servedby.store.spend import Spend
 from servedby.upstream.budget import BudgetSpentError, DailyWallet
 from servedby.verdicts import acceptance, blindness
 from servedby.worker.ingest import Ingest
-from tests.support import wire
+from tests.support import spans, wire
 from tests.support.chats import Chatter
+from tests.support.traffic import START
 from tests.support.waiting import eventually
 
 HOST, RELAY = "api.openai.com", "relay.example.com"
@@ -238,6 +239,19 @@ def test_token_counts_of_two_hosts_are_merged_and_compared_without_taking_turns(
     first.ingest([counted("d", 200, HOST)])
     second.ingest([counted("d", 400, RELAY)])
     assert cluster.kinds() == [("usage_inflated", "open")]
+
+
+def test_a_call_that_two_replicas_hear_of_under_two_hosts_counts_once(cluster):
+    def traced(response_id):
+        attributes = {"gen_ai.response.id": response_id, "server.address": RELAY}
+        return spans.decoded(spans.span(spans.chat(attributes), time=START))[0]
+
+    first, second = cluster.workers()
+    first.ingest([traced("earlier"), call()])
+    with cluster.frozen(first, traced("a")):
+        proxied = wire.capture(response=wire.chat_answer(id="a"), time=START)
+        behind = cluster.start_waiting(second.ingest, [proxied])
+    assert (behind.result().duplicates, behind.result().parsed) == (1, [])
 
 
 def test_a_write_of_very_many_scopes_excludes_all_others(cluster):

@@ -31,7 +31,7 @@ class Rank(IntEnum):
     MODEL = auto()
     """All accounts of a model at a host: their targets, exchanges, states and incidents."""
     SIGHTINGS = auto()
-    """Who has seen the calls of a model. A span may know neither its host nor its vendor's prefix."""
+    """Who has seen the calls of a model. A span may lack its host and its vendor's prefix."""
     NEW_TARGETS = auto()
     WIDE_STATES = auto()
     """Those of all an account's models at a host."""
