@@ -4,11 +4,11 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TOKENIZERS := .tools/tokenizers
-BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps canaries years line)
+BENCHMARKS := $(addprefix bench-,overhead memory scale limits passive faults reasoning fingerprints floor facts substitution drift apps canaries years line scores)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow check-providers fuzz bench $(BENCHMARKS)
-.PHONY: token-counts bench-tokenizers
+.PHONY: token-counts bench-tokenizers bench-import
 
 install: $(INSTALLED)
 
@@ -56,6 +56,10 @@ bench-overhead: .tools/litellm/bin/litellm
 
 $(BENCHMARKS): $(INSTALLED)
 	$(BIN)/python -m benchmarks.$(@:bench-%=%)
+
+# Needs about 2 GB of temporary files.
+bench-import: $(INSTALLED)
+	$(BIN)/python -m benchmarks.importing
 
 .tools/litellm/bin/litellm: | $(UV)
 	$(UV) venv --quiet --allow-existing .tools/litellm

@@ -143,6 +143,35 @@ def test_har_files_are_read_as_windows_saves_them(installation, har, encoding):
     assert counts(installation, har) == (3, 0, 0)
 
 
+def test_gzipped_files_are_the_same_exchanges(installation, har, tmp_path):
+    flows = write_flows(tmp_path / "dump", [flow_of(capture()) for _ in range(2)])
+    packed = [path.with_suffix(".gz") for path in (har, flows)]
+    for plain, path in zip((har, flows), packed, strict=True):
+        path.write_bytes(gzip.compress(plain.read_bytes()))
+
+    assert counts(installation, *packed) == (5, 0, 0)
+    assert counts(installation, har, flows) == (0, 5, 0)
+
+
+def test_a_download_that_broke_off_is_imported_whole_the_next_time(installation, har):
+    whole = gzip.compress(har.read_bytes())
+    har.write_bytes(whole[:-20])
+
+    result = installation.invoke("import", har)
+
+    assert (result.exit_code, installation.rows("log")) == (2, [])
+    assert "cut off or damaged" in result.stderr
+    har.write_bytes(whole)
+    assert counts(installation, har) == (3, 0, 0)
+
+
+def test_a_flow_whose_length_is_absurd_is_not_read_into_memory(installation, tmp_path):
+    path = write_flows(tmp_path / "dump", [flow_of(capture())])
+    path.write_bytes(path.read_bytes() + b"9999999999:oops")
+
+    assert counts(installation, path) == (1, 0, 1)
+
+
 @pytest.mark.parametrize(
     "content", [b"", b"hello", b'{"log": {}}', gzip.compress(b"{}", mtime=0), None]
 )

@@ -1,14 +1,13 @@
 """`servedby import`."""
 
 from collections import Counter
-from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from servedby.cli import endpoints
-from servedby.cli.context import json_option, location_options, opened_store
+from servedby.cli.context import data_dir, json_option, location_options, opened_store
 from servedby.cli.output import print_json
 from servedby.cli.proxy_options import capture_option, config_reader
 from servedby.core.capture import Capture
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from servedby.core.hashing import Hasher
-
-_BATCH = 200
+    from servedby.recordings.spool import Spool
 
 
 @click.command("import")
@@ -31,18 +29,20 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from servedby.recordings.spool import spool_in
     from servedby.worker.ingest import Ingest
 
     hasher, counts = endpoints.hasher(), Counter[str]()
     errors = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
-    with opened_store() as store, bars as progress:
-        captures = [c for path in files for c in _read(path, hasher, progress, counts)]
-        captures.sort(key=lambda capture: capture.time)
+    with opened_store() as store, spool_in(data_dir().root) as spool, bars as progress:
+        # All is read before anything is stored, so a file that cannot be read leaves no half.
+        for path in files:
+            _read(path, hasher, spool, progress, counts)
         ingest = Ingest(store, hasher, config_reader(capture=capture)(), is_live=False)
-        task = progress.add_task("Analysing", total=len(captures))
-        for batch in batched(captures, _BATCH):
+        task = progress.add_task("Analysing", total=len(spool))
+        for batch in spool.batches():
             result = ingest(batch)
             counts["imported"] += len(result.parsed)
             counts["already_known"] += result.duplicates
@@ -63,18 +63,17 @@ def import_(files: tuple[Path, ...], capture: bool, as_json: bool) -> None:
 
 
 def _read(
-    path: Path, hasher: "Hasher", progress: "Progress", counts: Counter[str]
-) -> list[Capture]:
+    path: Path, hasher: "Hasher", spool: "Spool", progress: "Progress", counts: Counter[str]
+) -> None:
     from servedby.recordings.files import read_recording
 
-    captures, task = [], progress.add_task("Reading", total=None)
+    before, task = len(spool), progress.add_task("Reading", total=None)
     for item in read_recording(path, hasher):
         progress.advance(task)
         if isinstance(item, Capture):
-            captures.append(item)
+            spool.add(item)
         else:
             counts["damaged"] += 1
             progress.console.print(f"{path}: skipped entry {item.entry}: {item.reason}.")
     progress.remove_task(task)
-    progress.console.print(f"Read {path}: {len(captures)} requests to look at.")
-    return captures
+    progress.console.print(f"Read {path}: {len(spool) - before} requests to look at.")

@@ -8,6 +8,8 @@ MAX_CHUNKS = 1_000_000
 MAX_PIECES = 1_000_000
 MAX_STRINGS = 4_000_000
 MAX_TARGETS = 20_000
+MAX_ENTRY_BYTES = 256 * 2**20
+"""Of a recording. It holds a request and its response, perhaps in base64."""
 
 
 def is_too_large(content: bytes) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from servedby.core.errors import SetupError
 
-_GZIP_MARK = b"\x1f\x8b"
+GZIP_MARK = b"\x1f\x8b"
 _MAX_BYTES = 256 * 2**20
 
 
@@ -17,7 +17,7 @@ def read_text(path: Path) -> str:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise SetupError(f"{path} is larger than 256 MB.")
-        if data.startswith(_GZIP_MARK):
+        if data.startswith(GZIP_MARK):
             data = _unpacked(path)
         return data.decode(json.detect_encoding(data))
     except OSError as error:

@@ -1,24 +1,26 @@
 """Opens a recording of either format, and gives its captures ids that are the same each time."""
 
-import codecs
-import json
+import gzip
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from servedby.core.capture import Capture, Chunk, Headers
 from servedby.core.errors import SetupError
 from servedby.core.hashing import Hasher
+from servedby.core.textfiles import GZIP_MARK
 from servedby.core.urls import Address
 from servedby.dialects.credentials import find_credential
 from servedby.dialects.encodings import UndecodableError, decode
 from servedby.recordings.entries import Damage, Entry
-from servedby.recordings.har import is_har, read_har
+from servedby.recordings.har import read_har
+from servedby.recordings.json_stream import JsonStream
 
-_MAX_FILE_BYTES = 2 * 2**30
 _FLOW_FILE = re.compile(rb"\d{1,10}:")
 
 
@@ -37,28 +39,34 @@ def read_recording(path: Path, hasher: Hasher) -> Iterator[Capture | Damage]:
 
 
 def _entries(path: Path) -> Iterator[Entry | Damage]:
-    try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise SetupError(f"{path} is larger than 2 GB. Record in several files.")
-        with path.open("rb") as file:
-            if _FLOW_FILE.match(file.peek(16)):
-                # Imported here: a HAR file should not have to wait for mitmproxy to load.
-                from servedby.recordings.flows import read_flows
+    with _opened(path) as file:
+        if _FLOW_FILE.match(file.peek(16)):
+            # Imported here: a HAR file should not have to wait for mitmproxy to load.
+            from servedby.recordings.flows import read_flows
 
-                yield from read_flows(file)
-                return
-            # A byte that is not text spoils its own entry, and no other.
-            decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))
-            text = decoder("surrogateescape").decode(file.read())
+            yield from read_flows(file)
+        elif (stream := JsonStream(file)).enter_list("entries"):
+            yield from read_har(stream)
+        else:
+            raise SetupError(
+                f"{path} is neither a HAR file nor a mitmproxy flow file. "
+                "If it is packed with anything but gzip, unpack it."
+            )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedReader]:
+    """Unpacked as it is read, if need be. What goes wrong in reading it becomes a message."""
+    try:
+        with path.open("rb") as file:
+            is_packed = file.peek(2).startswith(GZIP_MARK)
+            yield BufferedReader(gzip.GzipFile(fileobj=file)) if is_packed else file
     except UnicodeError:
         raise SetupError(f"{path} is damaged UTF-16 text; save the file as UTF-8.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise SetupError(f"{path} is a gzip file that is cut off or damaged.") from None
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
-    if not is_har(text):
-        raise SetupError(
-            f"{path} is neither a HAR file nor a mitmproxy flow file. If it is packed, unpack it."
-        )
-    yield from read_har(text)
 
 
 def _content_hash(capture: Capture, hasher: Hasher) -> str:

@@ -10,6 +10,7 @@ from mitmproxy.flow import Flow
 from mitmproxy.io import compat, tnetstring
 
 from servedby.core.capture import Capture, plain_headers
+from servedby.core.limits import MAX_ENTRY_BYTES
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
 from servedby.recordings.entries import Damage, Entry, SocketMessage
@@ -20,14 +21,17 @@ _LENGTH = re.compile(rb"(\d{1,10}):")
 def read_flows(file: BinaryIO) -> Iterator[Entry | Damage]:
     """mitmproxy's own reader gives up at the first bad flow. Each starts with its length."""
     for number in itertools.count(1):
-        start = file.tell()
-        if not (head := file.read(11)).strip():
+        if not (head := _head(file)).strip():
             return
         if not (length := _LENGTH.match(head)):
             yield Damage(number, "it does not start with a length, so the rest is unreadable")
             return
-        file.seek(start)
-        record = file.read(length.end() + int(length[1]) + 1)
+        if (size := int(length[1]) + 1) > MAX_ENTRY_BYTES:
+            yield Damage(number, f"it is damaged, or larger than {MAX_ENTRY_BYTES >> 20} MB")
+            while size and (skipped := file.read(min(size, 2**20))):
+                size -= len(skipped)
+            continue
+        record = head + file.read(size)
         try:
             state: Any = tnetstring.loads(record)
             flow = Flow.from_state(compat.migrate_flow(state))
@@ -37,6 +41,14 @@ def read_flows(file: BinaryIO) -> Iterator[Entry | Damage]:
             continue
         if entry:
             yield entry
+
+
+def _head(file: BinaryIO) -> bytes:
+    """Up to the colon, and no further: going back in a gzip file means unpacking it all again."""
+    head = b""
+    while len(head) < 11 and not head.endswith(b":") and (byte := file.read(1)):
+        head += byte
+    return head
 
 
 def _entry(flow: http.HTTPFlow) -> Entry:

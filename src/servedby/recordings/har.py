@@ -1,7 +1,6 @@
 """HAR files, as browsers and mitmproxy save them."""
 
 import base64
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,13 +15,9 @@ from servedby.core.words import Outcome
 from servedby.dialects.encodings import UndecodableError, decode
 from servedby.dialects.fields import Json, as_count, as_object, as_objects, as_text, dig
 from servedby.recordings.entries import Damage, Entry, SocketMessage
+from servedby.recordings.json_stream import JsonStream, Unreadable
 
-_ENTRIES = re.compile(r'"entries"\s*:\s*\[')
-_BETWEEN_ENTRIES = re.compile(r"[\s,]*")
-_FIRST_KEY = re.compile(r'\{\s*("\w+")')
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _LONE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_NOT_UTF8 = object()
 _BINARY_OPCODE = 2
 _LATEST_TIME = 2**33
 
@@ -31,42 +26,20 @@ class _DamagedError(Exception):
     pass
 
 
-def is_har(text: str) -> bool:
-    return text.lstrip().startswith("{") and _ENTRIES.search(text) is not None
-
-
-def read_har(text: str) -> Iterator[Entry | Damage]:
-    for number, data in enumerate(_raw_entries(text), start=1):
+def read_har(stream: JsonStream) -> Iterator[Entry | Damage]:
+    """`stream` has entered the list of entries."""
+    for number, data in enumerate(stream.items(), start=1):
         try:
             yield _entry(data)
         except _DamagedError as error:
             yield Damage(number, str(error))
 
 
-def _raw_entries(text: str) -> Iterator[Any]:
-    """One by one, so that a file that is cut off or broken in one place gives all the rest."""
-    start, scanner = _ENTRIES.search(text), json.JSONDecoder(strict=False)
-    assert start is not None
-    at = start.end()
-    while (gap := _BETWEEN_ENTRIES.match(text, at)) and (at := gap.end()) < len(text):
-        if text[at] == "]":
-            return
-        try:
-            data, at = scanner.raw_decode(text, at)
-        except (ValueError, RecursionError):
-            # A tool starts all its entries with the same key.
-            key = _FIRST_KEY.match(text, at)
-            following = key and re.compile(rf"\{{\s*{key[1]}\s*:").search(text, at + 1)
-            at = following.start() if following else len(text)
-            data = None
-        yield _NOT_UTF8 if _UNDECODED.search(text, gap.end(), at) else data
-
-
 def _entry(data: Any) -> Entry:
-    if data is _NOT_UTF8:
-        raise _DamagedError("it is not UTF-8 text; save the file as UTF-8")
+    if isinstance(data, Unreadable):
+        raise _DamagedError(data.value)
     if not isinstance(data, dict):
-        raise _DamagedError("it is cut off, or not a JSON object")
+        raise _DamagedError(Unreadable.BROKEN.value)
     request, response = as_object(data.get("request")), data.get("response")
     method, url = as_text(request.get("method")).strip().upper(), as_text(request.get("url"))
     if not method or not url:
