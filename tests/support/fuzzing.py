@@ -3,6 +3,7 @@
 `python -m tests.support.fuzzing TARGET SECONDS` runs atheris over one.
 """
 
+import io
 import sys
 import tempfile
 import zlib
@@ -28,7 +29,8 @@ with ExitStack() as importing:
     from servedby.dialects.websocket import splitter_for
     from servedby.identity.compare import compare_names
     from servedby.recordings.entries import Entry
-    from servedby.recordings.har import is_har, read_har
+    from servedby.recordings.har import read_har
+    from servedby.recordings.json_stream import JsonStream
     from servedby.reports.records import exchange_record
     from servedby.upstream.prices import Prices
     from servedby.worker.parsing import ExchangeParser
@@ -139,15 +141,16 @@ def socket(data):
 
 
 def har(data):
-    text = data.decode(errors="replace")
-    for entry in read_har(text) if is_har(text) else ():
+    stream = JsonStream(io.BufferedReader(io.BytesIO(b"{   " + data)))
+    for entry in read_har(stream) if stream.enter_list("entries") else ():
         for capture in entry.captures() if isinstance(entry, Entry) else ():
             analyse(capture)
 
 
 def table(data):
     with suppress(SetupError):
-        parse_table(Path("suite.csv"), data.decode(errors="replace"), ["keywords"], ["schema"])
+        columns = {"id": "text", "keywords": "list", "schema": "json", "number": "number"}
+        parse_table(Path("suite.csv"), data.decode(errors="replace"), columns)
 
 
 def names(data):

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from servedby.config.tables import parse_table
+from servedby.config.tables import Columns, parse_table
 from servedby.core.errors import SetupError
 from servedby.core.textfiles import read_text
 
@@ -60,16 +60,10 @@ def read_document[T](path: Path, shape: type[T], *, if_empty: object, lines: boo
     return check_document(parse_document(path, lines=lines), shape, if_empty=if_empty)
 
 
-def parse_document(
-    path: Path,
-    *,
-    lines: bool = False,
-    list_cells: Collection[str] = (),
-    json_cells: Collection[str] = (),
-) -> Document:
+def parse_document(path: Path, *, lines: bool = False, columns: Columns | None = None) -> Document:
     """The format goes by the file's name, unless `lines` says that it is JSON Lines."""
     try:
-        document = _parse(path, lines, list_cells, json_cells)
+        document = _parse(path, lines, columns)
         _check_extent(document)
     except RecursionError:
         raise SetupError(f"{path}: {_TOO_DEEP}") from None
@@ -89,14 +83,12 @@ def _check_extent(document: Document) -> None:
     raise SetupError(f"{document.path}: {_TOO_DEEP}")
 
 
-def _parse(
-    path: Path, lines: bool, list_cells: Collection[str], json_cells: Collection[str]
-) -> Document:
+def _parse(path: Path, lines: bool, columns: Columns | None) -> Document:
     text, suffixes = read_text(path), {suffix.lower() for suffix in path.suffixes}
     if lines or suffixes & {".jsonl", ".ndjson"}:
         items = _parse_lines(path, text)
     elif suffixes & {".csv", ".tsv"}:
-        items = parse_table(path, text, list_cells, json_cells)
+        items = parse_table(path, text, columns)
     else:
         try:
             # YAML reads most JSON, but slowly, and not its escapes of emoji.

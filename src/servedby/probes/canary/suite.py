@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo, model_validator
 
 from servedby.config.documents import Section, check_document, check_ids, parse_document
+from servedby.config.tables import Columns
 from servedby.core.bundled import bundled
 from servedby.core.hashing import Hasher
 from servedby.dialects.probing import Question
@@ -21,8 +22,16 @@ _BUILT_IN = {
 }
 _SLOT = "{prompt}"
 _MAX_TOKENS = 1024
-_LISTS_IN_CELLS = ("keywords",)
-_JSON_IN_CELLS = ("json_schema", "python", "vars")
+_CELLS: Columns = {
+    "keywords": "list",
+    "match": "word",
+    "number": "number",
+    "tolerance": "number",
+    "max_tokens": "count",
+    "json_schema": "json",
+    "python": "json",
+    "vars": "json",
+}
 
 
 def _has_slot(template: str) -> str:
@@ -99,7 +108,8 @@ def load_suite(source: str | Path, hasher: Hasher) -> Suite:
 
 
 def _read(path: Path, hasher: Hasher) -> list[Item]:
-    document = parse_document(path, list_cells=_LISTS_IN_CELLS, json_cells=_JSON_IN_CELLS)
+    columns: Columns = {name: _CELLS.get(name, "text") for name in Item.model_fields}
+    document = parse_document(path, columns=columns)
     if not isinstance(document.data, dict):
         return check_document(document, list[Item], if_empty=[], hasher=hasher)
     file = check_document(document, _File, if_empty={}, hasher=hasher)
