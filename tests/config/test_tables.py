@@ -33,6 +33,9 @@ def test_spellings_of_a_count(read, cell):
     ("cells", "number"),
     [
         (["3,5"], 3.5),
+        (["(3.25)"], -3.25),
+        (["3.25-"], -3.25),
+        (["\uff11\uff12\uff0e\uff15"], 12.5),
         (["0,125"], 0.125),
         (["\u22122.5E-03"], -0.0025),
         (["$1,234.50"], 1234.5),
@@ -51,6 +54,7 @@ def test_a_number_is_read_by_the_tables_decimal_mark(read, cells, number):
     ("title", "cell", "message"),
     [
         ("number", "1,234", "line 2: number: 1,234 can be read in two ways; write 1234 or 1.234"),
+        ("number", "10²", "line 2: .*number"),
         ("number", "50%", "line 2: .*number"),
         ("max tokens", "1.5", "line 2: .*max_tokens"),
         ("keywrods", "a", "line 1: .*did you mean keywords"),

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 _DRESS = re.compile(r"^'|[$€£¥]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
+# Chinese keyboards type full-width forms. NFKC would also make 102 of ten squared.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _WRITTEN = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)"
@@ -39,7 +42,8 @@ def plain_number(cell: str, mark: str | None, *, is_whole: bool) -> str:
 
 def _readings(cell: str) -> dict[str, Decimal]:
     """Its value under each decimal mark that it could have been written with."""
-    text = _DRESS.sub("", cell).replace("\u2212", "-").strip().lower()
+    text = _DRESS.sub("", cell.translate(_PLAIN)).strip().lower()
+    text = _NEGATIVE.sub(r"-\1\2", text)
     return {
         mark: Decimal(text.replace("," if mark == "." else ".", "").replace(mark, "."))
         for mark, pattern in _WRITTEN.items()
