@@ -44,6 +44,12 @@ groups:
           summary: "{{ $labels.model }} at {{ $labels.host }} answers like prompts in another way."
           runbook: docs/runbook.md#servedbyoutputdrift
 
+      - alert: ServedbyScoreDrop
+        expr: max by (host, model, account, severity) (servedby:incidents_open{kind="score_drop"})
+        annotations:
+          summary: "Your own scores for {{ $labels.model }} at {{ $labels.host }} have got worse."
+          runbook: docs/runbook.md#servedbyscoredrop
+
       - alert: ServedbyBillingFault
         expr: |
           max by (host, model, account, kind, severity) (servedby:incidents_open{

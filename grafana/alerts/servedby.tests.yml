@@ -64,6 +64,22 @@ tests:
               summary: m at h shows tier_changed.
               runbook: docs/runbook.md#servedbyupstreamfault
 
+  - name: worse scores fire an alert that does not blame the upstream
+    interval: 1m
+    input_series:
+      - series: servedby_incidents_open{host="h",model="m",account="a",kind="score_drop",cause="unknown",severity="warning"}
+        values: 1 stale
+    alert_rule_test:
+      - alertname: ServedbyScoreDrop
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {host: h, model: m, account: a, severity: warning}
+            exp_annotations:
+              summary: Your own scores for m at h have got worse.
+              runbook: docs/runbook.md#servedbyscoredrop
+      - {alertname: ServedbyUpstreamFault, eval_time: 0m, exp_alerts: []}
+      - {alertname: ServedbyScoreDrop, eval_time: 1m, exp_alerts: []}
+
   - name: an outage of ours does not resolve a page, and a recovery does
     interval: 1m
     input_series:

@@ -19,6 +19,7 @@ from servedby.admin import (
     parameters,
     period_view,
     round_view,
+    scores,
     settings,
     target_view,
 )
@@ -220,6 +221,13 @@ class _Routes:
             lambda db, now: commands.end_allowed(db, requested, served, now), writes=True
         )
 
+    async def scores(self, request: web.Request) -> web.Response:
+        batch = await scores.read_scores(request, language := self._language(request))
+        counts = await self._query(
+            lambda db, now: scores.store_scores(db, batch, now, language), writes=True
+        )
+        return web.json_response(counts)
+
     async def own_up(self, request: web.Request) -> web.Response:
         return await self._answer(lambda db, t: commands.own_up(db, _id(request), t), writes=True)
 
@@ -261,6 +269,7 @@ def make_app(
             web.get("/api/conversations/{name:[0-9a-f]+}", routes.conversation),
             web.get("/api/settings", routes.settings),
             web.post("/api/settings", routes.save_settings),
+            web.post(scores.PATH, routes.scores),
             web.post(f"/api/targets/{_ID}/probe", routes.probe),
             web.post(f"/api/targets/{_ID}/resume", routes.resume),
             web.post(f"/api/targets/{_ID}/accept", routes.accept),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from servedby.admin import scores
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts
@@ -65,8 +66,10 @@ def _is_own_name(host: str, config: Config) -> bool:
 
 def _is_own_write(request: web.Request) -> bool:
     origin = request.headers.get("Origin")
+    # `curl -d` and urllib call any body a form. A browser's POST, unlike theirs, has an origin.
+    is_from_a_program = request.path == scores.PATH and origin is None
     return (
-        request.content_type == "application/json"
+        (request.content_type == "application/json" or is_from_a_program)
         and request.headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none")
         and (origin is None or origin.partition("://")[2] == request.host)
     )

@@ -98,6 +98,7 @@ def _notes(target: "Status") -> list[str]:
     notes += [told("no_result", round=each) for each in lost]
     if target.drift and target.drift.obstacle:
         notes.append(told(phrase("drift.obstacle", obstacle=target.drift.obstacle)))
+    notes += [told(phrase("scores.standing", score=each)) for each in target.scores]
     notes += [told(target.why_unprobed)] if target.why_unprobed else []
     if not target.is_superseded and any("HTTP 401" in note for note in notes):
         notes.append(told("key_replaced"))

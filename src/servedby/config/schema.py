@@ -114,9 +114,14 @@ class CaptureSettings(Section):
     """Past this size, compressed, the oldest go."""
 
 
+class Scores(Section):
+    lower_is_better: Annotated[tuple[str, ...], BeforeValidator(one_or_more)] = ()
+    """The names of your scores for which a rise is bad, such as a count of edits."""
+
+
 class Retention(Section):
     exchanges_s: IntervalS = Field(30 * DAY_S, alias="exchanges")
-    """How long exchanges are kept."""
+    """How long exchanges, and your scores, are kept."""
     max_exchanges: PositiveInt = 2_000_000
     """And how many."""
     history_s: IntervalS = Field(365 * DAY_S, alias="history")
@@ -165,6 +170,7 @@ class Config(Section):
     """A PEM file of more CAs to trust for upstreams."""
     models: Models = Models()
     probes: Probes = Probes()
+    scores: Scores = Scores()
     capture: CaptureSettings = CaptureSettings.model_validate({})
     targets: tuple[ConfiguredTarget, ...] = ()
     """Probed even while no app uses them."""

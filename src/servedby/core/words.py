@@ -146,6 +146,7 @@ class Kind(StrEnum):
     REASONING_BEGAN = "reasoning_began"
     MANNER_CHANGED = "manner_changed"
     BLIND = "blind"
+    SCORE_DROP = "score_drop"
 
 
 class Cause(StrEnum):

@@ -10,6 +10,7 @@ from servedby.store.spend import Spend
 
 _MAX_MODELS = 200
 _MAX_SERVED_MODELS = 600
+_MAX_SCORE_NAMES = 100
 _BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 600)
 
 
@@ -42,6 +43,10 @@ class Metrics:
         )
         self._unobserved = self._counter(
             "unobserved", "Exchanges or connections that passed unobserved.", "reason"
+        )
+        self._score_names = LabelCap(_MAX_SCORE_NAMES)
+        self._scores = self._counter(
+            "scores", "Your scores, by whether their exchange was found.", "name", "outcome"
         )
         self.skimmed = self._counter(
             "skimmed", "Exchanges that skipped the costly checks, because analysis was behind."
@@ -90,6 +95,9 @@ class Metrics:
         self._probe_tokens.labels(*model).inc(spent.tokens)
         self._probe_cost.labels(*model).inc(spent.usd)
         self._budget_stops.inc(stopped)
+
+    def count_scores(self, name: str, outcome: str, count: int) -> None:
+        self._scores.labels(*self._score_names(name, signs=3), outcome).inc(count)
 
     def has_labels(self, target: Target) -> bool:
         return (target.host, target.model) in self._models

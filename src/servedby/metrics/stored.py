@@ -14,6 +14,7 @@ from servedby.core.times import DAY_S
 from servedby.core.words import Kind
 from servedby.metrics.labels import TARGET, gauge
 from servedby.metrics.quality import canary_gauges, drift_gauges
+from servedby.metrics.scores import score_gauges
 from servedby.store import Store, StoreUnavailableError, actions, incidents, leases
 from servedby.store.actions import State
 from servedby.verdicts.status import Status, statuses
@@ -72,6 +73,7 @@ class StoredState(Collector):
         yield from _targets(shown)
         yield from canary_gauges(shown)
         yield from drift_gauges(shown)
+        yield from score_gauges(shown)
 
 
 def _incidents(open_incidents: list[Incident]) -> list[GaugeMetricFamily]:

@@ -68,6 +68,8 @@ class Writer:
         yield from self._overcharge(case)
         for trend in case.canary_trends:
             yield from self._trend(trend)
+        for score in case.status.scores:
+            yield Paragraph(say(phrase("scores.standing", score=score), self.language))
 
     def _served(self, case: Case) -> Iterator[Block]:
         rows = [

@@ -67,6 +67,10 @@ def status_record(target: "Status", language: Language = "en") -> dict[str, Any]
         "last_seen_at": iso(record.last_seen_at),
         "steering": sorted({each.kind for each in target.steering}),
         "drift": target.drift and _drift_record(target.drift, language),
+        "scores": [
+            asdict(each) | {"text": say(phrase("scores.standing", score=each), language)}
+            for each in target.scores
+        ],
         "probes": {each.probe: round_record(each, language) for each in target.last_rounds},
         "unprobed": target.why_unprobed and say(target.why_unprobed, language),
         "audit": target.audit and audit_record(target.audit, target.record.target.model, language),

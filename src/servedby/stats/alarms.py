@@ -19,12 +19,13 @@ SHARES = {
     "reasoning_spike": 0.05,
     "cache": 0.05,
     "protocol": 0.05,
-    "output_drift": 0.2,
+    "output_drift": 0.18,
     "conversation_drift": 0.05,
     "habits": 0.05,
     "recurrence": 0.05,
     "odd_answers": 0.05,
     "input_drift": 0.05,
+    "scores": 0.02,
 }
 
 

@@ -1,6 +1,6 @@
 """Keeps the database bounded. Baselines in use, and whatever is still open, are never dropped."""
 
-from sqlalchemy import Connection, Select, select, tuple_
+from sqlalchemy import Connection, Select, func, select, tuple_
 
 from servedby.config.schema import Retention
 from servedby.core.times import utc_day
@@ -17,6 +17,7 @@ from servedby.store.schema import (
     incidents,
     orders,
     probe_rounds,
+    scores,
     spend,
     states,
     targets,
@@ -34,6 +35,16 @@ def drop_some_exchanges(db: Connection, settings: Retention, now: float) -> bool
     is_old = exchanges.c.stored_at < now - settings.exchanges_s
     is_surplus = exchanges.c.id <= newest - settings.max_exchanges
     dropped = db.execute(exchanges.delete().where(exchanges.c.id.in_(oldest), is_old | is_surplus))
+    return dropped.rowcount == _BATCH
+
+
+def drop_some_scores(db: Connection, settings: Retention, now: float) -> bool:
+    """They are kept as long as exchanges, and as many. Return whether there may be more."""
+    newest = db.scalar(select(func.max(scores.c.id))) or 0
+    oldest = select(scores.c.id).order_by(scores.c.id).limit(_BATCH)
+    is_old = scores.c.received_at < now - settings.exchanges_s
+    is_surplus = scores.c.id <= newest - settings.max_exchanges
+    dropped = db.execute(scores.delete().where(scores.c.id.in_(oldest), is_old | is_surplus))
     return dropped.rowcount == _BATCH
 
 

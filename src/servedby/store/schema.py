@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 REVISION = "0005"
@@ -40,6 +41,12 @@ def _key(name: str) -> Column[Any]:
 
 def _target_id() -> Column[Any]:
     return _required("target_id", _RowId, ForeignKey("targets.id"))
+
+
+def _sparse_index(table: str, column: str) -> Index:
+    """Of the rows that have a value. The others cost it nothing."""
+    has_value = text(f"{column} IS NOT NULL")
+    return Index(f"{table}_by_{column}", column, sqlite_where=has_value, postgresql_where=has_value)
 
 
 targets = Table(
@@ -103,6 +110,24 @@ exchanges = Table(
     Index("exchanges_by_uid", "uid", unique=True),
     Index("exchanges_by_time", "time"),
     Index("exchanges_by_conversation", "conversation"),
+    *(_sparse_index("exchanges", name) for name in ("response_id", "request_id", "trace_id")),
+)
+
+# The user's own. `counted_for` lists targets and apps, and `due_at` is when to look for more.
+scores = Table(
+    "scores",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("value", Double),
+    _required("scope", Text),
+    _required("scored_id", Text),
+    _required("received_at", Double),
+    _required("counted_for", JSON),
+    Column("due_at", Double),
+    Index("scores_by_scored_id", "scored_id", "scope", "name", unique=True),
+    Index("scores_by_name", "name"),
+    _sparse_index("scores", "due_at"),
 )
 
 # Here and in `findings`, `content` is typed, and the other columns give it in English, for SQL.

@@ -91,7 +91,8 @@ def accept(
     news = [
         news
         for owner in accepted
-        for each in changes[owner]
+        # Scores first: if they outlasted the swap that they had joined, they would open their own.
+        for each in sorted(changes[owner], key=lambda own: own.finding.kind is not Kind.SCORE_DROP)
         for news in record(db, each.target_id, Recovery(each.finding.detector), time)
     ]
     return [each for each in news if each.event == "resolved"]

@@ -23,7 +23,7 @@ _FAMILIES = (
     (Kind.CONTEXT_SHRANK,),
     (Kind.REASONING_BEGAN, Kind.MANNER_CHANGED),
 )
-_VAGUEST = (Kind.EFFORT_LOWERED, Kind.OUTPUT_DRIFT)
+_VAGUEST = (Kind.EFFORT_LOWERED, Kind.OUTPUT_DRIFT, Kind.SCORE_DROP)
 MOST_TELLING_FIRST = (*_SWAP, *(k for k in Kind if k not in (*_SWAP, *_VAGUEST)), *_VAGUEST)
 WORST_FIRST = (
     Verdict.DOWNGRADED,
@@ -130,8 +130,19 @@ def _is_a_note(finding: Finding) -> bool:
 def _grouped(findings: Iterable[Finding]) -> tuple[Group, ...]:
     groups: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=_rank):
-        groups.setdefault(_subject(finding, groups.keys()), []).append(finding)
+        swap = next((own for own in groups.values() if _explains_scores(own[0], finding)), None)
+        (swap or groups.setdefault(_subject(finding, groups.keys()), [])).append(finding)
     return tuple(Group(tuple(each)) for each in groups.values())
+
+
+def _explains_scores(lead: Finding, finding: Finding) -> bool:
+    """Worse scores join a sign of a swap. They have too many other causes to confirm it."""
+    return (
+        finding.kind is Kind.SCORE_DROP
+        and lead.kind in SIGNS_OF_A_SWAP
+        and lead.app in (None, finding.app)
+        and not lead.is_confined
+    )
 
 
 def _rank(finding: Finding) -> tuple[int, int, bool, bool, str]:

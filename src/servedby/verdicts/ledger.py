@@ -127,9 +127,18 @@ def _kept_ids(groups: Sequence[Group], before: Mapping[str, FindingRecord]) -> l
     members = [(index, each) for index, group in enumerate(groups) for each in group.findings]
     kept: dict[int, int] = {}
     for index, each in sorted(members, key=lambda member: member[1].kind is Kind.OUTPUT_DRIFT):
+        if each.kind is Kind.SCORE_DROP and not _stays_alone(each, groups[index], before):
+            continue
         if (old := before.get(each.detector)) and old.incident_id not in kept.values():
             kept.setdefault(index, old.incident_id)
     return [kept.get(index) for index in range(len(groups))]
+
+
+def _stays_alone(finding: Finding, group: Group, before: Mapping[str, FindingRecord]) -> bool:
+    """Scores must neither hold a swap's incident open, nor make its opening no news."""
+    old = before.get(finding.detector)
+    together = [each for each in before.values() if old and each.incident_id == old.incident_id]
+    return len(group.findings) == len(together) == 1
 
 
 def _no_milder(new: Headline, old: Headline) -> Headline:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from servedby.core.findings import Finding
 from servedby.core.phrases import Phrase
 from servedby.core.rounds import Round
+from servedby.core.scores import ScoreStanding
 from servedby.core.times import DAY_S, utc_day
 from servedby.core.words import Evidence, ProbeOutcome, Verdict
 from servedby.store import (
@@ -19,6 +20,7 @@ from servedby.store import (
     gaps,
     incidents,
     rounds,
+    scores,
     spend,
     targets,
     unprobed,
@@ -54,6 +56,7 @@ class Status:
     """Another account has taken over this host and model since this one was last seen."""
     is_covered: bool
     """No traffic to its host is known to have gone unobserved in the last day."""
+    scores: Sequence[ScoreStanding]
 
 
 def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> list[Status]:
@@ -72,6 +75,7 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
     steering = [a for a in actions.in_state(db, actions.State.ACTIVE) if a.incident_id in open_ids]
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since, reasons = targets.newest_accounts_since(db), unprobed.of_all(db)
+    scored = scores.standings(db)
 
     def status(record: TargetRecord) -> Status:
         target, model = record.target, (record.target.host, record.target.model)
@@ -105,6 +109,7 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
             [each for each in steering if each.target_id == record.id],
             is_superseded=record.last_seen_at < newest_since[model],
             is_covered=target.host not in with_gaps,
+            scores=scored.get(target, ()),
         )
 
     return [status(record) for record in records]

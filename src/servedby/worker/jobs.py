@@ -30,7 +30,9 @@ def surviving(job: str, metrics: Metrics) -> Iterator[None]:
 async def keep_tidy(store: Store, settings: Retention, metrics: Metrics) -> None:
     def drop_batch() -> bool:
         with store.write() as db:
-            if not (has_more := retention.drop_some_exchanges(db, settings, time.time())):
+            has_more = retention.drop_some_exchanges(db, settings, time.time())
+            has_more |= retention.drop_some_scores(db, settings, time.time())
+            if not has_more:
                 retention.drop_history(db, settings, time.time())
         return has_more
 

@@ -54,6 +54,7 @@ from servedby.worker.ingest import Ingest, Ingested
 from servedby.worker.intake import Intake
 from servedby.worker.jobs import keep_tidy, surviving
 from servedby.worker.line_keeper import LineKeeper
+from servedby.worker.scoring import keep_scoring
 
 log = logging.getLogger("servedby.worker")
 
@@ -187,6 +188,12 @@ class _Worker:
                         dispatcher, self._metrics, self._steer, self._has_news, self._sending
                     ).run(),
                     keep_tidy(self._store, config.retention, self._metrics),
+                    keep_scoring(
+                        self._store,
+                        config.scores.lower_is_better,
+                        self._metrics,
+                        self._announcer.news,
+                    ),
                     self._probe(Services(session, Prices(config.prices), self._hasher)),
                 ]
                 tasks = [group.create_task(job) for job in jobs]

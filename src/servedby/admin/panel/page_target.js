@@ -37,6 +37,7 @@ export function target(data) {
       data.obstacle && h("div.card.edged.stack.calm.obstacle", h("h3", t("obstacle")), obstacleParts(data.obstacle)),
     ),
     h("div.grid", canaryChart(data.canary_trend), driftChart(data), candidates(data.candidates)),
+    data.scores.length > 0 && section("scores", h("div.card.stack", data.scores.map(({ text }) => h("p", text)))),
     data.fingerprint.length > 0 && fingerprint(data.fingerprint),
     data.rounds.length > 0 && roundList(data.id, data.rounds, data.since),
     incidentList(data.incidents.filter(({ state }) => state !== "open"), "incidents.earlier"),

@@ -144,6 +144,7 @@ export default {
   "chart.affected": "Affected",
   "chart.unaffected": "Not affected",
   "chart.all": "all",
+  scores: "Your own scores",
   "chart.drift": "Drift in live traffic",
   "chart.drift.empty": "Learning its normal: {answers} of {needed} answers.",
   "chart.drift.limit": "A change in under about 15% of conversations would not show.",

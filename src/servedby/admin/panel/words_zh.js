@@ -144,6 +144,7 @@ export default {
   "chart.affected": "受影响",
   "chart.unaffected": "未受影响",
   "chart.all": "总分",
+  scores: "你自己的评分",
   "chart.drift": "实际流量的漂移",
   "chart.drift.empty": "正在学习常态：已有 {answers} 个回答，共需 {needed} 个。",
   "chart.drift.limit": "只影响约 15% 以下对话的变化无法发现。",
