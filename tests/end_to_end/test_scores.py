@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import httpx2
+import pytest
 
 from servedby.config import Config
 from servedby.worker.ingest import Ingest
@@ -55,6 +56,7 @@ def test_what_is_taken_and_what_is_refused(installation):
     assert b"my secret" not in installation.stored_bytes()
 
 
+@pytest.mark.slow
 def test_a_fall_reaches_the_user(installation, store):
     proxy = installation.serve()
     batch = [ONE | {"response_id": f"id-{n}", "value": n < 90} for n in range(120)]

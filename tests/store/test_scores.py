@@ -148,7 +148,7 @@ def test_a_trace_counts_once_for_each_of_its_models_whenever_they_are_stored(des
 def test_it_joins_a_swap_and_neither_confirms_nor_prolongs_it(desk, kind):
     desk.rate(GOOD * 20 + BAD * 6)
 
-    assert desk.signal(swap(kind)) == [("opened", kind), ("resolved", "score_drop")]
+    assert desk.signal(swap(kind)) == [("escalated", kind)]
     [incident] = incidents.listed(desk.db, only_open=True)
     assert (incident.cause, incident.severity) == ("upstream", "warning")
     assert "thumbs" in incident.summary

@@ -36,8 +36,9 @@ def findings(draw):
             Kind.FINGERPRINT_CHANGED: st.none() | DIRECTIONS,
         }
         can_be_a_fault = kind in (Kind.PROTOCOL_FAULT, Kind.OUTPUT_DRIFT)
-        # Drift is never confirmed on its own.
-        strengths = [Strength.MEASURED] if kind is Kind.OUTPUT_DRIFT else list(Strength)
+        # Neither drift nor a fall in scores is ever confirmed on its own.
+        is_drift = kind in (Kind.OUTPUT_DRIFT, Kind.SCORE_DROP)
+        strengths = [Strength.MEASURED] if is_drift else list(Strength)
         made.append(
             finding(
                 f"{draw(st.sampled_from('abc'))}:{number}",

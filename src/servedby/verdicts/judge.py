@@ -22,6 +22,7 @@ _FAMILIES = (
     (Kind.HIDDEN_PROMPT, Kind.USAGE_INFLATED),
     (Kind.CONTEXT_SHRANK,),
     (Kind.REASONING_BEGAN, Kind.MANNER_CHANGED),
+    (Kind.SCORE_DROP,),
 )
 _VAGUEST = (Kind.EFFORT_LOWERED, Kind.OUTPUT_DRIFT, Kind.SCORE_DROP)
 MOST_TELLING_FIRST = (*_SWAP, *(k for k in Kind if k not in (*_SWAP, *_VAGUEST)), *_VAGUEST)
@@ -141,7 +142,6 @@ def _explains_scores(lead: Finding, finding: Finding) -> bool:
         finding.kind is Kind.SCORE_DROP
         and lead.kind in SIGNS_OF_A_SWAP
         and lead.app in (None, finding.app)
-        and not lead.is_confined
     )
 
 

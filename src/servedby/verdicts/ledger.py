@@ -93,7 +93,8 @@ class _Entry:
             and incidents.make_live(self.db, incident_id)
         ):
             return "opened"
-        return "escalated" if headline.severity is not old.severity else None
+        has_a_cause_now = old.kind is Kind.SCORE_DROP and headline.kind is not old.kind
+        return "escalated" if headline.severity is not old.severity or has_a_cause_now else None
 
     def _put_findings(
         self, group: Group, incident_id: int, before: Mapping[str, FindingRecord]
@@ -126,19 +127,22 @@ def _kept_ids(groups: Sequence[Group], before: Mapping[str, FindingRecord]) -> l
     """The incident that each group goes on in. Drift may change groups, so it has the last say."""
     members = [(index, each) for index, group in enumerate(groups) for each in group.findings]
     kept: dict[int, int] = {}
-    for index, each in sorted(members, key=lambda member: member[1].kind is Kind.OUTPUT_DRIFT):
-        if each.kind is Kind.SCORE_DROP and not _stays_alone(each, groups[index], before):
+    last = {Kind.OUTPUT_DRIFT: 1, Kind.SCORE_DROP: 2}
+    for index, each in sorted(members, key=lambda member: last.get(member[1].kind, 0)):
+        if _has_left_a_swap(each, groups[index], before):
             continue
         if (old := before.get(each.detector)) and old.incident_id not in kept.values():
             kept.setdefault(index, old.incident_id)
     return [kept.get(index) for index in range(len(groups))]
 
 
-def _stays_alone(finding: Finding, group: Group, before: Mapping[str, FindingRecord]) -> bool:
-    """Scores must neither hold a swap's incident open, nor make its opening no news."""
+def _has_left_a_swap(finding: Finding, group: Group, before: Mapping[str, FindingRecord]) -> bool:
+    """Worse scores must not hold a swap's incident, and so its halt, open."""
     old = before.get(finding.detector)
-    together = [each for each in before.values() if old and each.incident_id == old.incident_id]
-    return len(group.findings) == len(together) == 1
+    if not old or group.findings[0].kind is not Kind.SCORE_DROP:
+        return False
+    together = (each.finding for each in before.values() if each.incident_id == old.incident_id)
+    return any(each.kind is not Kind.SCORE_DROP for each in together)
 
 
 def _no_milder(new: Headline, old: Headline) -> Headline:
