@@ -87,7 +87,7 @@ class Ratings:
         self.added += 1
         is_calm = not self.fall and self.suspect_since is None
         if is_calm and not self.added % BLOCK and len(own) >= BLOCK:
-            self.wander.add([value for _, value in own[-BLOCK:]])
+            self.wander.add([value for _, value in own[-BLOCK:]], rating[0])
         return not self.added % _BETWEEN_TESTS and (bool(self.fall) or len(own) >= NEEDED)
 
     def has_fallen(self, log_threshold: float) -> Fall | None:
