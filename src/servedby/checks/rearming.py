@@ -4,7 +4,7 @@ Most detectors speak only as their alarm begins. One that went on thinking it ha
 leave a fault that is still there without an incident.
 """
 
-from servedby.checks import protocol
+from servedby.checks import protocol, scores
 from servedby.checks.drift import check as drift
 from servedby.checks.memory import Memory
 from servedby.core.exchange import Target
@@ -15,6 +15,8 @@ from servedby.core.words import Fault, Kind
 def rearm(memory: Memory, target: Target, finding: Finding) -> None:
     if finding.kind in (Kind.OUTPUT_DRIFT, Kind.INPUT_DRIFT):
         drift.rearm(memory, target, finding)
+    elif finding.kind is Kind.SCORE_DROP:
+        scores.rearm(memory.db, target, finding.detector)
     elif finding.fault not in (None, Fault.OUTPUT_CAPPED):
         protocol.rearm(memory, target, finding.detector)
     else:

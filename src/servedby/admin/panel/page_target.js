@@ -39,6 +39,7 @@ export function target(data) {
         h("div.card.edged.stack.calm", h("h3", t("unchecked")), data.unchecked_notes.map((note) => h("p", note))),
     ),
     h("div.grid", canaryChart(data.canary_trend), driftChart(data), candidates(data.candidates)),
+    data.scores.length > 0 && section("scores", h("div.card.stack", data.scores.map(({ text }) => h("p", text)))),
     data.fingerprint.length > 0 && fingerprint(data.fingerprint),
     data.rounds.length > 0 && roundList(data.id, data.rounds, data.since),
     incidentList(data.incidents.filter(({ state }) => state !== "open"), "incidents.earlier"),
