@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import ssl
 import sys
 import time
@@ -15,6 +16,7 @@ from tests.support import wire
 from tests.support.chats import recorded
 
 ANSWERS = [row["answers"]["gpt-4#1"] for row in recorded("chat_en")]
+SNAPSHOT = re.compile(rb'\{"model":"(gpt-4o-[\d-]+)"')
 DOWNLOAD_MB = 100
 TURN_EVENTS = 20
 next_answer = itertools.cycle(ANSWERS).__next__
@@ -27,7 +29,9 @@ async def chat(request):
     usage = {"prompt_tokens": len(body) // 4, "completion_tokens": len(text) // 4}
     # A streamed request says how many chunks it wants, and how far apart.
     if b'"stream":true' not in (body[:300] + body[-300:]).replace(b" ", b""):
-        answer = wire.chat_answer(text=text, id=name, usage=usage)
+        named = SNAPSHOT.match(body)
+        model = {"model": named[1].decode()} if named else {}
+        answer = wire.chat_answer(text=text, id=name, usage=usage, **model)
         return web.Response(body=orjson.dumps(answer), content_type="application/json")
     count, pause_s = orjson.loads(body)["user"].split()
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})

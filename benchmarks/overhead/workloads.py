@@ -76,10 +76,10 @@ async def open_connections(client, count):
     await asyncio.gather(*(client.stream(2, 0.5) for _ in range(count)))
 
 
-async def short_requests(client, count, connections=32):
+async def short_requests(client, count, connections=32, **settings):
     async def lane():
         for _ in range(count // connections):
-            await client.ask(request())
+            await client.ask(request(**settings))
 
     await asyncio.gather(*(lane() for _ in range(connections)))
     return count // connections * connections
