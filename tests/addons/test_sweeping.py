@@ -12,15 +12,22 @@ from tests.support.upstream import Lockstep
 from tests.support.waiting import eventually
 
 WITHOUT_A_COLLECTOR = """
-import gc
+import gc, threading, weakref
 from mitmproxy.proxy.layers.http import HttpStream
 gc.disable()
-HttpStream.__del__ = lambda _: print("an exchange is freed", flush=True)
+def tell():
+    print("an exchange is freed", flush=True)
+def make(stream, *arguments, real=HttpStream.__init__):
+    if threading.current_thread() is threading.main_thread():  # And not in a check.
+        weakref.finalize(stream, tell)
+    real(stream, *arguments)
+HttpStream.__init__ = make
 """
 TELLS_OF_ITS_CONNECTIONS = """
 from mitmproxy.proxy.layers.http import HttpLayer
 def register(layer, command, real=HttpLayer.register_connection):
-    print("connections:", len(layer.connections), flush=True)
+    if type(command.connection.peername) is tuple:  # It is not, in a rehearsal.
+        print("connections:", len(layer.connections), flush=True)
     return real(layer, command)
 HttpLayer.register_connection = register
 """

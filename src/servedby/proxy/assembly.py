@@ -12,7 +12,6 @@ from servedby.addons.access import Access
 from servedby.addons.app_names import AppNames
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
-from servedby.addons.protocol_fixes import fix_http1, fix_websockets
 from servedby.addons.rerouting import Destination
 from servedby.addons.sockets import Sockets
 from servedby.addons.steering import Steering
@@ -63,8 +62,6 @@ class Launch:
 class Assembly:
     def __init__(self, config: Config, launch: Launch, admin: socket.socket | None) -> None:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
-        fix_http1()
-        fix_websockets()
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)

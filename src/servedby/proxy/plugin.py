@@ -13,6 +13,7 @@ from servedby.config.loading import config_path
 from servedby.core.datadir import DataDir
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
+from servedby.patches.fitting import apply_patches
 from servedby.processes.logs import LogSettings
 from servedby.proxy.assembly import Assembly, Launch
 from servedby.proxy.ports import listen_on
@@ -38,6 +39,8 @@ class Plugin:
         launch = Launch(data_dir, LogSettings(), read_config, file, has_own_ca=False)
         try:
             config = read_config()
+            if config.patches:
+                apply_patches(only_fixes=True)
             assembly = self._assembly = Assembly(config, launch, _admin_socket(config))
         except SetupError as error:
             raise OptionsError(f"servedby: {error}") from None

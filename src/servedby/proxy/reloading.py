@@ -14,7 +14,7 @@ from servedby.proxy.assembly import Assembly
 
 log = logging.getLogger(__name__)
 
-_NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json")
+_NEED_A_RESTART = ("listen", "admin", "upstream", "via", "database", "log_json", "patches")
 _POLL_S = 0.25
 
 

@@ -17,13 +17,12 @@ from mitmproxy.master import Master
 
 from servedby.addons.base_path import BasePath
 from servedby.addons.chain import Chain
-from servedby.addons.chunk_relay import relay_chunks_directly
 from servedby.addons.closing import Closing
-from servedby.addons.shortcuts import DirectHooks, take_shortcuts
-from servedby.addons.sweeping import Sweeping, forget_closed_upstreams, free_exchanges_at_once
+from servedby.addons.sweeping import Sweeping
 from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
+from servedby.patches.fitting import apply_patches
 from servedby.proxy.assembly import Assembly, Launch
 from servedby.proxy.ports import bound_address, listen_on
 from servedby.proxy.reloading import Reloader
@@ -54,6 +53,8 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
         # mitmproxy binds this one itself, but would only log a failure.
         with listen_on(config, "listen"):
             admin = cleanup.enter_context(listen_on(config, "admin"))
+        if config.patches:
+            apply_patches(only_fixes=False)
         assembly = Assembly(config, launch, admin)
         server, started, closing = Proxyserver(), _Started(), Closing()
         master = _master(config, assembly, [server, started, closing])
@@ -77,19 +78,13 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
                 await server.servers.update([])
                 await _drain(assembly, proxy.hurry)
                 assembly.abort_requests()
-                await _hang_up(server)
         finally:
             master.shutdown()
             await running
 
 
 def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
-    take_shortcuts()
-    relay_chunks_directly()
-    free_exchanges_at_once()
-    forget_closed_upstreams()
     master = Master(None)
-    master.addons = DirectHooks(master)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
     master.options.update(confdir=assembly.mitmproxy_options["confdir"])
     chain = [Chain(config.via.reveal("via"))] if config.via else []
@@ -99,7 +94,7 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
         addons.insert(0, BasePath(config.upstream))
-    master.addons.add(*addons)  # type: ignore[no-untyped-call]
+    master.addons.add(*addons)
     master.options.update(
         mode=[mode],
         listen_host=config.listen.host,
@@ -111,13 +106,6 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
 
 def _retune(master: Master, assembly: Assembly) -> None:
     master.options.update(**assembly.mitmproxy_options)
-
-
-async def _hang_up(server: Proxyserver) -> None:
-    """Idle connections would otherwise each log an error when the loop ends."""
-    for handler in list(server.connections.values()):
-        await handler.on_timeout()
-    await asyncio.sleep(0.05)
 
 
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:

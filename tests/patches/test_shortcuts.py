@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mitmproxy import exceptions, http
-from mitmproxy.addonmanager import AddonManager
 from mitmproxy.coretypes.multidict import MultiDict
 from mitmproxy.master import Master
 from mitmproxy.proxy.events import DataReceived
@@ -21,16 +20,24 @@ from mitmproxy.test import tflow
 from wsproto import Connection, ConnectionType
 from wsproto.events import BytesMessage
 
-from servedby.addons.shortcuts import DirectHooks, take_shortcuts
+from servedby.patches.fitting import FITTING, apply_patches
 
 NAMES = st.sampled_from([b"a", b"A", b"Bb", b"bB", b"\xff", b""])
 VALUES = st.sampled_from([b"", b"x", b"\xe6\x95\xb0", b"\xff"])
 
 
+@pytest.fixture(autouse=True)
+def patched():
+    apply_patches(only_fixes=False)
+    yield
+    misfits = FITTING.misfits
+    FITTING.undo_all()
+    assert misfits == {}
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(["add", "set", "pop"]), NAMES, VALUES)))
 def test_indexed_headers_follow_every_change(changes):
-    take_shortcuts()
     headers = http.Headers()
 
     for change, name, value in changes:
@@ -45,8 +52,10 @@ def test_indexed_headers_follow_every_change(changes):
             assert (text in headers) == bool(expected)
 
 
-@pytest.mark.parametrize("manager", [AddonManager, DirectHooks])
-def test_hooks_run_in_order_past_a_fault_and_up_to_a_halt(manager):
+@pytest.mark.parametrize("is_patched", [False, True])
+def test_hooks_run_in_order_past_a_fault_and_up_to_a_halt(is_patched):
+    if not is_patched:
+        FITTING.undo_all()
     calls = []
 
     def addon(name, error=None, children=()):
@@ -60,7 +69,6 @@ def test_hooks_run_in_order_past_a_fault_and_up_to_a_halt(manager):
 
     async def trigger():
         master = Master(None)
-        master.addons = manager(master)
         master.addons.add(addon("parent", children=[addon("child")]), addon("faulty", KeyError))
         master.addons.add(addon("halting", exceptions.AddonHalt), addon("late"))
         for _ in range(2):
@@ -82,7 +90,6 @@ def test_the_check_that_is_skipped_did_nothing_but_check():
 
 
 def test_a_large_message_is_encrypted_in_slices():
-    take_shortcuts()
     layer, message = Mock(tls_interact=lambda: iter(["flushed"])), random.randbytes(150_000)
 
     assert list(TLSLayer.send_data(layer, message)) == ["flushed"] * 3
@@ -90,7 +97,6 @@ def test_a_large_message_is_encrypted_in_slices():
 
 
 def test_websocket_frames_grow_in_place_and_leave_as_they_came():
-    take_shortcuts()
     flow = tflow.twebsocketflow(messages=False)
     layer = WebsocketLayer(Mock(client=flow.client_conn, layers=[]), flow)
     layer.client_ws = WebsocketConnection(ConnectionType.SERVER, conn=flow.client_conn)

@@ -19,9 +19,12 @@ from tests.support.waiting import eventually
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 TELLS_OF_EACH_USE = """
-from servedby.addons.chunk_relay import Lane
+import threading
+from servedby.patches.chunk_relay import Lane
 def forward(*arguments, real=Lane.forward):
-    print("lane:", went := real(*arguments), flush=True)
+    went = real(*arguments)
+    if threading.current_thread() is threading.main_thread():  # And not in its check.
+        print("lane:", went, flush=True)
     return went
 Lane.forward = forward
 """

@@ -1,0 +1,25 @@
+"""All patches, in the order in which they are applied."""
+
+from servedby.patches.patch import Patch
+
+PATCHES = (
+    Patch("interim_responses", "an answer that follows a 102 or 103 is lost", is_fix=True),
+    Patch(
+        "expect_continue",
+        "an upstream cannot refuse a body before it is sent",
+        is_fix=True,
+        needs=("interim_responses",),
+    ),
+    Patch("trailers", "a message with trailers never ends", is_fix=True),
+    Patch("error_pages", "an error page can quote a key back to its client", is_fix=True),
+    Patch("injected_messages", "a halt can garble a WebSocket message", is_fix=True),
+    Patch("direct_hooks", "each request takes more CPU"),
+    Patch("header_index", "each request takes more CPU"),
+    Patch("unchecked_fields", "each request takes more CPU"),
+    Patch("growing_frames", "a large WebSocket message takes more CPU"),
+    Patch("tls_slices", "a connection stays as large as its largest request"),
+    Patch("chunk_relay", "each streamed chunk takes more CPU", needs=("trailers",)),
+    Patch("finished_exchanges", "finished exchanges wait in memory for the collector"),
+    Patch("closed_upstreams", "a client keeps the upstream connections that it outlives"),
+    Patch("idle_connections", "idle connections are cut, and not closed, at exit"),
+)
