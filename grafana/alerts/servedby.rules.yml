@@ -100,7 +100,7 @@ groups:
       - alert: ServedbyBlind
         expr: |
           max by (instance) (
-            increase(servedby_unobserved_total{reason=~"queue_full|analysis_failed|too_many_targets"}[5m]) > 0
+            increase(servedby_unobserved_total{reason=~"queue_full|analysis_failed|too_many_targets|no_room|out_of_resources"}[5m]) > 0
             or increase(servedby_store_failures_total[5m]) > 0
             or increase(servedby_job_failures_total[5m]) > 0
             or servedby_store_up == 0

@@ -277,7 +277,7 @@ def test_a_halt_leaves_whole_a_message_that_has_half_arrived(installation, watch
         assert turn.socket.recv(30, decode=False) == message
 
 
-def test_a_request_too_large_to_hold_back_is_not_logged_as_halted(installation, plain_upstream):
+def test_a_request_too_large_to_analyse_is_still_halted(installation, plain_upstream):
     installation.configure({"halt_on_mismatch": True})
     proxy = installation.serve("--upstream", plain_upstream.url)
     plain_upstream.answer = lambda _: {"candidates": [], "modelVersion": "gemini-3-flash"}
@@ -289,8 +289,8 @@ def test_a_request_too_large_to_hold_back_is_not_logged_as_halted(installation, 
 
     eventually(lambda: status("Hi") == 400)
 
-    assert status("x" * 2**26) == 200
-    eventually(lambda: installation.rows("log")[-1]["error"] == "too_large")
+    assert status("x" * 2**26) == 400
+    assert max(len(each.body) for each in plain_upstream.seen) < 100
 
 
 def test_a_quiet_targets_incident_expires_and_its_channel_is_told(

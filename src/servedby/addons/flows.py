@@ -11,6 +11,7 @@ from servedby.addons.sink import Sink
 from servedby.core.apps import FLOW_KEY
 from servedby.core.capture import Capture, plain_headers
 from servedby.core.errors import locate
+from servedby.core.shortages import shortage_behind
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 # Keys of a flow's metadata, by which steering tells the observers what it did.
 HALTED = "servedby halted"
 REROUTED_FROM = "servedby rerouted from"
+# What stands in the log for a large request that was halted.
+OUTLINE = "servedby outline"
 # The part of the login that may name an app.
 PROXY_USER = "servedby proxy user"
 
@@ -27,20 +30,38 @@ class _HasSink(Protocol):
     sink: Sink
 
 
-def fails_open[A: _HasSink](
-    hook: Callable[[A, http.HTTPFlow], None],
-) -> Callable[[A, http.HTTPFlow], None]:
+def fails_open[A: _HasSink, R](
+    hook: Callable[[A, http.HTTPFlow], R],
+) -> Callable[[A, http.HTTPFlow], R | None]:
     """Count a fault in a hook as a gap. mitmproxy would log its message, secrets and all."""
 
     @wraps(hook)
-    def guarded(addon: A, flow: http.HTTPFlow) -> None:
+    def guarded(addon: A, flow: http.HTTPFlow) -> R | None:
         try:
-            hook(addon, flow)
+            return hook(addon, flow)
         except Exception as error:  # noqa: BLE001 - traffic comes first
-            log.error("Could not observe a request: %s", locate(error))
-            addon.sink.note_gap(GapReason.ANALYSIS_FAILED, address_of(flow).label)
+            note_fault(addon.sink, flow, error)
+            return None
 
     return guarded
+
+
+def note_fault(sink: Sink, flow: http.HTTPFlow, error: Exception) -> None:
+    shortage = shortage_behind(error)
+    why = shortage.explanation if shortage else locate(error)
+    log.error("Could not observe a request: %s", why)
+    reason = GapReason.OUT_OF_RESOURCES if shortage else GapReason.ANALYSIS_FAILED
+    sink.note_gap(reason, address_of(flow).label)
+
+
+def body_size(request: http.Request) -> int | None:
+    """As its headers announce it. None if only its end will tell."""
+    length = request.headers.get("content-length", "")
+    if "transfer-encoding" in request.headers:
+        return None
+    if length.isdecimal() and len(length) < 20:
+        return int(length)
+    return None if request.is_http2 and request.method == "POST" else 0
 
 
 def address_of(flow: http.HTTPFlow) -> Address:

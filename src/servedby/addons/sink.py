@@ -5,6 +5,9 @@ from typing import Protocol
 from servedby.core.capture import Capture
 from servedby.core.words import GapReason
 
+ALL_HOSTS = "any host"
+"""Where a gap is, when no one host is known."""
+
 
 class Sink(Protocol):
     """Neither method blocks or raises."""

@@ -11,6 +11,7 @@ from functools import partial
 import click
 
 from servedby.core.portable import on_signal, signals_named
+from servedby.processes.open_files import users_own_limit
 
 _FROM_THE_KEYBOARD = signals_named("SIGINT", "SIGQUIT", "SIGBREAK")
 _FORWARDED = [*_FROM_THE_KEYBOARD, *signals_named("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")]
@@ -38,7 +39,8 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
             on_signal(number, partial(forward, number))
     program = shutil.which(command[0]) if os.name == "nt" else None  # It finds npm.cmd too.
     try:
-        child = subprocess.Popen(command, executable=program, env=environment, close_fds=False)
+        with users_own_limit():
+            child = subprocess.Popen(command, executable=program, env=environment, close_fds=False)
     except OSError as error:
         kind = NotFoundError if isinstance(error, FileNotFoundError) else NotExecutableError
         raise kind(f"Cannot run {command[0]}: {error.strerror}.") from None

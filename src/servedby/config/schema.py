@@ -163,6 +163,9 @@ class Config(Section):
     """How long requests may take to finish after SIGTERM."""
     max_queue_mb: float = Field(default=256, gt=0, le=2**20)
     """How much may wait for analysis. Past it, exchanges pass and are counted as unobserved."""
+    max_in_flight_mb: float = Field(default=256, gt=0, le=2**20)
+    """How much the copies of requests and answers under way may take. Past it, they pass and are
+    counted as unobserved."""
     patches: bool = True
     """Apply our fixes and shortcuts to mitmproxy. `SERVEDBY_PATCHES=false` also turns them off."""
     log_json: bool = False

@@ -1,13 +1,14 @@
 """Raw traffic, as it is handed over for analysis. It holds secrets and is never stored."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
+from typing import Any
 
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import GapReason, Outcome
 
-_CHUNK_OVERHEAD_BYTES = 120
+CHUNK_OVERHEAD_BYTES = 120
 
 type Headers = dict[str, str]
 """Names are in lower case."""
@@ -43,22 +44,35 @@ class Capture:
     """The model that the app asked for, if we sent its request to a fallback."""
     app_names: tuple[str, ...] = ()
     """What it called itself to the proxy, unchecked, the weightiest first."""
+    request_pieces: list[bytes] = field(default_factory=list)
+    """In the proxy, a body as it arrived. The worker gets it joined, as `request_body`."""
 
     @property
     def size_bytes(self) -> int:
         """In memory, where a tiny chunk takes many times its length."""
-        return len(self.request_body) + sum(
-            [_CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks]
-        )
+        request_bytes = len(self.request_body) + sum(map(len, self.request_pieces))
+        return request_bytes + sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
+
+    def stand_in(self, outline: bytes) -> None:
+        """In place of a request that is not kept, or never arrived whole."""
+        self.request_body, self.request_pieces = outline, []
+        self.request_headers.pop("content-encoding", None)
 
     def give_up(self) -> None:
         """It is past a limit."""
         self.chunks.clear()
         self.cut_short, self.failure = Outcome.UNREADABLE, "too_large"
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., "Capture"], tuple[object, ...]]:
         # Several times quicker than the default, and the proxy pickles one for every request.
-        return Capture, _CAPTURE_FIELDS(self)
+        return _joined if self.request_pieces else Capture, _CAPTURE_FIELDS(self)
+
+
+def _joined(*values: Any) -> Capture:
+    """It runs where the capture is unpickled, and so holds up no stream."""
+    capture = Capture(*values)
+    capture.request_body, capture.request_pieces = b"".join(capture.request_pieces), []
+    return capture
 
 
 _CAPTURE_FIELDS = attrgetter(*(each.name for each in fields(Capture)))

@@ -4,6 +4,8 @@
 """
 
 MAX_BODY_BYTES = 64 * 2**20
+MAX_HELD_BYTES = 128 * 2**20
+"""How much of one request may wait for a halt or reroute to decide."""
 MAX_CHUNKS = 1_000_000
 MAX_PIECES = 1_000_000
 MAX_STRINGS = 4_000_000

@@ -59,7 +59,7 @@ class Outcome(StrEnum):
 
     OK = "ok"
     ERROR = "error"  # The upstream said so, by status or inside the body.
-    ABORTED = "aborted"  # The client left first.
+    ABORTED = "aborted"  # The client left first, or the proxy could not go on.
     FAILED = "failed"  # The upstream could not be reached, or broke off.
     HALTED = "halted"  # We refused it, as the user had configured.
     UNREADABLE = "unreadable"  # It passed, but we could not analyse it.
@@ -176,3 +176,5 @@ class GapReason(StrEnum):
     ANALYSIS_FAILED = "analysis_failed"
     PROXY_DIED = "proxy_died"
     TOO_MANY_TARGETS = "too_many_targets"
+    NO_ROOM = "no_room"
+    OUT_OF_RESOURCES = "out_of_resources"

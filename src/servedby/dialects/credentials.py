@@ -28,6 +28,11 @@ class Credential:
     borrowable: bool = False
     """A plain API key, or none at all. Login tokens and signatures never are."""
 
+    @property
+    def is_login(self) -> bool:
+        """Then the request's body may state the account."""
+        return self.owner.startswith("login ")
+
     def account(self, hasher: Hasher) -> str:
         return hasher(self.owner) if self.owner else NO_ACCOUNT
 

@@ -24,10 +24,26 @@ class UndecodableError(ValueError):
 
 def decode(chunks: Sequence[Chunk], content_encoding: str) -> Sequence[Chunk]:
     """Decompress a body. One that is merely cut short gives what it holds."""
-    for name in reversed(content_encoding.lower().split(",")):
-        if name.strip() not in ("", "identity", "none", "utf-8"):
-            chunks = _decode_once(chunks, name.strip())
+    for name in _outermost_first(content_encoding):
+        chunks = _decode_once(chunks, name)
     return chunks
+
+
+def decode_head(body: bytes, content_encoding: str, max_bytes: int) -> tuple[bytes, bool]:
+    """About so much of it, and whether there may be more."""
+    has_more = False
+    for name in _outermost_first(content_encoding):
+        try:
+            body = _decoder(name, body[:2])(body, max_bytes)
+        except (zlib.error, zstd.ZstdError, brotli.error) as error:
+            raise UndecodableError("bad_compression") from error
+        has_more |= len(body) >= max_bytes
+    return body, has_more
+
+
+def _outermost_first(content_encoding: str) -> list[str]:
+    names = [name.strip() for name in reversed(content_encoding.lower().split(","))]
+    return [name for name in names if name not in ("", "identity", "none", "utf-8")]
 
 
 def _decode_once(chunks: Sequence[Chunk], encoding: str) -> list[Chunk]:

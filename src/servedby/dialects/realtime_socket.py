@@ -77,6 +77,11 @@ class RealtimeSplitter:
     def open_turns(self) -> int:
         return len(self._turns)
 
+    @property
+    def captures(self) -> list[Capture]:
+        """Those of the open turns."""
+        return [turn.capture for turn in self._turns.values()]
+
     def feed(self, data: bytes, time: float, *, from_client: bool) -> list[Capture]:
         """Return the turns that this message ends."""
         if _AUDIO.search(data[:_END_BYTES] + data[-_END_BYTES:]) or is_too_large(data):

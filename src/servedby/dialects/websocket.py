@@ -55,6 +55,11 @@ class TurnSplitter:
     def open_turns(self) -> int:
         return sum(len(lane.turns) for lane in self._lanes.values())
 
+    @property
+    def captures(self) -> list[Capture]:
+        """Those of the open turns."""
+        return [turn for lane in self._lanes.values() for turn in lane.turns]
+
     def feed(self, data: bytes, time: float, *, from_client: bool) -> list[Capture]:
         """Return the turns that this message ends."""
         is_huge = is_too_large(data)
@@ -103,7 +108,7 @@ class TurnSplitter:
         next(reversed(self._lanes.values())).turns.pop()
 
     def close(self, time: float, outcome: Outcome, failure: str) -> list[Capture]:
-        turns = [turn for lane in self._lanes.values() for turn in lane.turns]
+        turns = self.captures
         self._lanes.clear()
         return [_cut(turn, time, outcome, failure) for turn in turns]
 

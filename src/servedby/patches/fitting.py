@@ -64,6 +64,9 @@ class Fitting:
                     self._leave_out(later, f"it needs {patch.name}")
             self._applied.pop(patch).undo()
 
+    def has(self, name: str) -> bool:
+        return any(each.name == name for each in self._applied)
+
     def tell(self, name: str) -> None:
         reason = next(each.reason for each in PATCHES if each.name == name)
         log.warning(

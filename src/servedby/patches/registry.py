@@ -13,6 +13,11 @@ PATCHES = (
     Patch("trailers", "a message with trailers never ends", is_fix=True),
     Patch("error_pages", "an error page can quote a key back to its client", is_fix=True),
     Patch("injected_messages", "a halt can garble a WebSocket message", is_fix=True),
+    Patch(
+        "uploads",
+        "a large request is held until it is whole, and one that is too large is cut off by a halt",
+        is_fix=True,
+    ),
     Patch("direct_hooks", "each request takes more CPU"),
     Patch("header_index", "each request takes more CPU"),
     Patch("unchecked_fields", "each request takes more CPU"),

@@ -1,10 +1,12 @@
 """Our addons and their worker, ready to join a mitmproxy: ours, or a stock one."""
 
+import asyncio
 import os
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,22 @@ from servedby.addons.app_names import AppNames
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
 from servedby.addons.rerouting import Destination
+from servedby.addons.room import Room
+from servedby.addons.shortages import Shortages
+from servedby.addons.sink import ALL_HOSTS
 from servedby.addons.sockets import Sockets
 from servedby.addons.steering import Steering
 from servedby.addons.tunnels import Tunnels
+from servedby.addons.uploads import Uploads
+from servedby.addons.valves import Valves
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts, decrypted_hosts
 from servedby.core.datadir import DataDir
-from servedby.core.limits import MAX_BODY_BYTES
 from servedby.core.steering import Directive
 from servedby.core.times import DAY_S
 from servedby.core.words import GapReason
+from servedby.patches.fitting import FITTING
+from servedby.processes import open_files
 from servedby.processes.logs import LogSettings
 from servedby.processes.pipe import Resolved, Start
 from servedby.proxy.authority import ensure_authority
@@ -33,7 +41,6 @@ from servedby.proxy.preflight import resolve
 from servedby.proxy.replicas import shared_hasher
 from servedby.proxy.supervisor import Supervisor
 
-_ALL_HOSTS = "any host"
 _OPTIONS: dict[str, Any] = {
     # A stalled HTTP/2 client would have its whole answer buffered.
     "http2": False,
@@ -43,7 +50,6 @@ _OPTIONS: dict[str, Any] = {
     "upstream_cert": False,
     # The default of ten minutes cuts off models that think in silence.
     "tcp_timeout": int(DAY_S),
-    "stream_large_bodies": str(MAX_BODY_BYTES),
 }
 
 
@@ -62,13 +68,20 @@ class Launch:
 class Assembly:
     def __init__(self, config: Config, launch: Launch, admin: socket.socket | None) -> None:
         """Raises SetupError for whatever would otherwise fail later, inside the worker."""
+        open_files.raise_limit()
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)
-        self._observers = (Observer(self._hosts, self.outbox), Sockets(self._hosts, self.outbox))
+        self._room, valves = Room(), Valves()
+        observer = Observer(self._hosts, self.outbox, self._room)
+        self._observers = (observer, Sockets(self._hosts, self.outbox, self._room))
+        self._shortages = Shortages(self.outbox, valves, open_files.limit)
+        uploads = Uploads(self._room, valves, self._steering, observer)
+        uploads.is_alone = launch.has_own_ca
+        uploads.is_patched = partial(FITTING.has, "uploads")
         self.addons: list[object] = [OwnPorts(bound_address(admin).port)] if admin else []
-        self.addons += [AppNames(), self._steering, *self._observers]
-        self.addons.append(Tunnels(self._hosts, self.outbox))
+        self.addons += [valves, self._shortages, AppNames(), self._steering, *self._observers]
+        self.addons += [uploads, Tunnels(self._hosts, self.outbox)]
         self.mitmproxy_options = dict(_OPTIONS)
         # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin, self._while_running = admin, ExitStack()
@@ -112,6 +125,7 @@ class Assembly:
             if each.do != "rollback"
         }
         self.outbox.max_bytes = round(config.max_queue_mb * 2**20)
+        self._room.max_bytes = round(config.max_in_flight_mb * 2**20)
         self.access.login = resolved.proxy_login
         is_open = config.tunnel is None
         self.access.reachable = None if is_open else ModelHosts([*patterns, *(config.tunnel or ())])
@@ -131,10 +145,11 @@ class Assembly:
         self._while_running.enter_context(
             marked_as_running(
                 self._launch.data_dir,
-                lambda: self.outbox.note_gap(GapReason.PROXY_DIED, _ALL_HOSTS),
+                lambda: self.outbox.note_gap(GapReason.PROXY_DIED, ALL_HOSTS),
             )
         )
         self.supervisor.start()
+        self._watching = asyncio.create_task(self._shortages.watch())
 
     def abort_requests(self) -> None:
         for observer in self._observers:
@@ -142,6 +157,7 @@ class Assembly:
 
     def stop(self) -> None:
         """Blocks until all that was seen is stored."""
+        self._watching.cancel()
         self.abort_requests()
         self.supervisor.stop()
         if not self.outbox:  # Otherwise the mark stays, and the next start reports the gap.

@@ -14,6 +14,8 @@ type Item = Capture | Gap
 
 _OVERHEAD_BYTES = 4096
 _MAX_GAP_HOSTS = 200
+# What is with the worker is in memory twice. It gets no more once it has this much.
+_MAX_DELIVERED_BYTES = 64 * 2**20
 # What a dying worker held may be what kills workers. So it goes to the next in smaller groups, by
 # the number of deaths that it has seen, until the one item to blame is alone and is dropped.
 _GROUP_SIZES = (512, 64, 8, 1)
@@ -66,9 +68,13 @@ class Outbox:
             count = len(self._waiting)
             if (oldest := next(chain(self._delivered, self._waiting), None)) and oldest.deaths:
                 count = 0 if self._delivered else min(count, _GROUP_SIZES[oldest.deaths])
-            taken = [self._waiting.popleft() for _ in range(count)]
-            self._delivered.extend(taken)
-            return [entry.item for entry in taken]
+            taken: list[Item] = []
+            room_bytes = _MAX_DELIVERED_BYTES - sum(each.size_bytes for each in self._delivered)
+            while len(taken) < count and room_bytes > 0:
+                self._delivered.append(entry := self._waiting.popleft())
+                taken.append(entry.item)
+                room_bytes -= entry.size_bytes
+            return taken
 
     def acknowledge(self, items: int) -> None:
         with self._lock:

@@ -14,7 +14,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from servedby.addons.sink import ALL_HOSTS
+from servedby.core.errors import locate
+from servedby.core.shortages import shortage_behind
 from servedby.core.steering import Directive
+from servedby.core.words import GapReason
 from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send
 from servedby.processes.speed import release_memory
 from servedby.proxy.outbox import Outbox
@@ -72,8 +76,12 @@ class Supervisor:
             started_at = time.monotonic()
             try:
                 ending = f"exit status {self._run_worker(restarts)}"
-            except OSError as error:
-                ending = str(error.strerror)
+            except (OSError, RuntimeError, MemoryError) as error:
+                if shortage := shortage_behind(error):
+                    self._outbox.note_gap(GapReason.OUT_OF_RESOURCES, ALL_HOSTS)
+                ending = (
+                    shortage.explanation if shortage else getattr(error, "strerror", locate(error))
+                )
             self._outbox.take_back()
             if self._stopping.is_set():
                 return
@@ -109,8 +117,15 @@ class Supervisor:
             threading.Thread(target=self._feed, args=(process, start, ready), daemon=True),
             threading.Thread(target=self._listen, args=(process, ready), daemon=True),
         ]
-        for pump in pumps:
-            pump.start()
+        try:
+            for pump in pumps:
+                pump.start()
+        except RuntimeError:  # There is no thread to be had.
+            process.kill()
+            process.wait()
+            for pump in filter(threading.Thread.is_alive, pumps):
+                pump.join()
+            raise
         while process.poll() is None and not self._stopping.wait(_BATCH_S):
             if time.monotonic() - self._heard_at > _SILENCE_LIMIT_S:
                 process.kill()

@@ -15,6 +15,8 @@ _OUR_FAULTS = (
     GapReason.ANALYSIS_FAILED,
     GapReason.PROXY_DIED,
     GapReason.TOO_MANY_TARGETS,
+    GapReason.NO_ROOM,
+    GapReason.OUT_OF_RESOURCES,
 )
 
 

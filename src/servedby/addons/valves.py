@@ -1,0 +1,63 @@
+"""Lets an addon stop reading from a client, so that the rest of an upload waits in the network.
+
+mitmproxy reads on while it connects or buffers, however much arrives, and has no hook for this.
+A valve stands in for the reader of one connection, and changes none of mitmproxy's code.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from mitmproxy import connection, ctx
+
+from servedby.core.errors import locate
+
+log = logging.getLogger(__name__)
+
+
+class Valve:
+    def __init__(self, streams: dict[connection.Connection, Any], client: connection.Client):
+        self._streams = streams
+        self._reader, self.writer = streams[client].reader, streams[client].writer
+        self.read_bytes = 0
+        self.may_read: Callable[[], Awaitable[bool]] | None = None
+        """Asked before each read. False hangs up."""
+
+    async def read(self, size_bytes: int) -> bytes:
+        if self.may_read and not await self.may_read():
+            return b""
+        data: bytes = await self._reader.read(size_bytes)
+        self.read_bytes += len(data)
+        return data
+
+    def has_sent_all(self, server: connection.Server) -> bool:
+        """Through another proxy the socket is not the server's own, so all of them count."""
+        writers = [each.writer for each in self._streams.values() if each.writer]
+        return not server.connected or not any(
+            each.transport.get_write_buffer_size() for each in writers if not each.is_closing()
+        )
+
+
+class Valves:
+    def __init__(self) -> None:
+        self._valves: dict[str, Valve] = {}
+        self._has_warned = False
+
+    def of(self, client: connection.Client) -> Valve | None:
+        return self._valves.get(client.id)
+
+    def client_connected(self, client: connection.Client) -> None:
+        try:
+            server = ctx.master.addons.get("proxyserver")
+            streams = server.connections[client.id].transports
+            # WireGuard and the like have streams of their own kind.
+            if hasattr(streams[client].writer, "transport"):
+                streams[client].reader = self._valves[client.id] = Valve(streams, client)
+        except (AttributeError, KeyError) as error:
+            if not self._has_warned:
+                self._has_warned = True
+                log.warning("Cannot slow down uploads in this mitmproxy: %s", locate(error))
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        if valve := self._valves.pop(client.id, None):
+            valve.may_read = None

@@ -1,0 +1,267 @@
+"""A request's body goes on as it arrives, within bounds, and what is recorded stays right."""
+
+import gzip
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx2
+import pytest
+
+from tests.support import wire
+from tests.support.sockets import answering_turns, socket_to
+from tests.support.uploading import ANSWER, MB, PATH, End, Listener, answer, head, request_of
+from tests.support.waiting import eventually
+
+BODY = request_of(MB, is_model_last=True)
+MODEL = {"model": "gpt-4o"}
+HALF = len(BODY) // 2
+REFUSAL = b'{"error": {"code": "invalid_api_key"}}'
+IS_PATCHED = os.environ.get("SERVEDBY_PATCHES") != "false"
+needs_the_patch = pytest.mark.skipif(not IS_PATCHED, reason="without it, a body is sent whole")
+
+
+def arrives_in_halves(client, listener):
+    client.send(head(len(BODY)) + BODY[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        assert upstream.read(HALF) == BODY[:HALF]
+        time.sleep(0.3)
+        ended_at = time.monotonic()
+        client.send(BODY[HALF:])
+        assert upstream.read(len(BODY) - HALF) == BODY[HALF:]
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+    return {"outcome": "ok", "latency_s": pytest.approx(0, abs=time.monotonic() - ended_at)}
+
+
+def is_chunked_and_compressed(client, listener):
+    packed = b"".join(
+        b"%x\r\n%s\r\n" % (len(each), each) for each in wire.split(gzip.compress(BODY), 100)
+    )
+    client.send(head(None, "Content-Encoding: gzip") + packed)
+    with listener.accept() as upstream:
+        upstream.read_head()
+        assert upstream.read(len(packed)) == packed
+        client.send(b"0\r\n\r\n")
+        assert upstream.read(5) == b"0\r\n\r\n"
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+    return {"outcome": "ok"}
+
+
+def is_refused_halfway(client, listener):
+    client.send(head(len(BODY)) + BODY[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        upstream.send(answer(REFUSAL, "401 Unauthorized"))
+    assert client.read_answer() == (401, REFUSAL)
+    client.send(BODY[HALF:])
+    return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
+
+
+def is_refused_and_given_up(client, listener):
+    body = request_of(MB)
+    client.send(head(len(body)) + body[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.send(answer(b"{}", "413 Too Large"))
+        assert client.read_answer()[0] == 413
+        client.close()
+    return {"outcome": "error", "status": 413}
+
+
+def meets_a_connection_that_is_closing(client, listener):
+    client.send(head(2).replace(b"POST", b"PUT") + b"{}")
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(2)
+        upstream.send(answer())
+        client.read_answer()
+        client.send(head(len(BODY)) + BODY[:HALF])
+        upstream.read_head()
+    client.send(BODY[HALF:])
+    assert client.read(1) == b""
+    return {"outcome": "failed", "error": "connection_lost"}
+
+
+def is_given_up_halfway(client, listener):
+    body = request_of(MB)
+    client.send(head(len(body)) + body[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        client.close()
+        assert upstream.read(1) == b""
+    return {"outcome": "aborted", "error": "client_disconnected"}
+
+
+def waits_for_leave(client, listener):
+    client.send(head(len(BODY), "Expect: 100-continue"))
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+        assert b" 100 " in client.read_head()
+        client.send(BODY)
+        assert upstream.read(len(BODY)) == BODY
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+    return {"outcome": "ok"}
+
+
+def finds_nobody(client, listener):
+    listener.close()
+    client.send(head(len(BODY)) + BODY)
+    assert client.read_answer()[0] == 502
+    return {"outcome": "failed", "error": "connect_failed"}
+
+
+def finds_nobody_to_give_leave(client, listener):
+    client.send(head(len(BODY), "Expect: 100-continue"))
+    assert b" 100 " in client.read_head()
+    client.send(BODY)
+    assert client.read_answer()[0] == 502
+    return {"outcome": "failed", "error": "connect_failed"}
+
+
+@needs_the_patch
+def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
+    stories = [
+        arrives_in_halves,
+        is_chunked_and_compressed,
+        is_refused_halfway,
+        is_refused_and_given_up,
+        meets_a_connection_that_is_closing,
+        is_given_up_halfway,
+        waits_for_leave,
+        finds_nobody,
+        finds_nobody_to_give_leave,
+    ]
+    with closing(Listener()) as listener:
+        proxy, expected = installation.serve("--upstream", listener.url), []
+        for story in stories:
+            with closing(End.to(proxy.port)) as client:
+                expected.append(story(client, listener) | {"requested_model": "gpt-4o"})
+
+    rows = installation.logged(len(stories))
+    for story, row, wanted in zip(stories, rows, expected, strict=True):
+        assert {name: row[name] for name in wanted} == wanted, story.__name__
+    assert "error:" not in proxy.output
+
+
+def test_a_client_waits_for_an_upstream_that_does_not_read(installation):
+    with closing(Listener()) as listener:
+        # Its handshake is never answered, so the connection is not even ready.
+        proxy = installation.serve("--upstream", listener.url.replace("http", "https"))
+        with closing(End.to(proxy.port)) as client:
+            client.send(head(1024 * MB))
+            client.socket.settimeout(0.5)
+            sent_mb = 0
+            with suppress(TimeoutError):
+                while sent_mb < 200:
+                    client.send(b"x" * MB)
+                    sent_mb += 1
+
+    assert sent_mb < 50
+
+
+def test_past_the_total_limit_large_ones_pass_unobserved_and_small_ones_are_seen(
+    installation, watching, upstream
+):
+    installation.configure({"max_in_flight_mb": 5})
+    proxy, huge = installation.serve(*watching), "x" * 4 * MB
+
+    def echo(seen):
+        text = seen.json["messages"][0]["content"]
+        return wire.chat_answer(text=huge if text == "Go on" else text[:10])
+
+    upstream.answer = echo
+    assert proxy.chat(upstream, wire.chat_request(prompt=huge)).status_code == 200
+    assert upstream.seen[-1].json == wire.chat_request(prompt=huge)
+    said = proxy.chat(upstream, wire.chat_request(prompt="Go on"))
+    assert said.json() == wire.chat_answer(text=huge)
+    for _ in range(3):  # Each gives its room back.
+        proxy.chat(upstream, wire.chat_request(prompt=huge[: 3 * MB]))
+    upstream.answer = answering_turns()
+    with socket_to(proxy, upstream) as turn:
+        for text in (huge[:MB] * 4, "Hi"):
+            turn.socket.send(wire.as_bytes({"type": "response.create", "input": text} | MODEL))
+            assert len([turn.socket.recv(60) for _ in wire.responses_events()]) == 4
+
+    eventually(lambda: proxy.metric("servedby_unobserved_total", reason="no_room") == 3)
+    assert [row["outcome"] for row in installation.logged(4)] == ["ok"] * 4
+    assert [each["kind"] for each in installation.rows("incidents")] == ["blind"]
+
+
+class Halted:
+    """A proxy that has halted gpt-4o for our key."""
+
+    def __init__(self, installation, upstream, **config):
+        installation.configure({"halt_on_mismatch": True} | config)
+        self.proxy, self._upstream = installation.serve("--upstream", upstream.url), upstream
+        upstream.answer = lambda _: wire.chat_answer("gpt-4o-mini")
+        eventually(lambda: self.post(request_of(1)).status_code == 400)
+        upstream.answer = lambda _: {}
+
+    def post(self, body, key=wire.KEY, **headers):
+        headers |= {"Authorization": f"Bearer {key}"}
+        url = self.proxy.url + PATH
+        return httpx2.post(url, content=body, headers=headers, trust_env=False, timeout=60)
+
+    def passes(self, body, *, is_chunked=False, **how):
+        self._upstream.seen.clear()
+        try:
+            said = self.post(iter(wire.split(body, 2**16)) if is_chunked else body, **how)
+        except httpx2.TransportError:
+            assert not IS_PATCHED
+            assert not self._upstream.seen
+            return False
+        is_passed = said.status_code == 200
+        assert is_passed or said.json()["error"]["code"] == "servedby_halted"
+        assert [each.body == body for each in self._upstream.seen] == [True] * is_passed
+        return is_passed
+
+
+def test_a_halt_holds_past_the_total_limit_and_refuses_no_other(installation, plain_upstream):
+    halted = Halted(installation, plain_upstream, max_in_flight_mb=1)
+    packed, deep = {"Content-Encoding": "gzip"}, b'{"a": ' + b"[" * 1100 + b"]" * 1100 + b", "
+
+    for model, is_free in (("gpt-4o", False), ("o3", True)):
+        body = request_of(3 * MB, model, is_model_last=True)
+        assert halted.passes(body) == is_free
+        assert halted.passes(body, is_chunked=True) == is_free
+        assert halted.passes(gzip.compress(body, 1), **packed) == is_free
+        assert halted.passes(deep + request_of(1, model)[1:]) == is_free
+    assert halted.passes(request_of(3 * MB), key="sk-another-account")
+    with ThreadPoolExecutor(8) as threads:
+        bodies = [request_of(3 * MB, model) for model in ("gpt-4o", "o3") * 4]
+        assert [each.status_code for each in threads.map(halted.post, bodies)] == [400, 200] * 4
+
+    def halts():
+        return [row for row in installation.rows("log") if row["outcome"] == "halted"]
+
+    eventually(lambda: len(halts()) == 9)
+    assert {row["requested_model"] for row in halts()} == {"gpt-4o"}
+
+
+@pytest.mark.slow
+def test_a_halt_holds_at_any_size(installation, plain_upstream):
+    halted, packed = Halted(installation, plain_upstream), {"Content-Encoding": "gzip"}
+
+    for model, is_free in (("gpt-4o", False), ("o3", True)):
+        body = request_of(70 * MB, model, is_model_last=True)
+        assert halted.passes(body) == is_free
+        assert halted.passes(body, is_chunked=True) == is_free
+        assert halted.passes(gzip.compress(body, 1), **packed) == is_free
+
+        body = request_of(150 * MB, model)
+        assert halted.passes(body) == (is_free and IS_PATCHED)
+        assert halted.passes(body, is_chunked=True) == (is_free and IS_PATCHED)
+        assert halted.passes(gzip.compress(body, 1), **packed) == is_free
+    unseen = request_of(150 * MB, is_model_last=True)
+    assert not halted.passes(unseen)
+    assert not halted.passes(unseen, is_chunked=True)
+    assert not halted.passes(gzip.compress(unseen, 1), **packed)
+    assert halted.passes(unseen, key="sk-another-account")
