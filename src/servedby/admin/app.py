@@ -71,7 +71,8 @@ class _Routes:
         try:
             return await self._in_thread(run)
         except StoreUnavailableError as error:
-            raise refusal(503, "store_unavailable", str(error)) from None
+            why = error.told(self._context().config.language)
+            raise refusal(503, "store_unavailable", why) from None
 
     async def _answer(self, query: _Query[dict[str, Any]], *, writes: bool = False) -> web.Response:
         return self._json(await self._query(query, writes=writes))
@@ -190,7 +191,7 @@ class _Routes:
                 self._store, self._context, status.record.target, names, conversation
             )
         except StoreUnavailableError as error:
-            raise refusal(503, "store_unavailable", str(error)) from None
+            raise refusal(503, "store_unavailable", error.told(language)) from None
         why = obstacle and obstacle.record(language)
         if obstacle and not done:
             raise refusal(409, "no_key", say(obstacle.what), obstacle=why)

@@ -97,7 +97,7 @@ def _store() -> Iterator["Store"]:
         with closing(Store.of(load_config(), data_dir())) as store:
             yield store
     except StoreUnavailableError as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(f"Error: {error.told(language())}", err=True)
         sys.exit(EXIT_NO_CONCLUSION)
 
 

@@ -89,7 +89,7 @@ def run(command: tuple[str, ...], app: str | None, no_notices: bool, **flags: An
                     db, started_at, known_bypasses, is_shared=bool(shared), probing=probing
                 )
         except StoreUnavailableError as error:
-            lines = [str(error)]
+            lines = [error.told(config.language)]
     _say("\n  ".join(lines))
     sys.exit(code)
 

@@ -25,10 +25,12 @@ from servedby.store import Store, StoreUnavailableError, gaps
 
 def check_store(config: Config, data_dir: DataDir) -> Iterator[CheckResult]:
     try:
-        with closing(Store.of(config, data_dir)) as store, store.write() as db:
-            missed = gaps.listed(db, since=time() - DAY_S / 24)
+        with closing(Store.of(config, data_dir)) as store:
+            store.verify()
+            with store.write() as db:
+                missed = gaps.listed(db, since=time() - DAY_S / 24)
     except (StoreUnavailableError, SetupError) as error:
-        yield CheckResult("store", "fail", f"{error} Free disk space, or end what holds its lock.")
+        yield CheckResult("store", "fail", str(error))
         return
     yield CheckResult("store", "pass", "It can be written.")
     for gap in (each for each in missed if each.reason is not GapReason.PROXY_DIED):

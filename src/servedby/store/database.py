@@ -10,12 +10,27 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 
 from servedby.config import Config
 from servedby.core.datadir import DataDir
+from servedby.core.phrases import Language, Phrase, phrase
+from servedby.core.shortages import shortage_now
 from servedby.store import engines, locks
+from servedby.store.remedies import for_damage, is_damage_on_a_server, remedy_for
 from servedby.store.schema import REVISION
 
 
 class StoreUnavailableError(Exception):
     """The database is locked, full, damaged, out of reach or too new. Trying again may help."""
+
+    what: Phrase | None = None
+
+    def told(self, language: Language) -> str:
+        return _say(self.what, language) if self.what else str(self)
+
+
+def _say(what: Phrase, language: Language = "en") -> str:
+    # Most processes never need the catalogue for this.
+    from servedby.messages import say
+
+    return say(what, language)
 
 
 class Store:
@@ -58,6 +73,14 @@ class Store:
             return self._transaction(self._backend.begin_writing)
         return self._divided(begin, scopes)
 
+    def verify(self) -> None:
+        """Reads all of a SQLite file, since damage otherwise shows only when its page is read."""
+        if self._backend.engine.name == "sqlite":
+            with self._transaction(self._backend.begin_reading) as db:
+                found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+            if found != "ok":
+                raise self._unavailable(found.splitlines()[-1], for_damage(self.label))
+
     def flush(self) -> None:
         """Empty SQLite's write-ahead log, which may hold what was deleted."""
         if self._backend.engine.name == "sqlite":
@@ -80,12 +103,20 @@ class Store:
                 yield db
         except DBAPIError as error:
             # The other subclasses are faults in a statement, which no retry would mend.
-            if type(error) in (OperationalError, DatabaseError) or error.connection_invalidated:
-                reason = str(error.orig).partition("\n")[0]
-                raise StoreUnavailableError(
-                    f"Cannot use {self._backend.label}: {reason}."
-                ) from error
+            is_its_own = type(error) in (OperationalError, DatabaseError)
+            if is_its_own or error.connection_invalidated or is_damage_on_a_server(error.orig):
+                remedy = remedy_for(error.orig, self.label)
+                raise self._unavailable(str(error.orig), remedy) from error
             raise
+
+    def _unavailable(self, reason: str, remedy: Phrase) -> StoreUnavailableError:
+        if shortage := shortage_now():  # SQLite would only say that it cannot open the file.
+            return StoreUnavailableError(f"Cannot use {self.label}: {shortage.explanation}")
+        reason = reason.partition("\n")[0]
+        what = phrase("store.unavailable", database=self.label, reason=reason, remedy=remedy)
+        error = StoreUnavailableError(_say(what))
+        error.what = what
+        return error
 
     def _migrate(self) -> None:
         with self._migrating:
