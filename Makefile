@@ -8,7 +8,7 @@ BENCHMARKS := $(addprefix bench-,overhead memory scale replicas limits passive f
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow check-providers fuzz bench $(BENCHMARKS)
-.PHONY: token-counts bench-tokenizers bench-import
+.PHONY: token-counts bench-tokenizers bench-import bench-uploads
 
 install: $(INSTALLED)
 
@@ -58,6 +58,9 @@ $(BENCHMARKS): $(INSTALLED)
 	$(BIN)/python -m benchmarks.$(@:bench-%=%)
 
 # Needs about 2 GB of temporary files.
+bench-uploads: $(INSTALLED)
+	$(BIN)/python -m benchmarks.uploads
+
 bench-import: $(INSTALLED)
 	$(BIN)/python -m benchmarks.importing
 

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 import httpx2
 import pytest
 
+from benchmarks import uploads
 from tests.support import wire
 from tests.support.sockets import answering_turns, socket_to
 from tests.support.uploading import ANSWER, MB, PATH, End, Listener, answer, head, request_of
@@ -265,3 +266,13 @@ def test_a_halt_holds_at_any_size(installation, plain_upstream):
     assert not halted.passes(unseen, is_chunked=True)
     assert not halted.passes(gzip.compress(unseen, 1), **packed)
     assert halted.passes(unseen, key="sk-another-account")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_halt", [False, True])
+def test_two_hundred_clients_upload_30_mb_at_once(installation, has_halt):
+    found = uploads.measure(installation, 200, 30, has_halt=has_halt)
+
+    assert found.answers == ({"right": 150, "halted": 50} if has_halt else {"right": 200})
+    assert sum(found.peaks_mb) * MB < 1.5e9
+    assert found.logged + found.unobserved == 200

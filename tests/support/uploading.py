@@ -1,6 +1,7 @@
 """Both ends of an upload on plain sockets, so that a test decides when each byte moves."""
 
 import http.client
+import select
 import socket
 from contextlib import closing
 
@@ -35,6 +36,12 @@ class End:
     @classmethod
     def to(cls, port):
         return cls(socket.create_connection(("127.0.0.1", port)))
+
+    @property
+    def has_news(self):
+        waiting = select.poll()
+        waiting.register(self.socket, select.POLLIN)
+        return bool(waiting.poll(0))
 
     def read_head(self):
         return b"".join(iter(lambda: self._file.readline() or b"\r\n", b"\r\n"))

@@ -33,6 +33,7 @@ from servedby.patches.fitting import FITTING
 from servedby.processes import open_files
 from servedby.processes.logs import LogSettings
 from servedby.processes.pipe import Resolved, Start
+from servedby.processes.threads import Threads
 from servedby.proxy.authority import ensure_authority
 from servedby.proxy.deaths import marked_as_running
 from servedby.proxy.outbox import Outbox
@@ -149,6 +150,8 @@ class Assembly:
             )
         )
         self.supervisor.start()
+        if self._launch.has_own_ca:
+            asyncio.get_running_loop().set_default_executor(Threads())
         self._watching = asyncio.create_task(self._shortages.watch())
 
     def abort_requests(self) -> None:
