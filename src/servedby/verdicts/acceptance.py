@@ -12,10 +12,12 @@ from servedby.store import (
     baselines,
     drift,
     incidents,
+    scores,
     states,
     targets,
 )
 from servedby.store.acceptances import Acceptance
+from servedby.store.incidents import FindingRecord
 from servedby.verdicts.judge import SIGNS_OF_A_SWAP
 from servedby.verdicts.ledger import News, record
 
@@ -91,7 +93,7 @@ def accept(
     news = [
         news
         for owner in accepted
-        for each in changes[owner]
+        for each in _scores_first(changes[owner])
         for news in record(db, each.target_id, Recovery(each.finding.detector), time)
     ]
     return [each for each in news if each.event == "resolved"]
@@ -100,15 +102,21 @@ def accept(
 def accept_app(db: Connection, host: str, model: str, app: str, time: float) -> list[News]:
     """The same for one app, on all accounts. What concerns the whole target stays as it is."""
     drift.forget_app(db, host, model, app)
+    scores.forget_app(db, host, model, app, time)
     news = [
         news
         for target in targets.listed(db)
         if target.target.is_among(host, model)
-        for each in incidents.standing(db, target.id)
+        for each in _scores_first(incidents.standing(db, target.id))
         if each.finding.app == app
         for news in record(db, target.id, Recovery(each.finding.detector), time)
     ]
     return [each for each in news if each.event == "resolved"]
+
+
+def _scores_first(records: list[FindingRecord]) -> list[FindingRecord]:
+    """If they outlasted the swap that they had joined, they would open an incident of their own."""
+    return sorted(records, key=lambda each: each.finding.kind is not Kind.SCORE_DROP)
 
 
 def _is_a_change(finding: Finding) -> bool:
