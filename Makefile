@@ -4,7 +4,8 @@ UV := $(or $(shell command -v uv 2>/dev/null),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TOKENIZERS := .tools/tokenizers
-BENCHMARKS := $(addprefix bench-,overhead memory scale replicas limits passive faults reasoning fingerprints floor facts substitution drift apps several_apps canaries years line scores)
+BENCHMARKS := $(addprefix bench-,overhead http2 memory scale replicas limits passive faults reasoning fingerprints floor facts substitution drift apps several_apps canaries years line scores)
+THROUGH_THE_PROXY := $(patsubst %,tests/end_to_end/test_%.py,faults transparency traffic readiness interim_responses websockets realtime steering halts secrets limits recovery deployment sdks)
 
 .PHONY: install demo test lint format generated screenshots constraints real-parts
 .PHONY: test-slow check-providers fuzz bench $(BENCHMARKS)
@@ -23,10 +24,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not real_model and not slow"
+	SERVEDBY_PATCHES=false $(BIN)/pytest -n 2 --dist worksteal -m "not slow" @tests/request_path.txt
 	$(BIN)/pytest -m "real_model and not slow"
 
 test-slow: $(INSTALLED) .tools/litellm/bin/litellm
 	$(BIN)/pytest -s -m slow
+	SERVEDBY_PATCHES=false $(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(THROUGH_THE_PROXY)
 
 # Sends real, paid calls: `doctor` against each provider whose key is set.
 check-providers: $(INSTALLED)

@@ -1,7 +1,6 @@
 """The manifests fit Kubernetes' own schemas, and the product runs as they describe."""
 
 import re
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -147,9 +146,7 @@ def test_a_pod_starts_empty_answers_its_probes_and_drains(
     eventually(lambda: "Probing is off" in pod.output)
     logged = pod.output
     for probe in ("readinessProbe", "livenessProbe"):
-        socket.create_connection(
-            ("127.0.0.1", ports[CONTAINER[probe]["tcpSocket"]["port"]])
-        ).close()
+        assert status(CONTAINER[probe]["httpGet"]["path"], Host="10.0.0.7:9464") == 200
 
     has_arrived, may_answer = Event(), Event()
     upstream.answer = lambda _: (has_arrived.set(), may_answer.wait(60), wire.chat_answer())[-1]

@@ -97,6 +97,23 @@ groups:
           summary: "servedby at {{ $labels.instance }} does not answer."
           runbook: docs/runbook.md#servedbydown
 
+      - alert: ServedbyNotReady
+        expr: max by (instance) (servedby_ready) == 0
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "servedby at {{ $labels.instance }} runs, but requests do not pass."
+          runbook: docs/runbook.md#servedbynotready
+
+      - alert: ServedbyPatchMisfit
+        expr: count by (instance) (servedby_patch_misfit == 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: "servedby at {{ $labels.instance }} runs without some of its patches to mitmproxy."
+          runbook: docs/runbook.md#servedbypatchmisfit
+
       - alert: ServedbyBlind
         expr: |
           max by (instance) (

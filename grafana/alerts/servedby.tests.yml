@@ -227,3 +227,37 @@ tests:
             exp_annotations:
               summary: servedby at i has spent a probe budget for today.
               runbook: docs/runbook.md#servedbyprobebudgetspent
+
+  - name: a proxy that stays unready fires, and one that only drains does not
+    interval: 1m
+    input_series:
+      - series: servedby_ready{instance="i"}
+        values: 1 0 0 0 0
+      - series: servedby_ready{instance="draining"}
+        values: 1 0 0 stale
+    alert_rule_test:
+      - {alertname: ServedbyNotReady, eval_time: 2m, exp_alerts: []}
+      - alertname: ServedbyNotReady
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: i, severity: critical}
+            exp_annotations:
+              summary: servedby at i runs, but requests do not pass.
+              runbook: docs/runbook.md#servedbynotready
+
+  - name: patches that are left out fire once
+    interval: 1m
+    input_series:
+      - series: servedby_patch_misfit{instance="i",patch="trailers"}
+        values: _ 1
+      - series: servedby_patch_misfit{instance="i",patch="chunk_relay"}
+        values: _ 1
+    alert_rule_test:
+      - {alertname: ServedbyPatchMisfit, eval_time: 0m, exp_alerts: []}
+      - alertname: ServedbyPatchMisfit
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: i, severity: warning}
+            exp_annotations:
+              summary: servedby at i runs without some of its patches to mitmproxy.
+              runbook: docs/runbook.md#servedbypatchmisfit

@@ -62,13 +62,11 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60
-          # The worker answers on the admin port, and the proxy replaces it if it hangs or dies.
-          # Traffic flows meanwhile, so from here on only the proxy's own port counts.
           readinessProbe:
-            tcpSocket: {port: proxy}
+            httpGet: {path: /readyz, port: admin}
             periodSeconds: 5
           livenessProbe:
-            tcpSocket: {port: proxy}
+            httpGet: {path: /healthz, port: admin}
             periodSeconds: 10
             failureThreshold: 6
           lifecycle:

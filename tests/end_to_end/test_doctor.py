@@ -26,7 +26,7 @@ def test_it_proves_capture_and_leaves_no_trace(installation, proxy, node):
     failed, passed = examined(installation)
 
     assert failed == {}
-    assert passed == ["config", "store", "proxy", "environment"] + [
+    assert passed == ["config", "store", "proxy", "environment", "patches"] + [
         f"{client} over {transport}"
         for client in ("Python", "Node", "curl")
         for transport in ("HTTP", "WebSocket")

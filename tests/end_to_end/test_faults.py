@@ -17,7 +17,10 @@ def test_a_dead_worker_breaks_no_request_and_loses_none(installation, proxy, ups
     worker = proxy.worker_pid()
     os.kill(worker, signal.SIGSTOP)
     statuses = [proxy.chat(upstream).status_code for _ in range(5)]
+    assert fetch(f"{proxy.admin_url}/healthz") == "ok\n"
+    assert fetch(f"{proxy.admin_url}/readyz") == "ready\n"
     os.kill(worker, signal.SIGKILL)
+    assert fetch(f"{proxy.admin_url}/readyz") == "ready\n"
     statuses += [proxy.chat(upstream).status_code for _ in range(5)]
 
     assert statuses == [200] * 10

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from aiohttp import web
 
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.needs import ROOT
 from tests.support.product import BIN, Proxy
 from tests.support.upstream import Lockstep
@@ -304,6 +304,7 @@ def test_the_addon_works_in_a_stock_mitmdump_beside_another(installation, upstre
     assert [row["identity"] for row in installation.rows("log")] == ["same"]
 
 
+@needs.patches
 @pytest.mark.parametrize(
     "reply",
     [

@@ -1,7 +1,6 @@
 """Each shortcut gives what the part of mitmproxy that it stands in for gives."""
 
 import asyncio
-import inspect
 import random
 from collections.abc import Mapping
 from unittest.mock import Mock
@@ -20,19 +19,13 @@ from mitmproxy.test import tflow
 from wsproto import Connection, ConnectionType
 from wsproto.events import BytesMessage
 
-from servedby.patches.fitting import FITTING, apply_patches
+from servedby.patches.fitting import FITTING
+from servedby.patches.registry import PATCHES
+
+pytestmark = pytest.mark.usefixtures("patched")
 
 NAMES = st.sampled_from([b"a", b"A", b"Bb", b"bB", b"\xff", b""])
 VALUES = st.sampled_from([b"", b"x", b"\xe6\x95\xb0", b"\xff"])
-
-
-@pytest.fixture(autouse=True)
-def patched():
-    apply_patches(only_fixes=False)
-    yield
-    misfits = FITTING.misfits
-    FITTING.undo_all()
-    assert misfits == {}
 
 
 @settings(derandomize=True, deadline=None)
@@ -80,13 +73,13 @@ def test_hooks_run_in_order_past_a_fault_and_up_to_a_halt(is_patched):
     assert calls == ["parent", "child", "faulty", "halting"] * 2
 
 
-def test_the_check_that_is_skipped_did_nothing_but_check():
-    source = inspect.getsource(http.MessageData)
+def test_the_check_that_is_skipped_must_do_nothing_but_check(monkeypatch):
+    FITTING.undo_all()
+    monkeypatch.setattr(http.MessageData, "__post_init__", lambda data: data.headers)
 
-    assert source.partition("def __post_init__(self):")[2].split("\n\n")[0].split() == [
-        *("for", "field", "in", "fields(self):", "val", "=", "getattr(self,", "field.name)"),
-        *("typecheck.check_option_type(field.name,", "val,", "field.type)"),
-    ]
+    FITTING.fit(each for each in PATCHES if each.name == "unchecked_fields")
+
+    assert FITTING.misfits == {"unchecked_fields": "what it skips now does more than check"}
 
 
 def test_a_large_message_is_encrypted_in_slices():

@@ -9,6 +9,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ROOT / ".tools" / "real"
 
+patches = pytest.mark.skipif(
+    os.environ.get("SERVEDBY_PATCHES") == "false", reason="It tests what a patch does."
+)
+
 
 def _missing(reason):
     if os.environ.get("CI"):

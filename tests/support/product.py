@@ -38,8 +38,11 @@ class Installation:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.lower().endswith("_proxy")
-            and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
+            if (
+                not name.lower().endswith("_proxy")
+                and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
+            )
+            or name == "SERVEDBY_PATCHES"  # So that any test can be run both ways.
         } | {"SERVEDBY_DATA_DIR": str(self.data_dir), "HOME": str(folder)}
         self.processes = []
         self.secret = random.randbytes(32)

@@ -14,6 +14,9 @@ class Closing:
         self.is_draining = False
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
+        # Without our patch, mitmproxy drops the answer that follows, and the client would wait.
+        if flow.response and flow.response.status_code < 200 and flow.response.status_code != 101:
+            flow.kill()
         if self.is_draining and flow.response and flow.response.status_code != 101:
             flow.response.headers["connection"] = "close"
 

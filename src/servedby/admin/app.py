@@ -26,6 +26,7 @@ from servedby.admin import (
 )
 from servedby.admin.context import AdminContext, not_found, refusal
 from servedby.admin.guard import HEADERS, guard
+from servedby.core.limits import FROZEN_AFTER_S
 from servedby.core.phrases import Language
 from servedby.dialects.fields import parse_json
 from servedby.messages import say, vocabulary
@@ -104,13 +105,14 @@ class _Routes:
         body = await self._in_thread(lambda: generate_latest(self._registry))
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    async def health(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readiness(self, _: web.Request) -> web.Response:
-        return (
-            web.Response(text="ready\n") if self._context().is_ready else web.Response(status=503)
-        )
+    async def health(self, request: web.Request) -> web.Response:
+        """The proxy answers these itself, unless its whole process is frozen."""
+        context, good = self._context(), "ready" if request.path == "/readyz" else "ok"
+        if context.proxy_silent_s > FROZEN_AFTER_S:
+            return web.Response(status=503, text=f"not {good}: the proxy is frozen\n")
+        if good == "ready" and not context.is_ready:
+            return web.Response(status=503, text="not ready\n")
+        return web.Response(text=f"{good}\n")
 
     async def overview(self, request: web.Request) -> web.Response:
         context, language = self._context(), self._language(request)
@@ -255,6 +257,9 @@ async def _body(request: web.Request) -> dict[str, Any]:
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
+    # The next request may be for our health, which the proxy must see to answer.
+    response.headers["Connection"] = "close"
+    response.force_close()
 
 
 def make_app(
@@ -272,7 +277,7 @@ def make_app(
             web.get(r"/panel/{name:[a-z_]+\.[a-z]+}", routes.file),
             web.get("/metrics", routes.metrics),
             web.get("/healthz", routes.health),
-            web.get("/readyz", routes.readiness),
+            web.get("/readyz", routes.health),
             web.post(traces.PATH, traces.TraceReceiver(context, store_spans).receive),
             web.get("/api/overview", routes.overview),
             web.get("/api/comparison", routes.comparison),

@@ -72,6 +72,7 @@ async def _try_endpoint(flags: dict[str, Any]) -> "list[CheckResult]":
 def _examine() -> "list[CheckResult]":
     from servedby.doctor import setup
     from servedby.doctor.capture import check_capture
+    from servedby.doctor.patches import check_patches
     from servedby.doctor.results import CheckResult
     from servedby.proxy import presence
 
@@ -82,7 +83,7 @@ def _examine() -> "list[CheckResult]":
         results.append(
             CheckResult("config", "pass", "It is valid, and all that it names is there.")
         )
-        for check in (setup.check_store, setup.check_ports, setup.check_environment):
+        for check in (setup.check_store, setup.check_ports, setup.check_environment, check_patches):
             results += check(config, data_dir())
         as_is = setup.is_ours(config, presence.find(data_dir()))
         results += asyncio.run(check_capture(config, data_dir(), as_is=as_is))

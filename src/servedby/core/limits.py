@@ -20,3 +20,7 @@ def is_too_large(content: bytes) -> bool:
     pieces = content.count(b"{") + content.count(b"[") + lines
     strings = content.count(b'"') // 2
     return len(content) > MAX_BODY_BYTES or pieces > MAX_PIECES or strings > MAX_STRINGS
+
+
+# A proxy that has done nothing for this long counts as frozen.
+FROZEN_AFTER_S = 5.0

@@ -61,7 +61,7 @@ async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> li
         scratch = DataDir(Path(folder))
         shutil.copytree(ensure_authority(config, data_dir), scratch.root / "ca")
         provider = _Provider()
-        attempts = await _send_all(provider, scratch, as_is)
+        attempts = await _send_all(provider, scratch, as_is, config.patches)
         with closing(Store(scratch.database)) as store, store.read() as db:
             logged = {each.target.host for each in exchanges.listed(db)}
             distrusted = {gap.host for gap in gaps.listed(db, since=0)}
@@ -88,7 +88,7 @@ async def check_capture(config: Config, data_dir: DataDir, *, as_is: bool) -> li
 
 
 async def _send_all(
-    provider: _Provider, scratch: DataDir, as_is: bool
+    provider: _Provider, scratch: DataDir, as_is: bool, has_patches: bool
 ) -> list[tuple[KnownClient, str, str]]:
     """Each client, the host that it was sent to, and what it complained of."""
     logs = LogSettings(file=scratch.root / "doctor.log")
@@ -103,7 +103,13 @@ async def _send_all(
             await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
         hosts = dict(zip((f"127.0.0.1:{a[1]}" for a in runner.addresses), everyone, strict=True))
         config = Config.model_validate(
-            {"listen": 0, "admin": 0, "watch": list(hosts), "upstream_ca": provider_ca}
+            {
+                "listen": 0,
+                "admin": 0,
+                "watch": list(hosts),
+                "upstream_ca": provider_ca,
+                "patches": has_patches,
+            }
         )
         launch = Launch(scratch, logs, lambda: config, scratch.default_config)
         async with running_proxy(config, launch) as proxy:

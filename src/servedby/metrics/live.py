@@ -66,6 +66,11 @@ class Metrics:
         self.queue_bytes = self._gauge("queue_bytes", "Exchanges that wait for analysis.")
         self.reload_ok = self._gauge("config_current", "0 if the last reload was refused.")
         self.reload_ok.set(1)
+        self.ready = self._gauge("ready", "1 if a request can pass, as `/readyz` says.")
+        self.patches_on = self._gauge("patches_enabled", "0 if `patches` is turned off.")
+        self.patch_misfit = self._gauge(
+            "patch_misfit", "1 for each patch that does not fit this mitmproxy.", "patch"
+        )
         # A series that is born above zero is invisible to rate() and increase().
         for reason in GapReason:
             self._unobserved.labels(reason)
@@ -115,8 +120,8 @@ class Metrics:
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"servedby_{name}_total", meaning, labels, registry=self.registry)
 
-    def _gauge(self, name: str, meaning: str) -> Gauge:
-        return Gauge(f"servedby_{name}", meaning, registry=self.registry)
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"servedby_{name}", meaning, labels, registry=self.registry)
 
     def _histogram(self, name: str, meaning: str) -> Histogram:
         return Histogram(

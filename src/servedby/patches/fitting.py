@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import traceback
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -27,10 +28,22 @@ class Fitting:
         """Blocks, so that no traffic meets a patch before its check has."""
         untried = [p for p in patches if p not in self._applied and p.name not in self.misfits]
         self._is_serving = False
-        # The checks need an event loop, and this thread's may be running.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, self._try_all(untried)).result()
+        # What goes wrong in a rehearsal is told once, as a misfit.
+        logging.disable()
+        try:
+            # The checks need an event loop, and this thread's may be running.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, self._try_all(untried)).result()
+        finally:
+            logging.disable(logging.NOTSET)
         self._is_serving = True
+
+    def blame(self, error: BaseException) -> None:
+        """Take out the patch in whose own code an error arose, if there is one."""
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        for patch in list(self._applied):
+            if frame.f_globals["__name__"] == f"{__package__}.{patch.name}":
+                self._step_aside(patch, error)
 
     async def _try_all(self, patches: list[Patch]) -> None:
         for patch in patches:
@@ -44,12 +57,16 @@ class Fitting:
                 module.apply(applied)
                 await module.check()
 
-    def _step_aside(self, patch: Patch, error: Exception) -> None:
-        # Once there is traffic, other errors could quote it.
+    def _step_aside(self, patch: Patch, error: BaseException) -> None:
+        if patch.name in self.misfits:
+            return
+        # Other errors could quote traffic.
         is_safe = isinstance(error, MisfitError | AttributeError | ImportError)
+        known = self.misfits
         self._leave_out(patch, str(error).partition(" (/")[0] if is_safe else locate(error))
         if self._is_serving:
-            self.tell(patch.name)
+            for name in self.misfits.keys() - known:
+                self.tell(name)
 
     def _leave_out(self, patch: Patch, why: str) -> None:
         if patch.name in self.misfits:
@@ -82,7 +99,10 @@ class Fitting:
 FITTING = Fitting()
 
 
-def apply_patches(*, only_fixes: bool) -> None:
+def apply_patches(*, only_fixes: bool, are_wanted: bool = True) -> None:
+    if not are_wanted:
+        log.warning("Our patches to mitmproxy are turned off. `servedby doctor` says what is lost.")
+        return
     FITTING.fit(each for each in PATCHES if each.is_fix or not only_fixes)
     for name in FITTING.misfits:
         FITTING.tell(name)

@@ -16,7 +16,7 @@ class Patch:
     reason: str
     """What happens without it."""
     is_fix: bool = False
-    """Only fixes go into a stock mitmproxy. The others save time or memory."""
+    """Whether it fixes a protocol. Only those go into a stock mitmproxy."""
     needs: tuple[str, ...] = ()
 
 

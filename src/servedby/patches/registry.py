@@ -13,6 +13,7 @@ PATCHES = (
     Patch("trailers", "a message with trailers never ends", is_fix=True),
     Patch("error_pages", "an error page can quote a key back to its client", is_fix=True),
     Patch("injected_messages", "a halt can garble a WebSocket message", is_fix=True),
+    Patch("crashes", "an error inside mitmproxy leaves its client waiting"),
     Patch("direct_hooks", "each request takes more CPU"),
     Patch("header_index", "each request takes more CPU"),
     Patch("unchecked_fields", "each request takes more CPU"),

@@ -6,14 +6,11 @@ It uses no socket and no clock, so a busy machine cannot make a check fail.
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import asynccontextmanager
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from mitmproxy.addonmanager import Loader
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.connection import ConnectionState
@@ -24,6 +21,7 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 from OpenSSL import SSL
 
 from servedby.patches.patch import require
+from servedby.patches.throwaway_tls import decrypted, tls_end, to_send
 
 REQUEST = b"POST / HTTP/1.1\r\nHost: upstream\r\nContent-Length: 2\r\n\r\n{}"
 ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
@@ -72,12 +70,10 @@ class Peer:
             self._decrypt()
 
     def _decrypt(self) -> None:
-        with suppress(SSL.WantReadError, SSL.ZeroReturnError):
-            while self._tls:
-                self._received += self._tls.recv(2**16)
-        with suppress(SSL.WantReadError):
-            while self._tls:
-                self.reader.feed_data(self._tls.bio_read(2**16))
+        if self._tls:
+            self._received += decrypted(self._tls)
+            if reply := to_send(self._tls):
+                self.reader.feed_data(reply)
 
     def close(self) -> None:
         self.is_closed = True
@@ -94,7 +90,7 @@ class Peer:
 
 class Rehearsal(server.LiveConnectionHandler):
     def __init__(self, has_tls: bool, hooks: dict[str, Callable[[Any], object]]) -> None:
-        app: Any = Peer(_tls(is_server=False) if has_tls else None)
+        app: Any = Peer(tls_end(is_server=False) if has_tls else None)
         self.app = app
         self.upstream: Any = None
         """The latest."""
@@ -111,12 +107,12 @@ class Rehearsal(server.LiveConnectionHandler):
 
     async def handle_hook(self, hook: Any) -> None:
         if hook.name in ("tls_start_client", "tls_start_server"):
-            hook.args()[0].ssl_conn = _tls(is_server=hook.name == "tls_start_client")
+            hook.args()[0].ssl_conn = tls_end(is_server=hook.name == "tls_start_client")
         elif hook.name in self._hooks:
             self._hooks[hook.name](*hook.args())
 
     async def open_connection(self, command: Any) -> None:
-        self.upstream = peer = Peer(_tls(is_server=True) if self._has_tls else None)
+        self.upstream = peer = Peer(tls_end(is_server=True) if self._has_tls else None)
         command.connection.state = ConnectionState.OPEN
         self.transports[command.connection] = server.ConnectionIO(
             asyncio.current_task(), peer.reader, self.upstream
@@ -162,21 +158,3 @@ def options() -> Options:
     Proxyserver().load(Loader(SimpleNamespace(options=made)))
     made.update(connection_strategy="lazy")
     return made
-
-
-def _tls(*, is_server: bool) -> SSL.Connection:
-    connection = SSL.Connection(_context(is_server))
-    (connection.set_accept_state if is_server else connection.set_connect_state)()
-    return connection
-
-
-@cache
-def _context(is_server: bool) -> SSL.Context:
-    context = SSL.Context(SSL.TLS_METHOD)
-    if is_server:
-        key, now = Ed25519PrivateKey.generate(), datetime.now(UTC)
-        name = x509.Name.from_rfc4514_string("CN=rehearsal")
-        builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now)
-        context.use_certificate(builder.sign(key, None))
-        context.use_privatekey(key)
-    return context

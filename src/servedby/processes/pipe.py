@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 from servedby.config import Config
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
+from servedby.processes.handover import Handle
 from servedby.processes.logs import LogSettings
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ class Start:
     yields_to_traffic: bool = True
     proxy_url: str | None = None
     """None inside a stock mitmproxy."""
-    admin_socket: int | bytes | None = None
-    """A descriptor, or on Windows what `socket.share` gives."""
+    admin_sockets: tuple[Handle, ...] = ()
+    """The admin port's listener, and the channel on which its connections are handed over."""
     restarts: int = 0
     lenders: dict[str, str] = field(default_factory=dict)
 
@@ -72,7 +73,8 @@ class Vitals:
 
     queue_bytes: int
     is_config_current: bool
-    is_draining: bool
+    is_ready: bool
+    misfit_patches: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,6 @@ class Assembly:
         self.addons += [AppNames(), self._steering, *self._observers]
         self.addons.append(Tunnels(self._hosts, self.outbox))
         self.mitmproxy_options = dict(_OPTIONS)
-        # The proxy holds the admin socket open, so that scrapes wait out a worker's restart.
         self._admin, self._while_running = admin, ExitStack()
         start = Start(
             config,

@@ -39,8 +39,7 @@ class Plugin:
         launch = Launch(data_dir, LogSettings(), read_config, file, has_own_ca=False)
         try:
             config = read_config()
-            if config.patches:
-                apply_patches(only_fixes=True)
+            apply_patches(only_fixes=True, are_wanted=config.patches)
             assembly = self._assembly = Assembly(config, launch, _admin_socket(config))
         except SetupError as error:
             raise OptionsError(f"servedby: {error}") from None
@@ -53,6 +52,7 @@ class Plugin:
         tune()
         self.addons[:] = assembly.addons
         assembly.start(None)
+        assembly.supervisor.health.start(None)
         reloader = Reloader(assembly, read_config)
         reloader.listeners.append(tune)
         self._reloading = asyncio.create_task(reloader.run())

@@ -75,13 +75,16 @@ class Presence:
         return False
 
     def _has_a_queue(self, config: Config) -> bool:
+        lines = self.metrics(config).splitlines()
+        return any(float(x.split()[1]) for x in lines if x.startswith(b"servedby_queue_bytes "))
+
+    def metrics(self, config: Config) -> bytes:
         token = config.admin_token.reveal("admin_token") if config.admin_token else ""
         headers = {"Authorization": f"Bearer {token}".encode()}
         admin = Address.of_url(self.panel_url)
         with closing(http.client.HTTPConnection(*admin, timeout=_PATIENCE_S)) as connection:
             connection.request("GET", "/metrics", headers=headers)
-            lines = connection.getresponse().read().splitlines()
-        return any(float(x.split()[1]) for x in lines if x.startswith(b"servedby_queue_bytes "))
+            return connection.getresponse().read()
 
 
 def _path(data_dir: DataDir, *, base_url_mode: bool) -> Path:

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlsplit
 
 from mitmproxy.addons.core import Core
@@ -26,6 +27,7 @@ from servedby.patches.fitting import apply_patches
 from servedby.proxy.assembly import Assembly, Launch
 from servedby.proxy.ports import bound_address, listen_on
 from servedby.proxy.reloading import Reloader
+from servedby.proxy.trial import Trial
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +55,11 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
         # mitmproxy binds this one itself, but would only log a failure.
         with listen_on(config, "listen"):
             admin = cleanup.enter_context(listen_on(config, "admin"))
-        if config.patches:
-            apply_patches(only_fixes=False)
+        apply_patches(only_fixes=False, are_wanted=config.patches)
         assembly = Assembly(config, launch, admin)
         server, started, closing = Proxyserver(), _Started(), Closing()
-        master = _master(config, assembly, [server, started, closing])
+        trial, health = Trial(), assembly.supervisor.health
+        master = _master(config, assembly, trial, [server, started, closing])
         running = asyncio.create_task(master.run())
         waiting = asyncio.create_task(started.wait())
         await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
@@ -69,12 +71,13 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
             reloader.listeners.append(lambda _: _retune(master, assembly))
             proxy = RunningProxy(listening, bound_address(admin), reloader.ask, reloader.listeners)
             assembly.start(listening.local_url)
+            health.start(partial(trial.send, Address.of_url(listening.local_url)))
             cleanup.callback(asyncio.create_task(reloader.run()).cancel)
             cleanup.callback(assembly.stop)
             try:
                 yield proxy
             finally:
-                closing.is_draining = True
+                closing.is_draining = health.is_draining = True
                 await server.servers.update([])
                 await _drain(assembly, proxy.hurry)
                 assembly.abort_requests()
@@ -83,7 +86,7 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
             await running
 
 
-def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
+def _master(config: Config, assembly: Assembly, trial: Trial, more: list[object]) -> Master:
     master = Master(None)
     # First of all: with the default, loading TlsConfig would create ~/.mitmproxy.
     master.options.update(confdir=assembly.mitmproxy_options["confdir"])
@@ -94,7 +97,7 @@ def _master(config: Config, assembly: Assembly, more: list[object]) -> Master:
     if config.upstream:
         mode = f"reverse:{urlsplit(config.upstream).scheme}://{Address.of_url(config.upstream)}"
         addons.insert(0, BasePath(config.upstream))
-    master.addons.add(*addons)
+    master.addons.add(trial, *addons)
     master.options.update(
         mode=[mode],
         listen_host=config.listen.host,
@@ -109,7 +112,6 @@ def _retune(master: Master, assembly: Assembly) -> None:
 
 
 async def _drain(assembly: Assembly, hurry: asyncio.Event) -> None:
-    assembly.supervisor.is_draining = True
     deadline = time.monotonic() + assembly.supervisor.setup.config.drain_s
     if in_flight := assembly.requests_in_flight:
         log.info("Waiting for %d requests to finish. Signal again to stop now.", in_flight)

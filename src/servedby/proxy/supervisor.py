@@ -11,12 +11,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from servedby.core.steering import Directive
+from servedby.patches.fitting import FITTING
+from servedby.processes.handover import Handover, handle_of, inherited
 from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send
 from servedby.processes.speed import release_memory
+from servedby.proxy.admin_door import AdminDoor
+from servedby.proxy.health import Health
 from servedby.proxy.outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -41,8 +45,8 @@ class Supervisor:
         outbox: Outbox,
         on_directives: Callable[[list[Directive]], None],
     ) -> None:
-        self.setup, self._admin = setup, admin
-        self.is_config_current, self.is_draining = True, False
+        self.setup, self.is_config_current, self.health = setup, True, Health()
+        self._door = AdminDoor(admin, self.health) if admin else None
         self._on_directives = on_directives
         self._outbox = outbox
         self._lenders: dict[str, str] = {}
@@ -51,6 +55,8 @@ class Supervisor:
         self._thread = threading.Thread(target=self._supervise, daemon=True)
 
     def start(self) -> None:
+        if self._door:
+            self._door.start()
         self._thread.start()
 
     def restate(self, setup: Start) -> None:
@@ -58,11 +64,15 @@ class Supervisor:
 
     def stop(self) -> None:
         """Block until the outbox is stored and the worker is gone."""
+        self.health.is_draining = True
         deadline = time.monotonic() + _FLUSH_LIMIT_S
         while len(self._outbox) and time.monotonic() < deadline:
             time.sleep(_POLL_S)
         self._stopping.set()
         self._thread.join()
+        self.health.stop()
+        if self._door:
+            self._door.stop()
         if left := len(self._outbox):
             log.error("Stopped with %d records that could not be stored.", left)
 
@@ -71,10 +81,12 @@ class Supervisor:
         while not self._stopping.is_set():
             started_at = time.monotonic()
             try:
-                ending = f"exit status {self._run_worker(restarts)}"
+                with ExitStack() as cleanup:
+                    ending = f"exit status {self._run_worker(restarts, cleanup)}"
             except OSError as error:
                 ending = str(error.strerror)
             self._outbox.take_back()
+            self.health.has_started = True
             if self._stopping.is_set():
                 return
             log.warning("The worker stopped (%s). Restarting it; traffic is unaffected.", ending)
@@ -83,7 +95,11 @@ class Supervisor:
             self._stopping.wait(_RESTART_PAUSES_S[min(quick_deaths, len(_RESTART_PAUSES_S) - 1)])
             restarts, quick_deaths = restarts + 1, quick_deaths + 1
 
-    def _run_worker(self, restarts: int) -> int:
+    def _run_worker(self, restarts: int, cleanup: ExitStack) -> int:
+        shared, handover = [], None
+        if self._door:
+            ours, theirs = map(cleanup.enter_context, socket.socketpair())
+            shared = [self._door.listener, theirs]
         process = subprocess.Popen(
             # -P keeps the user's own files in the current folder from shadowing our imports.
             [sys.executable, "-P", "-m", "servedby.worker.main"],
@@ -92,22 +108,23 @@ class Supervisor:
             # Our matrices are small, and idle BLAS threads would spin on the proxy's cores.
             # One heap for all threads keeps the worker small.
             env={"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1", **os.environ},
-            pass_fds=[self._admin.fileno()] if self._admin and os.name == "posix" else [],
+            pass_fds=inherited(shared),
             # Ctrl-C is for the proxy, which then drains the worker. In a session of its own,
             # Linux would ignore its niceness.
             process_group=0 if os.name == "posix" else None,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         start = replace(self.setup, restarts=restarts, lenders=dict(self._lenders))
-        if self._admin:
-            share = getattr(self._admin, "share", None)  # Windows passes no descriptors.
-            handle = share(process.pid) if share else self._admin.fileno()
-            start = replace(start, admin_socket=handle)
+        if self._door:
+            start = replace(start, admin_sockets=tuple(handle_of(s, process.pid) for s in shared))
+            theirs.close()
+            handover = Handover(ours, process.pid)
+            cleanup.callback(setattr, self._door, "worker", None)
         self._heard_at = time.monotonic()
         ready = threading.Event()
         pumps = [
             threading.Thread(target=self._feed, args=(process, start, ready), daemon=True),
-            threading.Thread(target=self._listen, args=(process, ready), daemon=True),
+            threading.Thread(target=self._listen, args=(process, ready, handover), daemon=True),
         ]
         for pump in pumps:
             pump.start()
@@ -130,7 +147,12 @@ class Supervisor:
                 if (setup := self.setup).resolved is not told:
                     told = setup.resolved
                     send(process.stdin, setup)
-                vitals = Vitals(self._outbox.used_bytes, self.is_config_current, self.is_draining)
+                vitals = Vitals(
+                    self._outbox.used_bytes,
+                    self.is_config_current,
+                    not self.health.why_not_ready(),
+                    tuple(FITTING.misfits),
+                )
                 # Unchanged too: the worker serves the panel, which must know if we are frozen.
                 if vitals != told_vitals or time.monotonic() - told_at > HEARTBEAT_S:
                     send(process.stdin, told_vitals := vitals)
@@ -139,12 +161,15 @@ class Supervisor:
                     send(process.stdin, items)
                     items.clear()
 
-    def _listen(self, process: _Process, ready: threading.Event) -> None:
+    def _listen(self, process: _Process, ready: threading.Event, handover: Handover | None) -> None:
         assert process.stdout is not None
         with process.stdout:
             for message in receive(process.stdout):
                 self._heard_at = time.monotonic()
                 ready.set()
+                self.health.has_started = True
+                if self._door:
+                    self._door.worker = handover
                 match message:
                     case Done(0):  # Its heartbeat is as good a clock as any.
                         release_memory()

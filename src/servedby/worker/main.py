@@ -8,7 +8,6 @@ import logging
 import os
 import random
 import signal
-import socket
 import sys
 import threading
 import time
@@ -49,6 +48,7 @@ from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
 from servedby.upstream.transport import open_session
 from servedby.worker.acting import Actor
+from servedby.worker.admin_port import serve_admin_port
 from servedby.worker.announcer import Announcer
 from servedby.worker.ingest import Ingest, Ingested
 from servedby.worker.intake import Intake
@@ -69,7 +69,7 @@ type _Message = list[Capture | Gap] | Start | Vitals
 class _Worker:
     def __init__(self, start: Start, replies: IO[bytes]) -> None:
         self._replies, self._replying = replies, threading.Lock()
-        self._vitals, self._heard_at = Vitals(0, True, False), time.monotonic()
+        self._vitals, self._heard_at = Vitals(0, True, True), time.monotonic()
         self._store = Store.of(start.config, start.data_dir)
         self._hasher = Hasher(start.data_dir.hash_secret())
         self._ingest = Ingest(self._store, self._hasher, start.config)
@@ -77,6 +77,7 @@ class _Worker:
         self._metrics = Metrics()
         self._metrics.registry.register(StoredState(self._store, self._metrics.has_labels))
         self._metrics.worker_restarts.inc(start.restarts)
+        self._metrics.patches_on.set(start.config.patches)
         self._intake = Intake(
             self._ingest, self._metrics, self._publish, has_replicas=bool(start.config.database)
         )
@@ -96,6 +97,9 @@ class _Worker:
         self._ingest.configure(start.config)
         self._has_new_config.set()
 
+    def _proxy_silent_s(self) -> float:
+        return time.monotonic() - self._heard_at
+
     def _context(self) -> AdminContext:
         start = self._start
         return AdminContext(
@@ -103,11 +107,11 @@ class _Worker:
             start.config_file,
             start.data_dir,
             start.proxy_url,
-            not self._vitals.is_draining,
+            self._vitals.is_ready,
             start.resolved.admin_token,
             config_loaded_at=self._adopted_at,
             is_config_current=self._vitals.is_config_current,
-            proxy_silent_s=time.monotonic() - self._heard_at,
+            proxy_silent_s=self._proxy_silent_s(),
             holds_key=lambda target: target in self._keyring.routes(time.time()),
             key_trouble=lambda target: self._keyring.trouble(target, time.time()),
         )
@@ -116,13 +120,15 @@ class _Worker:
         app = make_app(self._store, self._metrics.registry, self._context, self._intake.store_spans)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await runner.setup()
-        if (handle := self._start.admin_socket) is not None:
-            await web.SockSite(runner, _adopted(handle)).start()
+        assert runner.server is not None
+        admin = partial(
+            serve_admin_port, runner.server, self._start.admin_sockets, self._proxy_silent_s
+        )
 
         line = LineKeeper(self._store, self._start.data_dir, self._intake, self._metrics)
         async with asyncio.TaskGroup() as group:
             storing = group.create_task(self._intake.run())
-            jobs = [group.create_task(job()) for job in (self._beat, self._work, line.run)]
+            jobs = [group.create_task(job()) for job in (admin, self._beat, self._work, line.run)]
             await asyncio.to_thread(self._take_in, messages, asyncio.get_running_loop())
             # The proxy waits for our last word before it closes the pipe, unless it was killed.
             self._intake.close()
@@ -141,6 +147,9 @@ class _Worker:
             if isinstance(message, Vitals):
                 self._metrics.queue_bytes.set(message.queue_bytes)
                 self._metrics.reload_ok.set(message.is_config_current)
+                self._metrics.ready.set(message.is_ready)
+                for name in message.misfit_patches:
+                    self._metrics.patch_misfit.labels(name).set(1)
                 self._vitals = message
             elif isinstance(message, Start):
                 loop.call_soon_threadsafe(self._adopt, message)
@@ -229,12 +238,6 @@ class _Worker:
             caller.spent_in_all,
             stopped=probed.asked.out_of_budget,
         )
-
-
-def _adopted(handle: int | bytes) -> socket.socket:
-    if sys.platform == "win32":
-        return socket.fromshare(handle)
-    return socket.socket(fileno=int(handle))
 
 
 def main() -> None:
