@@ -8,10 +8,11 @@ import pytest
 
 from servedby.addons import sweeping
 from tests.support import wire
+from tests.support.product import NO_TRIALS
 from tests.support.upstream import Lockstep
 from tests.support.waiting import eventually
 
-WITHOUT_A_COLLECTOR = """
+WITHOUT_A_COLLECTOR = f"""{NO_TRIALS}
 import gc, threading, weakref
 from mitmproxy.proxy.layers.http import HttpStream
 gc.disable()
@@ -23,7 +24,7 @@ def make(stream, *arguments, real=HttpStream.__init__):
     real(stream, *arguments)
 HttpStream.__init__ = make
 """
-TELLS_OF_ITS_CONNECTIONS = """
+TELLS_OF_ITS_CONNECTIONS = f"""{NO_TRIALS}
 from mitmproxy.proxy.layers.http import HttpLayer
 def register(layer, command, real=HttpLayer.register_connection):
     if type(command.connection.peername) is tuple:  # It is not, in a rehearsal.

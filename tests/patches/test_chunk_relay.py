@@ -14,11 +14,12 @@ from aiohttp import web
 
 from servedby.demo.provider import loopback_tls
 from tests.support import wire
+from tests.support.product import NO_TRIALS
 from tests.support.upstream import Lockstep, Upstream
 from tests.support.waiting import eventually
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
-TELLS_OF_EACH_USE = """
+TELLS_OF_EACH_USE = f"""{NO_TRIALS}
 import threading
 from servedby.patches.chunk_relay import Lane
 def forward(*arguments, real=Lane.forward):

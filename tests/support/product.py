@@ -20,6 +20,8 @@ from tests.support import wire
 from tests.support.waiting import eventually, fetch, free_port
 
 BIN = Path(sys.executable).parent
+# For `after`, in tests that count what passes inside the proxy.
+NO_TRIALS = "from servedby.proxy.trial import Trial\nTrial.send = lambda *_: None\n"
 AMPLE = {"target_tokens": 10**9, "total_tokens": 10**9, "target_usd": 10**6, "total_usd": 10**6}
 
 

@@ -66,7 +66,8 @@ def _is_continue(command: Any) -> bool:
 def _in_place_of_continue(stream: HttpStream, event: Any, steps: Any) -> list[Any]:
     request = stream.flow.request
     # We need the body first, or the upstream may speak HTTP/2, whose 100 would not get here.
-    if not request.stream or event.end_stream or stream.context.options.http2:
+    is_sent_on = request.stream and not event.end_stream and not stream.flow.response
+    if not is_sent_on or stream.context.options.http2:
         return [commands.SendData(stream.context.client, _CONTINUE)]
     fields = request.headers.fields
     connecting = next(steps)  # On the way there, mitmproxy removes the header.

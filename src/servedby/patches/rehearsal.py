@@ -28,8 +28,8 @@ ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
 CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 _UPGRADE = b"Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\r\n"
 _ADDRESS = ("127.0.0.1", 9)  # Nothing connects to it.
-# Turns of the loop. A request with its handshake takes under twenty.
-_TURNS = 40
+# Turns of the loop. A request with its handshake takes about eight.
+_TURNS = 24
 
 
 async def settle() -> None:
