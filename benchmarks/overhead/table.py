@@ -51,8 +51,7 @@ def holds_its_floors(samples):
         value, spread = median(values), f"{min(values):.3g} to {max(values):.3g}"
         whose = "" if not over else "undisturbed" if over[0] == US else over[0]
         limits = (f"{x:.3g}{' MISSED' * (value > x)}" if x else "" for x in (floor, aim))
-        print(
-            f"| {title.rpartition(',')[0]} | {whose} | {value:.3g} | {spread} | {' | '.join(limits)} |"
-        )
+        cells = (title.rpartition(",")[0], whose, f"{value:.3g}", spread, *limits)
+        print(f"| {' | '.join(cells)} |")
         holds &= value <= floor
     return holds

@@ -3,6 +3,7 @@ import gc
 import re
 import time
 import weakref
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,6 +23,12 @@ def make(stream, *arguments, real=HttpStream.__init__):
         weakref.finalize(stream, tell)
     real(stream, *arguments)
 HttpStream.__init__ = make
+"""
+TELLS_OF_FREED = """
+import gc
+from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
+gc.disable()
+ProxyConnectionHandler.__del__ = lambda _: print("a client is freed", flush=True)
 """
 TELLS_OF_ITS_CONNECTIONS = """
 from mitmproxy.proxy.layers.http import HttpLayer
@@ -46,11 +53,14 @@ def test_closed_connections_are_freed_once_that_is_worth_a_stall(
     gc.disable()
     request.addfinalizer(gc.enable)
     addon, garbage = sweeping.Sweeping(), weakref.ref(Connection())
+    connections = [Connection() for _ in range(opened)]
 
     async def come_and_go():
-        for hook, times in ((addon.client_connected, opened), (addon.client_disconnected, closed)):
-            for _ in range(times):
-                hook(None)
+        for each in connections:
+            addon.client_connected(None)
+            addon.tls_established_client(SimpleNamespace(ssl_conn=each))
+        for _ in range(closed):
+            addon.client_disconnected(connections.pop())
         await asyncio.sleep(0.01)
 
     asyncio.run(come_and_go())
@@ -67,6 +77,18 @@ def test_finished_exchanges_need_no_collector(installation, upstream, watching):
     proxy.chat(upstream, wire.chat_request(stream=True))
 
     eventually(lambda: proxy.output.count("an exchange is freed") == 2, 10)
+
+
+def test_closed_connections_need_no_collector(installation, upstream, watching):
+    proxy, stream = installation.serve(*watching, after=TELLS_OF_FREED), Lockstep([b"a", b"b"])
+    proxy.chat(upstream)
+    stream.next()
+    upstream.answer = lambda _: stream
+    with proxy.client() as client, client.stream("POST", f"{upstream.url}/v1/messages") as answer:
+        assert next(answer.iter_raw()) == b"a"  # And then the client gives up.
+
+    eventually(lambda: proxy.output.count("a client is freed") == 2, 10)
+    assert installation.logged(2)[-1]["outcome"] == "aborted"
 
 
 def test_a_client_does_not_keep_the_upstream_connections_that_it_outlives(

@@ -20,6 +20,7 @@ PATCHES = (
     Patch("tls_slices", "a connection stays as large as its largest request"),
     Patch("chunk_relay", "each streamed chunk takes more CPU", needs=("trailers",)),
     Patch("finished_exchanges", "finished exchanges wait in memory for the collector"),
+    Patch("closed_connections", "streams stall while closed connections are collected"),
     Patch("closed_upstreams", "a client keeps the upstream connections that it outlives"),
     Patch("idle_connections", "idle connections are cut, and not closed, at exit"),
 )

@@ -8,7 +8,8 @@ from collections.abc import Callable, Coroutine
 from functools import cache
 from typing import Any
 
-_OBJECTS_BETWEEN_COLLECTIONS = 5000
+# Small young generations make short pauses. A full collection comes after 500,000 more objects.
+_COLLECTION_THRESHOLDS = (2000, 2, 60)
 
 
 def quick_loop() -> asyncio.AbstractEventLoop:
@@ -34,7 +35,7 @@ def calm_the_collector() -> None:
     """A full collection walks every module that is loaded, and stalls all streams meanwhile."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
 
 def release_memory() -> None:
