@@ -277,6 +277,11 @@ def test_base_url_mode_needs_no_ca(installation, upstream, plain_upstream, upstr
         url = f"{proxy.url}{base}/chat/completions"
         assert httpx2.post(url, json=wire.chat_request(), trust_env=False).json()["id"]
 
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as grpc_like:
+        grpc_like.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert grpc_like.recv(4096) == b""
+    assert "speaks only HTTP/2" in proxy.output
+
     assert {(seen.path, seen.headers["host"]) for seen in upstream.seen} == {
         ("/api/v1/chat/completions", upstream.host)
     }

@@ -37,6 +37,7 @@ USED = {
         "server_event transports"
     ),
     "finished_exchanges": "flow_done",
+    "closed_connections": "handle_client handle_connection",
     "closed_upstreams": "get_connection connections",
     "idle_connections": "on_timeout",
 }

@@ -12,7 +12,8 @@ class BasePath:
         self._base = urlsplit(upstream_url)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        flow.request.path = with_query(under(self._base.path, flow.request.path), self._base.query)
+        if (path := flow.request.path) != "*":  # It names the server, or opens HTTP/2.
+            flow.request.path = with_query(under(self._base.path, path), self._base.query)
 
 
 def under(base: str, path: str) -> str:

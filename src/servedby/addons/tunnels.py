@@ -20,6 +20,7 @@ class Tunnels:
     def __init__(self, hosts: ModelHosts, sink: Sink) -> None:
         self._hosts, self._sink = hosts, sink
         self._warned: set[str] = set()
+        self._has_met_h2c = False
 
     def http_connected(self, flow: http.HTTPFlow) -> None:
         address = address_of(flow)
@@ -32,6 +33,15 @@ class Tunnels:
         if b"h2" in offered and b"http/1.1" not in offered:
             hello.ignore_connection = True
             self._sink.note_gap(GapReason.HTTP2_ONLY, _host(hello.context))
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        """mitmproxy hangs up on HTTP/2 without TLS, whose opening it reads as this method."""
+        if flow.request.data.method == b"PRI" and not self._has_met_h2c:
+            self._has_met_h2c = True
+            log.warning(
+                "Hung up on a client that speaks only HTTP/2, as gRPC does. Use the SDK's REST "
+                "transport, or use servedby as its HTTPS_PROXY, which tunnels it."
+            )
 
     def tls_failed_client(self, failure: tls.TlsData) -> None:
         self._sink.note_gap(GapReason.CLIENT_TLS, _host(failure.context))

@@ -27,7 +27,6 @@ def apply(patch: Applied) -> None:
             with patch:
                 if (client := handler.transports.get(handler.client)) and client.handler:
                     handler.close_connection(handler.client)
-                # In place of mitmproxy's traceback, which could quote a key.
                 log.error("A connection is closed after an error in mitmproxy: %s", locate(error))
                 return
         write_log(handler, *what, **how)

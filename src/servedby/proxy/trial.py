@@ -7,11 +7,11 @@ has come through, so a proxy that holds chunks back fails too.
 import socket
 import threading
 from contextlib import ExitStack
-from typing import Any
 from weakref import WeakSet
 
 from mitmproxy import connection, http, tls
 from mitmproxy.exceptions import AddonHalt
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 from OpenSSL import SSL
 
 from servedby.core.urls import Address
@@ -28,7 +28,10 @@ _ANSWER = (
 
 
 class Trial:
-    """As an addon it comes first, and keeps its request from all the others."""
+    """As an addon it comes first, and keeps its request from all the others.
+
+    They do see its connection, which they must turn away if they would turn away an app's.
+    """
 
     def __init__(self) -> None:
         self._sender: tuple[str, int] | None = None
@@ -64,11 +67,6 @@ class Trial:
         if self._sender and client.peername[:2] == self._sender:
             self._own.add(client)
             self._is_known.set()
-            raise AddonHalt
-
-    def client_disconnected(self, client: connection.Client) -> None:
-        if client in self._own:
-            raise AddonHalt
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.client_conn in self._own:
@@ -92,11 +90,13 @@ class Trial:
 
     response = error = request
 
-    def server_connect_error(self, data: Any) -> None:
-        self.client_disconnected(data.client)
+    def server_connect_error(self, data: ServerConnectionHookData) -> None:
+        if data.client in self._own:
+            raise AddonHalt
 
     def tls_failed_server(self, failure: tls.TlsData) -> None:
-        self.client_disconnected(failure.context.client)
+        if failure.context.client in self._own:
+            raise AddonHalt
 
 
 def _answer(proxy: socket.socket, app: socket.socket) -> None:
