@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from aiohttp import web
 
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.needs import ROOT
 from tests.support.product import BIN, Proxy
 from tests.support.upstream import Lockstep
@@ -277,6 +277,11 @@ def test_base_url_mode_needs_no_ca(installation, upstream, plain_upstream, upstr
         url = f"{proxy.url}{base}/chat/completions"
         assert httpx2.post(url, json=wire.chat_request(), trust_env=False).json()["id"]
 
+    with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as grpc_like:
+        grpc_like.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert grpc_like.recv(4096) == b""
+    assert "speaks only HTTP/2" in proxy.output
+
     assert {(seen.path, seen.headers["host"]) for seen in upstream.seen} == {
         ("/api/v1/chat/completions", upstream.host)
     }
@@ -304,6 +309,7 @@ def test_the_addon_works_in_a_stock_mitmdump_beside_another(installation, upstre
     assert [row["identity"] for row in installation.rows("log")] == ["same"]
 
 
+@needs.patches
 @pytest.mark.parametrize(
     "reply",
     [

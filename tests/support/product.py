@@ -20,6 +20,8 @@ from tests.support import wire
 from tests.support.waiting import eventually, fetch, free_port
 
 BIN = Path(sys.executable).parent
+# For `after`, in tests that count what passes inside the proxy.
+NO_TRIALS = "from servedby.proxy.trial import Trial\nTrial.send = lambda *_: None\n"
 AMPLE = {"target_tokens": 10**9, "total_tokens": 10**9, "target_usd": 10**6, "total_usd": 10**6}
 
 
@@ -38,8 +40,11 @@ class Installation:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.lower().endswith("_proxy")
-            and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
+            if (
+                not name.lower().endswith("_proxy")
+                and not name.startswith(("SERVEDBY_", "OPENAI_", "ANTHROPIC_"))
+            )
+            or name == "SERVEDBY_PATCHES"  # So that any test can be run both ways.
         } | {"SERVEDBY_DATA_DIR": str(self.data_dir), "HOME": str(folder)}
         self.processes = []
         self.secret = random.randbytes(32)

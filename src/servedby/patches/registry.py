@@ -18,6 +18,7 @@ PATCHES = (
         "a large request is held until it is whole, and one that is too large is cut off by a halt",
         is_fix=True,
     ),
+    Patch("crashes", "an error inside mitmproxy leaves its client waiting"),
     Patch("direct_hooks", "each request takes more CPU"),
     Patch("header_index", "each request takes more CPU"),
     Patch("unchecked_fields", "each request takes more CPU"),
@@ -25,6 +26,7 @@ PATCHES = (
     Patch("tls_slices", "a connection stays as large as its largest request"),
     Patch("chunk_relay", "each streamed chunk takes more CPU", needs=("trailers",)),
     Patch("finished_exchanges", "finished exchanges wait in memory for the collector"),
+    Patch("closed_connections", "streams stall while closed connections are collected"),
     Patch("closed_upstreams", "a client keeps the upstream connections that it outlives"),
     Patch("idle_connections", "idle connections are cut, and not closed, at exit"),
 )
