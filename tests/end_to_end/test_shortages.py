@@ -11,6 +11,7 @@ import pytest
 from aiohttp import web
 
 from tests.support import wire
+from tests.support.product import NO_TRIALS
 from tests.support.uploading import ANSWER, End, head, request_of
 from tests.support.waiting import eventually
 
@@ -20,7 +21,7 @@ BODY = request_of(10)
 
 
 def limited(soft, hard):
-    return f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({soft}, {hard}))"
+    return f"{NO_TRIALS}import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({soft}, {hard}))"
 
 
 def all_at_once(proxy, upstream):
@@ -81,7 +82,7 @@ def test_a_connection_that_we_cannot_make_is_not_the_upstreams_failure(
     installation, upstream, upstream_ca, spare
 ):
     """With one descriptor to spare, it is the trusted roots that cannot be opened."""
-    proxy = installation.serve("--upstream", upstream.url, "--upstream-ca", upstream_ca)
+    proxy = installation.serve("--upstream", upstream.url, "--upstream-ca", upstream_ca, after=NO_TRIALS)
     pid = proxy.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
 

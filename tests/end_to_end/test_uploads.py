@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from benchmarks import uploads
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.sockets import answering_turns, socket_to
 from tests.support.uploading import ANSWER, MB, PATH, End, Listener, answer, head, request_of
 from tests.support.waiting import eventually
@@ -20,7 +20,6 @@ MODEL = {"model": "gpt-4o"}
 HALF = len(BODY) // 2
 REFUSAL = b'{"error": {"code": "invalid_api_key"}}'
 IS_PATCHED = os.environ.get("SERVEDBY_PATCHES") != "false"
-needs_the_patch = pytest.mark.skipif(not IS_PATCHED, reason="without it, a body is sent whole")
 
 
 def arrives_in_halves(client, listener):
@@ -127,7 +126,7 @@ def finds_nobody_to_give_leave(client, listener):
     return {"outcome": "failed", "error": "connect_failed"}
 
 
-@needs_the_patch
+@needs.patches
 def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
     stories = [
         arrives_in_halves,

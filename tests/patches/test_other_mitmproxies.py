@@ -25,6 +25,9 @@ USED = {
     "trailers": "make_body_reader read_eof",
     "error_pages": "make_error_response",
     "injected_messages": "relay_messages client_ws server_ws frame_buf",
+    "uploads": (
+        "handle_protocol_error start_request_stream state_consume_request_body request_body_buf"
+    ),
     "crashes": "close_connection",
     "direct_hooks": "_iter_hooks trigger_event safecall",
     "unchecked_fields": "MessageData",

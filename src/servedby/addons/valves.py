@@ -14,6 +14,9 @@ from servedby.core.errors import locate
 
 log = logging.getLogger(__name__)
 
+# As much as the event loop takes in at once. Each piece costs a trip through mitmproxy's layers.
+_READ_BYTES = 2**18
+
 
 class Valve:
     def __init__(self, streams: dict[connection.Connection, Any], client: connection.Client):
@@ -26,7 +29,7 @@ class Valve:
     async def read(self, size_bytes: int) -> bytes:
         if self.may_read and not await self.may_read():
             return b""
-        data: bytes = await self._reader.read(size_bytes)
+        data: bytes = await self._reader.read(max(size_bytes, _READ_BYTES))
         self.read_bytes += len(data)
         return data
 

@@ -7,7 +7,8 @@ from mitmproxy.proxy.layers.tls import TLSLayer
 from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import rehearsal
 
-SLICE_BYTES = 2**16
+# Encrypted, it must still fit the 65,535 bytes that mitmproxy writes at once.
+SLICE_BYTES = 2**16 - 256
 
 
 def apply(patch: Applied) -> None:

@@ -5,6 +5,8 @@ they are the one place outside memory where keys and prompts travel.
 """
 
 import pickle
+import sys
+from contextlib import suppress
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,6 +84,15 @@ class Steer:
     """All the halts and reroutes that are now in force."""
 
     directives: list[Directive]
+
+
+def widen(pipe: IO[bytes]) -> None:
+    """Through the usual 64 kB, each megabyte wakes both processes sixteen times."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # The system may allow less.
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def send(pipe: IO[bytes], *messages: object) -> None:

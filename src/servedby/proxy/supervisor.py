@@ -21,7 +21,7 @@ from servedby.core.steering import Directive
 from servedby.core.words import GapReason
 from servedby.patches.fitting import FITTING
 from servedby.processes.handover import Handover, handle_of, inherited
-from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send
+from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send, widen
 from servedby.processes.speed import release_memory
 from servedby.proxy.admin_door import AdminDoor
 from servedby.proxy.health import Health
@@ -156,6 +156,7 @@ class Supervisor:
     def _feed(self, process: _Process, start: Start, ready: threading.Event) -> None:
         assert process.stdin is not None
         with suppress(BrokenPipeError), process.stdin:
+            widen(process.stdin)
             send(process.stdin, start)
             told, told_vitals, told_at = start.resolved, None, 0.0
             while process.returncode is None and not self._stopping.wait(_BATCH_S):
