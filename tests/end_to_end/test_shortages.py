@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import ExitStack, closing
 
+import psutil
 import pytest
 from aiohttp import web
 
@@ -77,7 +78,8 @@ def test_past_a_hard_limit_clients_are_told_and_counted(installation, plain_upst
     assert_no_provider_is_blamed(installation, proxy)
 
 
-@pytest.mark.parametrize("spare", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("spare", [0, 1])
 def test_a_connection_that_we_cannot_make_is_not_the_upstreams_failure(
     installation, upstream, upstream_ca, spare
 ):
@@ -87,12 +89,12 @@ def test_a_connection_that_we_cannot_make_is_not_the_upstreams_failure(
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
 
     with closing(End.to(proxy.port)) as client:
-        client.send(head(len(BODY), "Expect: 100-continue", "Upgrade: none"))
-        assert b" 100 " in client.read_head()  # So it is accepted, and is held for its body.
+        ours, connections = client.socket.getsockname(), psutil.Process(pid).net_connections
+        eventually(lambda: ours in [each.raddr for each in connections()])
         used = set(map(int, os.listdir(f"/proc/{pid}/fd")))  # noqa: PTH208
         free = sorted(set(range(1000)) - used)
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[spare], limits[1]))
-        client.send(BODY)
+        client.send(head(len(BODY)) + BODY)
         status, page = client.read_answer()
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 

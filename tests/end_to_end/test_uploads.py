@@ -13,7 +13,8 @@ from benchmarks import uploads
 from tests.support import needs, wire
 from tests.support.sockets import answering_turns, socket_to
 from tests.support.uploading import ANSWER, MB, PATH, End, Listener, answer, head, request_of
-from tests.support.waiting import eventually
+from tests.support.product import BIN, Proxy
+from tests.support.waiting import eventually, free_port
 
 BODY = request_of(MB, is_model_last=True)
 MODEL = {"model": "gpt-4o"}
@@ -151,6 +152,7 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
     assert "error:" not in proxy.output
 
 
+@pytest.mark.slow
 def test_a_client_waits_for_an_upstream_that_does_not_read(installation):
     with closing(Listener()) as listener:
         # Its handshake is never answered, so the connection is not even ready.
@@ -275,3 +277,32 @@ def test_two_hundred_clients_upload_30_mb_at_once(installation, has_halt):
     assert found.answers == ({"right": 150, "halted": 50} if has_halt else {"right": 200})
     assert sum(found.peaks_mb) * MB < 1.5e9
     assert found.logged + found.unobserved == 200
+
+
+OTHER_ADDON = """
+def requestheaders(flow):
+    if "x-stream" in flow.request.headers:
+        flow.request.stream = lambda data: data.replace(b"x", b"z")
+
+def request(flow):
+    if not flow.request.stream:
+        flow.request.content = flow.request.content.replace(b"x", b"y")
+"""
+
+
+@pytest.mark.slow
+def test_other_addons_in_a_stock_mitmproxy_still_get_the_body(installation, plain_upstream):
+    port, admin_port = free_port(), free_port()
+    installation.configure({"admin": admin_port})
+    (other := installation.folder / "other.py").write_text(OTHER_ADDON)
+    scripts = ["-s", other, "-s", needs.ROOT / "addons/servedby_addon.py"]
+    mode = ["--mode", f"reverse:{plain_upstream.url}@127.0.0.1:{port}"]
+    url = Proxy(installation, [BIN / "mitmdump", *scripts, *mode], port, admin_port).url + PATH
+
+    httpx2.post(url, content=BODY, trust_env=False, timeout=60)
+    httpx2.post(url, content=BODY, headers={"x-stream": "1"}, trust_env=False, timeout=60)
+
+    assert [each.body for each in plain_upstream.seen] == [
+        BODY.replace(b"x", letter) for letter in (b"y", b"z")
+    ]
+    assert [row["identity"] for row in installation.logged(2)] == ["same", "same"]
