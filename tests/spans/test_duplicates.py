@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from servedby.config.schema import Retention
+from servedby.core.apps import MAX_APPS
 from servedby.store import Store, exchanges, retention, targets
 from servedby.store.schema import sightings
 from tests.support import wire
@@ -125,3 +126,28 @@ def test_on_postgresql_too(postgres):
         feed_across_restarts(store, items * 2)
 
         assert [row.app for row in logged(store)] == ["shop"] * 3
+
+
+@pytest.mark.parametrize("is_postgres", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_late_span_names_its_app_in_the_proxys_incident(store, request, is_postgres):
+    if is_postgres:
+        store = Store(request.getfixturevalue("postgres").new_database())
+        request.addfinalizer(store.close)
+    pipeline = Pipeline(store)
+    pipeline.feed(proxied("bad", model="gpt-4o-mini"), proxied("good", START + 10))
+    unharmed = span(chat({"gen_ai.response.id": "good"}), time=START + 10)
+
+    pipeline.feed(traced("bad", traceId=TRACE), *decoded(unharmed, service="search"))
+
+    [incident] = pipeline.incidents()
+    assert (incident.apps, [each.trace_id for each in incident.traces]) == (("shop",), [TRACE])
+
+
+def test_the_apps_that_late_spans_name_are_bounded_too(store, pipeline):
+    times = [START + 10 * n for n in range(MAX_APPS + 2)]
+    pipeline.feed(*(proxied(f"id{at}", at) for at in times))
+
+    made = [span(chat({"gen_ai.response.id": f"id{at}"}), time=at) for at in times]
+    pipeline.feed(*(decoded(each, service=f"app {n}")[0] for n, each in enumerate(made)))
+
+    assert [row.app for row in logged(store)].count("other") == 2

@@ -62,6 +62,8 @@ def spread(
 def _hits(finding: Finding, exchange: Exchange) -> bool:
     if exchange.time < finding.onset.time or finding.app not in (None, exchange.app):
         return False
+    if finding.kind is Kind.MODEL_MISMATCH and finding.rests_on is Evidence.NAMES:
+        return exchange.identity is finding.direction
     is_answered = exchange.outcome is Outcome.OK
     return finding.fault in exchange.faults or (is_answered and hits_every_app(finding))
 

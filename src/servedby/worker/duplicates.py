@@ -32,8 +32,16 @@ class _Call:
         return by_proxy | {each.observer for each in self.seen_by}
 
 
-def seen_before(db: Connection, batch: Mapping[str, ParsedExchange], known: set[str]) -> set[str]:
-    """The uids to leave out: those `known` to the log, and second sightings of a call."""
+def seen_before(
+    db: Connection,
+    batch: Mapping[str, ParsedExchange],
+    known: set[str],
+    completed: list[ParsedExchange],
+) -> set[str]:
+    """The uids to leave out: those `known` to the log, and second sightings of a call.
+
+    Stored exchanges that have gained an app or a trace id are added to `completed`.
+    """
     has_spans = any(each.reading.span for each in batch.values())
     if not has_spans and not sightings.are_any(db):
         return known
@@ -49,7 +57,7 @@ def seen_before(db: Connection, batch: Mapping[str, ParsedExchange], known: set[
     calls, added = _Calls(stored, fresh), list[tuple[_Call, ParsedExchange]]()
     for seen in fresh:
         if call := calls.find(seen):
-            known.add(_join(db, call, seen))
+            known.add(_join(db, call, seen, completed))
             added.append((call, seen))
         else:
             calls.add(call := _Call(seen.exchange, unstored=seen))
@@ -103,7 +111,9 @@ class _Calls:
         return min(found, key=lambda each: each[0])[1] if found else None
 
 
-def _join(db: Connection, call: _Call, seen: ParsedExchange) -> str:
+def _join(
+    db: Connection, call: _Call, seen: ParsedExchange, completed: list[ParsedExchange]
+) -> str:
     """Return the uid of the sighting that gives way."""
     kept, other = call.exchange, seen.exchange
     if kept.target.account == SPANS and not call.unstored and shows_more(other, kept):
@@ -116,7 +126,7 @@ def _join(db: Connection, call: _Call, seen: ParsedExchange) -> str:
         call.unstored.exchange = call.exchange
         call.unstored.reading = replace(call.unstored.reading, exchange=call.exchange)
     elif call.exchange != kept:
-        sightings.complete(db, call.exchange)
+        completed.append(replace(seen, reading=replace(seen.reading, exchange=call.exchange)))
     return other.uid
 
 

@@ -22,7 +22,7 @@ from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
-from servedby.worker.apps import admit_app
+from servedby.worker.apps import admit_app, admit_late
 from servedby.worker.duplicates import seen_before
 from servedby.worker.inspection import Inspection, failure
 from servedby.worker.parsing import ExchangeParser
@@ -129,7 +129,9 @@ class Ingest:
         """Return the ids of those to leave unchecked: delivered before, or past the limit."""
         parsed = {item.exchange.uid: item for item in batch if isinstance(item, ParsedExchange)}
         known = exchanges.known_uids(db, parsed) if parsed else set()
-        known = seen_before(db, parsed, known) if parsed else known
+        completed: list[ParsedExchange] = []
+        known = seen_before(db, parsed, known, completed) if parsed else known
+        result.news += admit_late(completed, memory, is_live=self._is_live)
         result.parsed = [each for uid, each in parsed.items() if uid not in known]
         result.duplicates = len(known)
         if not (fresh := [each.exchange for each in result.parsed]):
