@@ -16,6 +16,7 @@ from servedby.config.probes import Budget
 from servedby.config.schema import Retention
 from servedby.core.capture import Gap
 from servedby.core.exchange import Target
+from servedby.core.scores import Score
 from servedby.core.words import GapReason
 from servedby.probes.schedule.leasing import Leases
 from servedby.stats.recovery import Episode
@@ -29,6 +30,7 @@ from servedby.store import (
     locks,
     retention,
     schema,
+    scores,
     states,
     targets,
 )
@@ -37,6 +39,7 @@ from servedby.store.spend import Spend
 from servedby.upstream.budget import BudgetSpentError, DailyWallet
 from servedby.verdicts import acceptance, blindness
 from servedby.worker.ingest import Ingest
+from servedby.worker.scoring import settle_due
 from tests.support import spans, wire
 from tests.support.chats import Chatter
 from tests.support.traffic import START
@@ -143,6 +146,34 @@ def test_a_frozen_replica_holds_up_only_its_own_models(cluster):
     assert (len(opened), behind.result().news) == (1, [])
     assert cluster.kinds() == [("model_mismatch", "open")] * 2
     assert cluster.faults() == 2
+
+
+def test_scores_wait_only_for_the_models_that_they_are_about(cluster):
+    first, second = cluster.workers()
+    first.ingest([call(), call("gpt-5")])
+    for model in ("gpt-4o", "gpt-5"):
+        first.ingest([wire.capture(wire.chat_request(model), wire.chat_answer(model, id=model))])
+
+    def score(response_id):
+        with second.write([locks.SCORES]) as db:
+            scores.add(db, [Score("thumbs", 1, "response", response_id)], time.time())
+        return settle_due(second, ()).counts
+
+    with cluster.frozen(first, call()):
+        assert cluster.start(score, "gpt-5").result(20) == {("thumbs", "matched"): 1}
+        behind = cluster.start_waiting(score, "gpt-4o")
+
+    assert behind.result() == {("thumbs", "matched"): 1}
+
+
+def test_scores_of_more_models_than_there_are_locks_for_are_settled(cluster, monkeypatch):
+    [worker] = cluster.workers(1)
+    worker.ingest([wire.capture(response=wire.chat_answer(id="one"))])
+    with worker.write() as db:
+        scores.add(db, [Score("thumbs", 1, "response", "one")], time.time())
+    monkeypatch.setattr(locks, "_MAX_SCOPES", 1)
+
+    assert settle_due(worker, ()).counts == {("thumbs", "matched"): 1}
 
 
 def test_the_server_ends_a_frozen_transaction_and_its_batch_can_be_given_again(

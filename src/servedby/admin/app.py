@@ -33,7 +33,7 @@ from servedby.reports.case import gather
 from servedby.reports.document import as_html
 from servedby.reports.evidence import Writer, file_name
 from servedby.reports.records import round_record
-from servedby.store import Connection, Store, StoreUnavailableError
+from servedby.store import Connection, Store, StoreUnavailableError, locks
 from servedby.upstream.prices import Prices
 
 _PANEL = Path(__file__).with_name("panel")
@@ -63,9 +63,11 @@ class _Routes:
     async def _in_thread[T](self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    async def _query[T](self, query: _Query[T], *, writes: bool = False) -> T:
+    async def _query[T](
+        self, query: _Query[T], *, writes: bool = False, scopes: list[locks.Scope] | None = None
+    ) -> T:
         def run() -> T:
-            with self._store.write() if writes else self._store.read() as db:
+            with self._store.write(scopes) if writes else self._store.read() as db:
                 return query(db, time.time())
 
         try:
@@ -228,7 +230,9 @@ class _Routes:
     async def scores(self, request: web.Request) -> web.Response:
         batch = await scores.read_scores(request, language := self._language(request))
         counts = await self._query(
-            lambda db, now: scores.store_scores(db, batch, now, language), writes=True
+            lambda db, now: scores.store_scores(db, batch, now, language),
+            writes=True,
+            scopes=[locks.SCORES],
         )
         return web.json_response(counts)
 

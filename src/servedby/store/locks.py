@@ -28,6 +28,8 @@ _TRY = text("SELECT pg_try_advisory_xact_lock(CAST(:key AS bigint))")
 class Rank(IntEnum):
     """In the order in which a batch of exchanges comes to need them."""
 
+    SCORES = auto()
+    """The table of the user's own. Whoever judges them goes on to their models."""
     MODEL = auto()
     """All accounts of a model at a host: their targets, exchanges, states and incidents."""
     SIGHTINGS = auto()
@@ -56,6 +58,7 @@ class Scope(NamedTuple):
         return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
 
 
+SCORES = Scope(Rank.SCORES)
 NEW_TARGETS = Scope(Rank.NEW_TARGETS)
 CAPTURES = Scope(Rank.CAPTURES)
 OLD_EXCHANGES = Scope(Rank.OLD_EXCHANGES)

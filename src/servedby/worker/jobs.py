@@ -39,6 +39,7 @@ async def keep_tidy(
     def drop_batch() -> bool:
         with store.write([locks.OLD_EXCHANGES]) as db:
             has_more = retention.drop_some_exchanges(db, settings, time.time())
+        with store.write([locks.SCORES]) as db:
             has_more |= retention.drop_some_scores(db, settings, time.time())
         if not has_more:
             with store.write() as db:

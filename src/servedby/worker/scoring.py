@@ -9,13 +9,14 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from servedby.checks.scores import check_scores
 from servedby.core.scores import Score
 from servedby.core.times import DAY_S
 from servedby.metrics.live import Metrics
-from servedby.store import Connection, Store, incidents, scores
+from servedby.store import Connection, Store, incidents, locks, scores
 from servedby.store.scores import Scored, Waiting
 from servedby.verdicts.judge import SIGNS_OF_A_SWAP
 from servedby.verdicts.ledger import News, record
@@ -50,6 +51,8 @@ def settle(db: Connection, now: float, lower_is_better: Collection[str] = ()) ->
             settled.counts[each.score.name, "matched" if each.counted_for else "unmatched"] += 1
     scores.put_back(db, batch)
 
+    for scope in sorted({locks.of_target(own[0][1].target) for own in by_target.values()}):
+        locks.hold(db, scope)
     for target_id, own in by_target.items():
         target, since = own[0][1].target, _suspect_since(db, target_id)
         signals = check_scores(
@@ -73,22 +76,26 @@ def _suspect_since(db: Connection, target_id: int) -> float | None:
     return min((f.onset.time for f in standing if f.kind in SIGNS_OF_A_SWAP), default=None)
 
 
+def settle_due(store: Store, lower_is_better: Collection[str]) -> Settled | None:
+    with store.read() as db:
+        if not scores.is_any_due(db, time.time()):
+            return None
+    # It begins again only if the batch is about more models than there are locks for.
+    with suppress(locks.BeginAgainError), store.write([locks.SCORES]) as db:
+        return settle(db, time.time(), lower_is_better)
+    with store.write() as db:
+        return settle(db, time.time(), lower_is_better)
+
+
 async def keep_scoring(
     store: Store,
     lower_is_better: Collection[str],
     metrics: Metrics,
     on_news: Callable[[News], None],
 ) -> None:
-    def settle_due() -> Settled | None:
-        with store.read() as db:
-            if not scores.is_any_due(db, time.time()):
-                return None
-        with store.write() as db:
-            return settle(db, time.time(), lower_is_better)
-
     while True:
         with surviving("Scoring", metrics):
-            while settled := await asyncio.to_thread(settle_due):
+            while settled := await asyncio.to_thread(settle_due, store, lower_is_better):
                 for (name, outcome), count in settled.counts.items():
                     metrics.count_scores(name, outcome, count)
                 for news in settled.news:
