@@ -10,7 +10,7 @@ from servedby.actions import handling
 from servedby.config.schema import Retention
 from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Note, Onset, Recovery
-from servedby.core.phrases import verbatim
+from servedby.core.phrases import phrase, verbatim
 from servedby.core.scores import Score
 from servedby.core.times import DAY_S
 from servedby.core.words import Evidence, Kind, Outcome
@@ -98,6 +98,7 @@ def test_apps_and_accounts_have_baselines_of_their_own(desk):
     assert desk.rate(BAD * 10, app="search") == desk.rate(BAD * 10, app="shop", target=other) == []
     assert desk.rate(BAD * 6, app="shop") == [("opened", "score_drop")]
     assert [each.finding.app for each in incidents.standing(desk.db)] == ["shop"]
+    assert incidents.listed(desk.db)[0].summary.count("shop") == 1
 
 
 @pytest.mark.parametrize("alike", [{"conversation": "angry"}, {"trace_id": "a" * 32}])
@@ -186,8 +187,12 @@ def test_a_closed_fall_is_held_against_the_same_baseline(desk, later, news):
     desk.rate(GOOD * 20 + BAD * 6)
     handling.close(desk.db, *incidents.listed(desk.db), Note("closed", desk.now))
 
-    assert desk.standings() == [("steady", 260)]
+    [[standing]] = scores.standings(desk.db).values()
+    assert (standing.state, standing.scores, standing.recent_mean) == ("retesting", 260, None)
+    assert "Too few scores have come" in say(phrase("scores.standing", score=standing))
+    assert "无法判断" in say(phrase("scores.standing", score=standing), "zh")
     assert desk.rate(later * 6) == news
+    assert desk.standings() == [("worse" if news else "steady", 320)]
 
 
 def test_scores_expire_with_the_exchanges(desk):

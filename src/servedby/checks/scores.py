@@ -5,6 +5,7 @@ Its input is no exchange, so `worker/scoring.py` runs it, and it is not among th
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 from zlib import crc32
 
 from servedby.core.exchange import Target
@@ -112,7 +113,6 @@ def _finding(detector: str, name: str, app: str | None, fall: Fall, watch: Watch
     what = phrase(
         "scores.worse",
         name=name,
-        app=app,
         is_lower_better=watch.is_lower_better,
         cut=watch.sign * fall.cut + 0.0,
         bad=fall.low,
@@ -136,11 +136,12 @@ def _finding(detector: str, name: str, app: str | None, fall: Fall, watch: Watch
 def _standing(name: str, app: str | None, watch: Watch) -> ScoreStanding:
     ratings = watch.ratings
     learnt = ratings.usable()
+    calm: Literal["retesting", "steady"] = "retesting" if ratings.is_retesting else "steady"
     usual, recent = (None if m is None else watch.sign * m + 0.0 for m in ratings.means())
     return ScoreStanding(
         name=name,
         app=app,
-        state="worse" if ratings.fall else "learning" if learnt < NEEDED else "steady",
+        state="worse" if ratings.fall else "learning" if learnt < NEEDED else calm,
         scores=ratings.added,
         learnt=learnt,
         needed=NEEDED,

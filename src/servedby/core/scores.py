@@ -18,7 +18,7 @@ class ScoreStanding:
 
     name: str
     app: str | None
-    state: Literal["learning", "steady", "worse"]
+    state: Literal["learning", "steady", "worse", "retesting"]
     scores: int
     """Those that count: one for each conversation or trace."""
     learnt: int

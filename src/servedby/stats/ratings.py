@@ -64,6 +64,8 @@ class Ratings:
     turned_at: float = 0.0
     """What raised an alarm has no say in ending it, nor the reverse, however late it is rated."""
     added: int = 0
+    retested_after: int = 0
+    """Until so many are added, the latest calm ones are from before an alarm that was cut short."""
     suspect_since: float | None = None
     wander: Wander = field(default_factory=Wander)
 
@@ -126,13 +128,18 @@ class Ratings:
                 and log_binomial_tail(size - low, size, fine_if_fallen) < _LOG_RECOVERY_RISK
             ):
                 self.fall, self.since_fall, self.turned_at = None, [], min(window)[0]
+                self.retested_after = 0
                 return True
         return False
 
     def rearm(self) -> None:
         """End the alarm, and keep the baseline."""
         self.turned_at = max([self.turned_at, *(time for time, _ in self.since_fall)])
-        self.fall, self.since_fall = None, []
+        self.fall, self.since_fall, self.retested_after = None, [], self.added + _SHOWN
+
+    @property
+    def is_retesting(self) -> bool:
+        return not self.fall and self.added < self.retested_after
 
     def usable(self) -> int:
         """How many count towards the `NEEDED` for a first test."""
@@ -149,7 +156,9 @@ class Ratings:
         values = [value for _, value in self.calm]
         usual = _baseline(self.calm, _SHOWN, self._learns_until)
         usual = usual if len(usual) >= _MIN_BASELINE else values[:_MIN_BASELINE]
-        return (fmean(usual), fmean(values[-_SHOWN:])) if values else (None, None)
+        if not values:
+            return None, None
+        return fmean(usual), None if self.is_retesting else fmean(values[-_SHOWN:])
 
 
 def _baseline(ratings: Sequence[Rating], size: int, until: float) -> list[float]:
