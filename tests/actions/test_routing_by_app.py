@@ -3,12 +3,14 @@ from dataclasses import replace
 import pytest
 
 from servedby.actions import planning
+from servedby.actions.delivery import _title_and_body
 from servedby.config import Config
 from servedby.core.apps import of_app
 from servedby.core.findings import Finding, Onset, Recovery, Strength
 from servedby.core.phrases import phrase
 from servedby.core.words import Evidence, Kind
 from servedby.store import actions, incidents, targets
+from servedby.verdicts import acceptance
 from servedby.verdicts.ledger import record
 from tests.support import wire
 from tests.support.traffic import START, Pipeline
@@ -91,10 +93,68 @@ def test_the_drift_of_two_apps_confirms_nothing_until_a_probe_agrees(scene, stor
             return [(i.severity, i.apps) for i in incidents.listed(db, only_open=True)]
 
     scene.ask("a")
-    drift = replace(SWAP, kind=Kind.OUTPUT_DRIFT, rests_on=Evidence.TRAFFIC)
     for app in "ab":
-        scene.signal(replace(drift, detector=of_app(drift.kind, app), app=app))
+        scene.signal(measured(Kind.OUTPUT_DRIFT, app))
     assert standing() == [("warning", ("a",)), ("warning", ("b",))]
 
     scene.signal(SWAP)
     assert standing() == [("critical", ("a", "b"))]
+
+
+def measured(kind, app):
+    detector = of_app(kind, app)
+    return replace(SWAP, kind=kind, rests_on=Evidence.TRAFFIC, detector=detector, app=app)
+
+
+def test_an_incident_that_joins_another_is_not_said_to_be_over(scene, store, installation):
+    scene.ask("a")
+    for app in "ba":
+        scene.signal(measured(Kind.OUTPUT_DRIFT, app))
+    scene.news()
+
+    scene.signal(SWAP)
+
+    assert [each[:2] for each in scene.news()] == [
+        ("ops", "escalated"),
+        ("a", "opened"),
+        ("b", "escalated"),
+        ("ops", "resolved"),
+        ("a", "resolved"),
+    ]
+    with store.read() as db:
+        last = actions.listed(db)[-1].payload
+    title, body = _title_and_body(last, "en")
+    assert (title, last["incident"]["resolution"]) == ("[servedby] merged: output drift", "merged")
+    assert "It is not over: it goes on in incident 1." in body
+    assert "已合并" in _title_and_body(last, "zh")[0]
+    assert "resolved" not in installation.invoke("incidents").stdout
+
+
+def test_accepting_a_swap_opens_nothing_for_the_apps_that_had_joined_it(scene, store):
+    scene.ask("a")
+    for finding in (
+        replace(SWAP, detector="a probe"),
+        *(measured(Kind.OUTPUT_DRIFT, a) for a in "ab"),
+    ):
+        scene.signal(finding)
+
+    with store.write() as db:
+        acceptance.accept(db, "api.openai.com", "gpt-4o", START + 9)
+        assert [each.resolution for each in incidents.listed(db)] == ["resolved"]
+
+
+def test_worse_scores_that_turn_out_to_be_a_swap_are_news_again(scene, store):
+    scene.ask("a")
+    scene.signal(measured(Kind.SCORE_DROP, "a"))
+    scene.news()
+    with store.write() as db:
+        incidents.acknowledge(db, 1, START)
+
+    scene.signal(SWAP)
+
+    assert scene.news() == [(name, "escalated", ["a"]) for name in ("ops", "a")]
+    with store.read() as db:
+        incident = incidents.one(db, 1)
+    assert (incident.severity, incident.is_acknowledged) == ("warning", False)
+    scene.ask("a", "gpt-4o-mini")
+    assert scene.news() == [(name, "escalated", ["a"]) for name in ("ops", "a")]

@@ -5,13 +5,13 @@ A channel is also told when an open incident reaches another of its apps.
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 from servedby.actions.triggers import covers, is_set_off, own_apps
 from servedby.config import Config
 from servedby.config.actions import Action, Channel
 from servedby.core.findings import Incident
 from servedby.core.times import DAY_S, utc_day
+from servedby.core.words import Kind
 from servedby.store import Connection, actions, incidents
 from servedby.store.actions import PendingEvent, State
 from servedby.verdicts.records import incident_record
@@ -63,20 +63,23 @@ def _due(
             if actions.has(db, opening):
                 yield channel, f"{opening} resolved", what
         elif incident and is_fresh and is_set_off(channel, incident):
-            told = actions.payload_of(db, opening)
-            news = told and _news_since(told["incident"], incident, channel, event)
-            yield (channel, f"{opening} {news}", event.what) if news else (channel, opening, what)
+            yield from _news(db, channel, incident, opening, what)
     if incident and is_fresh and event.what != "resolved":
         for action in config.actions:
             if action.do == "rollback" and is_set_off(action, incident):
                 yield action, f"rollback {action.name} {incident.id}", what
 
 
-def _news_since(
-    opening: dict[str, Any], incident: Incident, channel: Channel, event: PendingEvent
-) -> str | None:
-    """Its opening may have been worded so late that it told of this event too."""
-    if event.what != "spread":
-        return incident.severity if opening["severity"] != incident.severity else None
+def _news(
+    db: Connection, channel: Channel, incident: Incident, opening: str, what: str
+) -> Iterator[tuple[Channel, str, str]]:
+    """Nothing, if the last message was worded so late that it told of this event too."""
     count = len(own_apps(channel, incident.apps))
-    return f"apps {count}" if count > len(own_apps(channel, opening.get("apps", ()))) else None
+    if not (told := actions.last_told(db, channel.name, incident.id)):
+        yield channel, opening, "opened" if channel.apps else what
+    elif told["severity"] != incident.severity:
+        yield channel, f"{opening} {incident.severity}", "escalated"
+    elif told["kind"] == Kind.SCORE_DROP != incident.kind:
+        yield channel, f"{opening} explained", "escalated"
+    elif count > len(own_apps(channel, told.get("apps", ()))):
+        yield channel, f"{opening} apps {count}", "spread"

@@ -37,7 +37,7 @@ def incidents(only_open: bool, as_json: bool) -> None:
 def print_incident(incident: Incident) -> None:
     screen, is_event = console(), incident.resolved_at == incident.opened_at
     opened, resolved = local_time(incident.opened_at), local_time(incident.resolved_at)
-    state = styled("noted" if is_event else incident.state)
+    state = styled("noted" if is_event else incident.resolution or incident.state)
     state.append(" " + told("span", opened=opened, resolved=resolved, is_event=is_event))
     kind = term(incident.kind, "kind", language())
     screen.print(f"#{incident.id}", styled(incident.severity), kind, state, sep="  ")

@@ -125,10 +125,12 @@ class Headline:
 class Note:
     """What was done about an incident."""
 
-    what: Literal["acknowledged", "closed", "expired"]
+    what: Literal["acknowledged", "closed", "expired", "merged"]
     time: float
     by: str | None = None
     text: str | None = None
+    into: int | None = None
+    """The incident that a merged one goes on in."""
 
     def told(self, time_text: str) -> Phrase:
         return phrase("note", **asdict(self) | {"time": time_text})
@@ -151,7 +153,7 @@ class Incident(Headline):
 
     @property
     def resolution(self) -> str | None:
-        """`closed` by the user, `expired`, or else plainly `resolved`."""
+        """`closed` by the user, `expired`, `merged` into another, or else plainly `resolved`."""
         ends = (each.what for each in self.notes if each.what != "acknowledged")
         return None if self.resolved_at is None else next(ends, "resolved")
 

@@ -72,8 +72,11 @@ def drop_events(db: Connection, handled: list[PendingEvent]) -> None:
     db.execute(events.delete().where(events.c.id.in_([each.id for each in handled])))
 
 
-def payload_of(db: Connection, key: str) -> dict[str, Any] | None:
-    return next((each.payload for each in listed(db, actions.c.key == key)), None)
+def last_told(db: Connection, channel: str, incident_id: int) -> dict[str, Any] | None:
+    """The incident, as the channel's latest message about it had it."""
+    own = {"kind": "notify", "name": channel, "incident_id": incident_id}
+    told = listed(db, matching(actions, own))
+    return told[-1].payload["incident"] if told else None
 
 
 def is_withheld(db: Connection, target: Target) -> bool:

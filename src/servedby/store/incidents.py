@@ -103,8 +103,10 @@ def make_live(db: Connection, incident_id: int) -> bool:
 
 
 def set_headline(db: Connection, incident_id: int, headline: Headline) -> None:
-    # Whoever took on a warning has not yet seen that it is critical.
+    # Whoever took on a warning has not yet seen that it is critical, or that it is a swap.
     is_as_grave = incidents.c.severity == headline.severity
+    if headline.kind is not Kind.SCORE_DROP:
+        is_as_grave &= incidents.c.kind != Kind.SCORE_DROP
     values = _columns(headline) | {
         "acknowledged_at": case((is_as_grave, incidents.c.acknowledged_at))
     }

@@ -93,7 +93,7 @@ def accept(
     news = [
         news
         for owner in accepted
-        for each in _scores_first(changes[owner])
+        for each in _joiners_first(changes[owner])
         for news in record(db, each.target_id, Recovery(each.finding.detector), time)
     ]
     return [each for each in news if each.event == "resolved"]
@@ -107,16 +107,21 @@ def accept_app(db: Connection, host: str, model: str, app: str, time: float) -> 
         news
         for target in targets.listed(db)
         if target.target.is_among(host, model)
-        for each in _scores_first(incidents.standing(db, target.id))
+        for each in _joiners_first(incidents.standing(db, target.id))
         if each.finding.app == app
         for news in record(db, target.id, Recovery(each.finding.detector), time)
     ]
     return [each for each in news if each.event == "resolved"]
 
 
-def _scores_first(records: list[FindingRecord]) -> list[FindingRecord]:
-    """If they outlasted the swap that they had joined, they would open an incident of their own."""
-    return sorted(records, key=lambda each: each.finding.kind is not Kind.SCORE_DROP)
+def _joiners_first(records: list[FindingRecord]) -> list[FindingRecord]:
+    """Scores, and an app's findings, would open incidents if they outlasted what they joined."""
+
+    def rank(each: FindingRecord) -> tuple[bool, bool, bool]:
+        kind, app = each.finding.kind, each.finding.app
+        return kind is not Kind.SCORE_DROP, app is None, bool(app) and kind is not Kind.OUTPUT_DRIFT
+
+    return sorted(records, key=rank)
 
 
 def _is_a_change(finding: Finding) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from servedby.core.exchange import Exchange
-from servedby.core.findings import Finding, Headline, Incident, Recount, Signal
+from servedby.core.findings import Finding, Headline, Incident, Note, Recount, Signal
 from servedby.core.words import Kind
 from servedby.store import Connection, actions, incidents
 from servedby.store.incidents import FindingRecord
@@ -23,7 +23,7 @@ class News:
     def __str__(self) -> str:
         incident = self.incident
         apps = f" in {', '.join(incident.apps)}" if incident.apps else ""
-        event = "expired" if incident.resolution == "expired" else self.event
+        event = incident.resolution if self.event == "resolved" else self.event
         return (
             f"Incident {incident.id} {event} ({incident.kind}, {incident.severity}) "
             f"for {incident.target}{apps}: {incident.summary}"
@@ -96,6 +96,10 @@ class _Entry:
             if homes.get(detector) != old.incident_id:
                 incidents.clear_finding(db, old.incident_id, detector, self.time)
         for incident_id in sorted({old.incident_id for old in before.values()} - {*homes.values()}):
+            moved_to = [homes.get(d) for d, old in before.items() if old.incident_id == incident_id]
+            if all(moved_to):
+                note = Note("merged", self.time, into=moved_to[0])
+                incidents.add_note(db, incidents.one(db, incident_id), note)
             incidents.resolve(db, incident_id, self.time)
             events.append(("resolved", incident_id))
         return events

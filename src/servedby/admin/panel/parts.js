@@ -19,6 +19,8 @@ export const modelName = ({ model }) => model ?? t("unnamed");
 export const servedBy = ({ served_model: latest, substitutes }) => [...new Set([latest, ...substitutes])].filter(Boolean).join(", ") || null;
 export const place = ({ host, account }) => `${host} · ${t("account", { account: masked(account) })}`;
 export const section = (title, ...content) => h("section", h("h2", t(title)), content);
+// Spans bring no key.
+export const canBeProbed = ({ account }) => account !== "spans";
 export const isInTrouble = ({ verdict }) => verdict !== "halted" && ["warn", "bad"].includes(toneOf(verdict));
 export const needsAttention = ({ state, severity }) => state === "open" && severity !== "info";
 // No baseline can make a wrong name right: that takes `models.allow` in the config.
@@ -106,19 +108,19 @@ export function incidentCard(incident, { withTarget = false } = {}) {
   );
 }
 
-function noteLine({ what, time, by, text }) {
-  return h("p.note", [t(`note.${what}`, { time: moment(time) }), by, text && masked(text)].filter(Boolean).join(" · "));
+function noteLine({ what, time, by, text, into }) {
+  return h("p.note", [t(`note.${what}`, { time: moment(time), into }), by, text && masked(text)].filter(Boolean).join(" · "));
 }
 
 const subheading = ({ kind }, incident) => kind !== incident.kind && h("h4", t(`kind.${kind}`));
 
 // Only a target's own page is given these.
-function evidence({ contrasts: figures, affected, evidence: told, rounds = [] }) {
+function evidence({ kind, contrasts: figures, affected, evidence: told, rounds = [] }) {
   const link = (round) => h("a", { href: `#/rounds/${round.id}` }, `${t(`probe.${round.probe}`)} ${moment(round.time)}`);
   return [
     contrasts(figures),
     affected?.unit === "answers" && affected.bad != null && (told.answers ?? told.of) < affected.of && h("p.soft", t("incident.laterAnswers")),
-    frequency(affected),
+    kind !== "score_drop" && frequency(affected), // Some scores are low on any day.
     rounds.length > 0 && h("p.row.soft", t("incident.rounds", { n: rounds.length }), rounds.map(link)),
   ];
 }
