@@ -81,13 +81,17 @@ def test_calls_through_the_proxy_count_once(installation, plain_upstream, instru
 @pytest.mark.slow
 def test_the_panel_tells_of_a_swap_and_of_what_spans_cannot_show(installation, plain_upstream):
     plain_upstream.answer = partial(answer_traced_app, model="gpt-4o-mini")
-    proxy = installation.serve("--otlp")
+    proxy = installation.serve("--otlp", "--probe")
     named = {"OTEL_RESOURCE_ATTRIBUTES": f"servedby.host={plain_upstream.host}"}
 
     run_app(installation, proxy, plain_upstream.url, "official", **named)
 
     [status] = installation.rows("status")
     assert (status["host"], status["verdict"]) == (plain_upstream.host, "downgraded")
+    assert "A span has no key" in proxy.api(f"targets/{status['id']}/probe", {}).json()["message"]
+    assert "A span has no key" in installation.invoke("probe", "now").stderr
     with chromium() as browser, opened(browser, proxy.admin_url) as page:
         page.goto(f"{proxy.admin_url}/#/targets/{status['id']}")
         expect(page.get_by_text("Its spans have no count of cached tokens.")).to_be_visible()
+        expect(page.get_by_role("button", name="Probe")).to_have_count(0)
+        expect(page.get_by_text("Learning its normal")).to_have_count(0)

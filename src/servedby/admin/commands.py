@@ -17,7 +17,8 @@ from servedby.core.apps import app_name
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
 from servedby.core.findings import Incident, Note, Recovery
-from servedby.core.phrases import Language
+from servedby.core.lacks import SPANS
+from servedby.core.phrases import Language, phrase
 from servedby.core.rounds import FORK, Round
 from servedby.core.words import PROBE_NAMES, Cause
 from servedby.identity.rules import is_one_of
@@ -56,6 +57,8 @@ async def probe(
     conversation: str | None,
 ) -> tuple[list[Round], Obstacle | None]:
     """The rounds that ran, and what stood in their way. Without rounds, something always did."""
+    if target.account == SPANS:
+        return [], Obstacle("spans", phrase("spans.lack.wire"))
     known = key_obstacle(context(), target)
     # A rejected key may work again, a client can fork without one, and replicas hold their own.
     may_run = context().holds_key(target) or conversation or context().config.database

@@ -22,6 +22,8 @@ from servedby.cli.output import print_json, told
 from servedby.cli.rounds import exit_code, print_costs, print_rounds
 from servedby.core.errors import SetupError
 from servedby.core.exchange import Target
+from servedby.core.lacks import SPANS
+from servedby.core.phrases import phrase
 from servedby.core.rounds import FORK
 from servedby.core.times import DAY_S
 from servedby.core.words import PROBE_NAMES, ProbeOutcome
@@ -111,7 +113,7 @@ def now(
 def _why_unprobed(db: "Connection", config: "Config", ordered_at: float) -> dict[Target, str]:
     from servedby.admin.obstacles import obstacle_of
     from servedby.probes.schedule.keyring import KeyTrouble
-    from servedby.store import unprobed
+    from servedby.store import targets, unprobed
 
     def note(target: Target, why: "Phrase", command: str | None = None) -> str:
         line = printable(told("not_probed", target=target, why=why))
@@ -121,7 +123,8 @@ def _why_unprobed(db: "Connection", config: "Config", ordered_at: float) -> dict
     for target, code in unprobed.declined(db, ordered_at).items():
         obstacle = obstacle_of(KeyTrouble(code), config, target)
         notes[target] = note(target, obstacle.what, obstacle.command)
-    return notes
+    of_spans = (each.target for each in targets.listed(db) if each.target.account == SPANS)
+    return notes | {target: note(target, phrase("spans.lack.wire")) for target in of_spans}
 
 
 def _target_of(store: "Store", conversation: str) -> Target:

@@ -3,8 +3,8 @@
 import { acceptButton, mineButton, probeButton, resumeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import {
-  badge, badges, basis, canBeAccepted, facts, finding, incidentList, modelName, place, roundList, section, servedBy,
-  table, time, toneOf,
+  badge, badges, basis, canBeAccepted, canBeProbed, facts, finding, incidentList, modelName, place, roundList, section,
+  servedBy, table, time, toneOf,
 } from "./parts.js";
 import { count, masked, moment, seconds, t } from "./words.js";
 
@@ -34,8 +34,8 @@ function question(incident) {
 export function conversation(data) {
   const resumeLabel = data.steering_covers_target ? "do.resumeAll" : "do.resume";
   const buttons = [
-    probeButton(data.target_id, { conversation: data.id }),
-    probeButton(data.target_id, {}, "do.fresh"),
+    canBeProbed(data) && probeButton(data.target_id, { conversation: data.id }),
+    canBeProbed(data) && probeButton(data.target_id, {}, "do.fresh"),
     data.steering.length > 0 && resumeButton(data.target_id, data.id, resumeLabel),
     canBeAccepted(data) && acceptButton(data.target_id, modelName(data)),
   ];

@@ -4,7 +4,8 @@ import { allowButton, probeButton, resumeButton } from "./buttons.js";
 import { h } from "./dom.js";
 import { concernLine, hero, headline, targetFacts } from "./hero.js";
 import {
-  badges, finding, incidentCard, isInTrouble, modelName, needsAttention, onset, place, section, targetTone, toneOf,
+  badges, canBeProbed, finding, incidentCard, isInTrouble, modelName, needsAttention, onset, place, section,
+  targetTone, toneOf,
 } from "./parts.js";
 import { count, moment, t, usd } from "./words.js";
 
@@ -70,7 +71,7 @@ function targetCard(target, concern) {
       h("div", h("div.row", h("h3", link), badges(target)), h("p.soft", place(target))),
       h(
         "div.row",
-        probeButton(target.id),
+        canBeProbed(target) && probeButton(target.id),
         target.substitutes.length === 1 && allowButton(target, target.substitutes[0]),
         target.steering.length > 0 && resumeButton(target.id),
       ),

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { concernLine, headline, hero, isAboutASwap, targetFacts } from "./hero.js";
 import { obstacleParts } from "./notice.js";
 import {
-  badges, basis, canBeAccepted, finding, incidentList, isInTrouble, modelName, needsAttention, onset, place,
+  badges, basis, canBeAccepted, canBeProbed, finding, incidentList, isInTrouble, modelName, needsAttention, onset, place,
   roundList, roundTone, section, targetTone,
 } from "./parts.js";
 import { THEN_AND_NOW, candidates, timeline } from "./pictures.js";
@@ -33,7 +33,7 @@ export function target(data) {
     advice && section("advice", h("div.card.stack", advice)),
     section(
       "watch",
-      h("div.card.stack", targetFacts(data), !isWrong && h("div.row", !advice && probeButton(data.id), reportButton(data.id))),
+      h("div.card.stack", targetFacts(data), !isWrong && h("div.row", !advice && canBeProbed(data) && probeButton(data.id), reportButton(data.id))),
       data.obstacle && h("div.card.edged.stack.calm.obstacle", h("h3", t("obstacle")), obstacleParts(data.obstacle)),
       data.unchecked_notes.length > 0 &&
         h("div.card.edged.stack.calm", h("h3", t("unchecked")), data.unchecked_notes.map((note) => h("p", note))),
@@ -50,7 +50,7 @@ const step = (text, button) => h("div.step", h("p", text), button);
 
 function stepsWhileUnexplained(data) {
   return [
-    step(t("advice.unexplained"), probeButton(data.id)),
+    canBeProbed(data) && step(t("advice.unexplained"), probeButton(data.id)),
     step(t("advice.accept"), acceptButton(data.id, modelName(data))),
   ];
 }
@@ -60,7 +60,7 @@ function steps(data) {
   const isInDoubt = isAboutASwap(data) && data.severity !== "critical" && data.evidence !== "names";
   return [
     data.steering.length > 0 && step(t(`advice.${data.steering[0]}`), resumeButton(data.id)),
-    step(t(isInDoubt ? "advice.confirm" : "advice.recheck"), probeButton(data.id)),
+    canBeProbed(data) && step(t(isInDoubt ? "advice.confirm" : "advice.recheck"), probeButton(data.id)),
     step(t("advice.report"), reportButton(data.id)),
     data.substitutes.map((served) => step(t("advice.allow", { model, served }), allowButton(data, served))),
     canBeAccepted(data) && step(t("advice.accept"), acceptButton(data.id, model)),
@@ -84,7 +84,8 @@ function canaryChart(rounds) {
   return figure("chart.canary", chart, legend(series));
 }
 
-function driftChart({ drift, drift_trace: trace, incidents }) {
+function driftChart({ drift, drift_trace: trace, incidents, unchecked }) {
+  if (!drift && unchecked.some(({ check }) => check === "drift")) return null;
   if (!trace.length) {
     const progress = t("chart.drift.empty", drift ?? { answers: 0, needed: 200 });
     return figure("chart.drift", h("p.soft", progress), drift?.advice && h("p", drift.advice));

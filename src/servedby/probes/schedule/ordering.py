@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from servedby.core.exchange import Target
+from servedby.core.lacks import SPANS
 from servedby.core.rounds import Round
 from servedby.store import Store, orders, rounds, targets
 
@@ -22,7 +23,7 @@ async def order_rounds(
 
     def place() -> None:
         with store.write() as db:
-            for target in chosen:
+            for target in (each for each in chosen if each.account != SPANS):
                 target_id = targets.ensure(db, target, time.time())
                 placed[orders.place(db, target_id, conversation, probes)] = target
 
