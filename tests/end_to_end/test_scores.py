@@ -10,6 +10,7 @@ import pytest
 from servedby.config import Config
 from servedby.worker.ingest import Ingest
 from tests.support import wire
+from tests.support.monitoring import Prometheus
 from tests.support.waiting import eventually
 
 LOGIN = {"Authorization": "Bearer sesame-sesame-sesame"}
@@ -59,6 +60,7 @@ def test_what_is_taken_and_what_is_refused(installation):
 @pytest.mark.slow
 def test_a_fall_reaches_the_user(installation, store):
     proxy = installation.serve()
+    prometheus = Prometheus(installation, proxy.admin_port)
     batch = [ONE | {"response_id": f"id-{n}", "value": n < 90} for n in range(120)]
     assert proxy.api("scores", batch).json()["waiting"] == 120
 
@@ -70,6 +72,7 @@ def test_a_fall_reaches_the_user(installation, store):
     eventually(lambda: proxy.metric("servedby_scores_total", outcome="matched") == 120)
     assert proxy.metric("servedby_incidents_open", kind="score_drop", cause="unknown") == 1
     assert proxy.metric("servedby_score_mean", period="baseline") == 1
+    assert eventually(prometheus.alerts_ever_fired) == {("ServedbyScoreDrop", "warning")}
     [target] = installation.rows("status")
     assert (target["verdict"], target["scores"][0]["state"]) == ("match", "worse")
     assert proxy.api(f"targets/{target['id']}").json()["scores"] == target["scores"]

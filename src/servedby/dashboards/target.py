@@ -17,7 +17,15 @@ from servedby.dashboards.panels import (
 def target() -> Json:
     host, model = model_variables()
     one = {"multi": False, "includeAll": False, "current": {"text": "", "value": ""}}
-    rows = [_verdicts(), _evidence(), _canaries(), _canary_answers(), _traffic(), _speed()]
+    rows = [
+        _verdicts(),
+        _evidence(),
+        _canaries(),
+        _canary_answers(),
+        _traffic(),
+        _speed(),
+        _scores(),
+    ]
     return dashboard(
         "servedby-target", "servedby: one target", [host | one, model | one, app_variable()], rows
     )
@@ -112,6 +120,18 @@ def _canary_answers() -> list[Json]:
             ("length", "The mean, in characters.", "length_mean_characters", "short"),
             ("refusals", "Their share of the answers.", "refusal_ratio", "percentunit"),
             ("latency", "The median. Alone it never means a change.", "latency_seconds", "s"),
+        )
+    ]
+
+
+def _scores() -> list[Json]:
+    return [
+        chart(
+            "Your own scores",
+            "The mean of the latest, and of the baseline.",
+            stored("score_mean", "account, app, name, period", OF_APPS),
+            "{{name}} {{app}}: {{period}}",
+            "short",
         )
     ]
 
