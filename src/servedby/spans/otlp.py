@@ -68,7 +68,7 @@ def from_json(body: bytes | str) -> Decoded:
     if is_too_large(body if isinstance(body, bytes) else body.encode(errors="replace")):
         raise TooLargeError("it holds too many values")
     if not isinstance(request := parse_json(body), dict):
-        raise NotOtlpError("it is not a JSON object")
+        raise NotOtlpError("it is not valid JSON, or not a JSON object")
     if "resource_spans" in request:
         raise NotOtlpError("OTLP's JSON spells its keys like resourceSpans, not resource_spans")
     decoded = Decoded()
