@@ -165,3 +165,21 @@ def test_a_real_agents_swap_shows_and_its_new_tasks_do_not(pipeline, after, kind
 
     pipeline.feed(*replayed_tasks(clock, after, tasks[60:])[:60])
     assert pipeline.kinds() == kinds
+
+
+@pytest.mark.slow
+def test_each_app_has_habits_of_its_own(pipeline):
+    agent = Agent(keeps_history=True, turns=12)
+
+    def feed(app, habits, count):
+        captures = replace(agent, habits=habits, _open=[]).captures(count)
+        pipeline.feed(*(replace(each, app_names=(app,)) for each in captures))
+
+    feed("careful", agent.habits, 240)
+    feed("crude", CRUDE, 240)
+    assert pipeline.kinds() == []
+
+    feed("careful", CRUDE, 24)
+    assert [(each.kind, each.apps) for each in pipeline.incidents()] == [
+        ("output_drift", ("careful",))
+    ]

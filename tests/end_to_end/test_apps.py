@@ -86,6 +86,20 @@ def test_the_header_the_login_and_run_name_the_app(
     assert [proxy.api(accept, {"app": app}).status_code for app in (7, "nobody")] == [400, 404]
 
 
+@pytest.mark.slow
+def test_run_names_the_app_to_a_proxy_of_its_own(installation, upstream, watching):
+    body = wire.as_bytes(wire.chat_request())
+    script = (
+        f"import urllib.request as r; r.urlopen('{upstream.url}/v1/chat/completions', {body!r})"
+    )
+
+    ran = installation.run("run", *watching, "--app", "cron", "--", sys.executable, "-c", script)
+
+    assert ran.returncode == 0, ran.stderr
+    assert [row["app"] for row in installation.rows("log")] == ["cron"]
+    assert leaked(upstream) == set()
+
+
 def test_run_refuses_a_name_that_would_not_be_kept(installation):
     assert installation.invoke("run", "--app", "a\nb", "--", "true").exit_code == 2
 
