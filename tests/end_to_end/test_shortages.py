@@ -22,7 +22,9 @@ BODY = request_of(10)
 
 
 def limited(soft, hard):
-    return f"{NO_TRIALS}import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({soft}, {hard}))"
+    return (
+        f"{NO_TRIALS}import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({soft}, {hard}))"
+    )
 
 
 def all_at_once(proxy, upstream):
@@ -84,7 +86,9 @@ def test_a_connection_that_we_cannot_make_is_not_the_upstreams_failure(
     installation, upstream, upstream_ca, spare
 ):
     """With one descriptor to spare, it is the trusted roots that cannot be opened."""
-    proxy = installation.serve("--upstream", upstream.url, "--upstream-ca", upstream_ca, after=NO_TRIALS)
+    proxy = installation.serve(
+        "--upstream", upstream.url, "--upstream-ca", upstream_ca, after=NO_TRIALS
+    )
     pid = proxy.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
 

@@ -11,9 +11,9 @@ import pytest
 
 from benchmarks import uploads
 from tests.support import needs, wire
+from tests.support.product import BIN, Proxy
 from tests.support.sockets import answering_turns, socket_to
 from tests.support.uploading import ANSWER, MB, PATH, End, Listener, answer, head, request_of
-from tests.support.product import BIN, Proxy
 from tests.support.waiting import eventually, free_port
 
 BODY = request_of(MB, is_model_last=True)

@@ -6,8 +6,8 @@ they are the one place outside memory where keys and prompts travel.
 
 import pickle
 import sys
-from contextlib import suppress
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any

@@ -21,7 +21,17 @@ from servedby.core.steering import Directive
 from servedby.core.words import GapReason
 from servedby.patches.fitting import FITTING
 from servedby.processes.handover import Handover, handle_of, inherited
-from servedby.processes.pipe import HEARTBEAT_S, Done, Lender, Start, Steer, Vitals, receive, send, widen
+from servedby.processes.pipe import (
+    HEARTBEAT_S,
+    Done,
+    Lender,
+    Start,
+    Steer,
+    Vitals,
+    receive,
+    send,
+    widen,
+)
 from servedby.processes.speed import release_memory
 from servedby.proxy.admin_door import AdminDoor
 from servedby.proxy.health import Health
