@@ -77,7 +77,8 @@ def test_finished_exchanges_need_no_collector(installation, upstream, watching):
     upstream.answer = lambda _: stream
     proxy.chat(upstream, wire.chat_request(stream=True))
 
-    eventually(lambda: proxy.output.count("an exchange is freed") == 2, 10)
+    # Each request, and the CONNECT before it.
+    eventually(lambda: proxy.output.count("an exchange is freed") == 4, 10)
 
 
 def test_closed_connections_need_no_collector(installation, upstream, watching):

@@ -36,11 +36,15 @@ def apply(patch: Applied) -> None:
 
     async def without_its_frame(handler: ConnectionHandler, connection: Any) -> None:
         """It keeps the error that cancelled it in a variable, and the error keeps its frame."""
+        reader = handler.transports[connection].reader
         try:
             await handle_connection(handler, connection)
         except asyncio.CancelledError as error:
             traceback.clear_frames(error.__traceback__)
             raise
+        # After a reset, its reader keeps an error in the same way.
+        if reset := getattr(reader, "exception", lambda: None)():
+            reset.__traceback__ = None
 
     patch.replace(ConnectionHandler, "handle_connection", without_its_frame)
     patch.replace(ConnectionHandler, "handle_client", and_let_go)

@@ -14,6 +14,9 @@ from servedby.patches.registry import PATCHES
 
 log = logging.getLogger(__name__)
 
+# A check takes milliseconds. This only keeps a stuck one from stopping the start.
+_CHECK_LIMIT_S = 30.0
+
 
 class Fitting:
     """Patches change classes, so a process has one of these: `FITTING`."""
@@ -55,7 +58,7 @@ class Fitting:
             with applied:
                 module = import_module(f"{__package__}.{patch.name}")
                 module.apply(applied)
-                await module.check()
+                await asyncio.wait_for(module.check(), _CHECK_LIMIT_S)
 
     def _step_aside(self, patch: Patch, error: BaseException) -> None:
         if patch.name in self.misfits:
