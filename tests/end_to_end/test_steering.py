@@ -15,7 +15,7 @@ import pytest
 from aiohttp import web
 from google import genai
 
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.product import only_probes
 from tests.support.sockets import PATH, answering_turns, socket_to
 from tests.support.tool_models import ToolEndpoint, scripted
@@ -251,6 +251,7 @@ def test_actions_hold_on_an_open_socket(installation, watching, upstream, action
         )
 
 
+@needs.patches
 def test_a_halt_leaves_whole_a_message_that_has_half_arrived(installation, watching, upstream):
     installation.configure({"halt_on_mismatch": True})
     proxy, upstream.answer = installation.serve(*watching), answering_turns(lambda _: "gpt-5-mini")
