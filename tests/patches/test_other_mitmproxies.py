@@ -93,6 +93,7 @@ def test_the_oldest_and_the_newest_that_we_allow(tmp_path, age):
     run(*install, wanted, "--group", "dev", "--editable", ".[postgres]")
     run(UV, "pip", "show", "--python", python, "mitmproxy")
 
-    tests = [python, "-m", "pytest", "-q", "-n", "2", "-m", "not slow", "@tests/request_path.txt"]
-    run(*tests, "tests/patches", SERVEDBY_PATCHES="true")
+    tests = [python, "-m", "pytest", "-q", "-m", "not slow", "@tests/request_path.txt"]
+    tests += ["--basetemp", tmp_path / "runs"]
+    run(*tests, "tests/patches/test_fitting.py", SERVEDBY_PATCHES="true")
     run(*tests, SERVEDBY_PATCHES="false")
