@@ -29,9 +29,18 @@ class Valve:
     async def read(self, size_bytes: int) -> bytes:
         if self.may_read and not await self.may_read():
             return b""
-        data: bytes = await self._reader.read(max(size_bytes, _READ_BYTES))
+        try:
+            data: bytes = await self._reader.read(max(size_bytes, _READ_BYTES))
+        except OSError as error:
+            # The reader keeps it, and its frames would keep the whole connection in a cycle.
+            error.__traceback__ = None
+            return b""
         self.read_bytes += len(data)
         return data
+
+    def forget_streams(self) -> None:
+        """They refer back to the valve."""
+        self._streams = {}
 
     def has_sent_all(self, server: connection.Server) -> bool:
         """Through another proxy the socket is not the server's own, so all of them count."""
@@ -64,3 +73,4 @@ class Valves:
     def client_disconnected(self, client: connection.Client) -> None:
         if valve := self._valves.pop(client.id, None):
             valve.may_read = None
+            valve.forget_streams()
