@@ -34,6 +34,9 @@ def arrives_in_halves(client, listener):
         assert upstream.read(len(BODY) - HALF) == BODY[HALF:]
         upstream.send(answer())
         assert client.read_answer() == (200, ANSWER)
+        # The proxy stops its clock just after it has sent the answer, and before it reads on.
+        client.send(head(0).replace(b"POST", b"PUT"))
+        upstream.read_head()
     return {"outcome": "ok", "latency_s": pytest.approx(0, abs=time.monotonic() - ended_at)}
 
 
