@@ -65,6 +65,7 @@ def test_a_low_soft_limit_is_raised(installation, plain_upstream):
     assert installation.rows("incidents") == []
 
 
+@pytest.mark.slow
 def test_past_a_hard_limit_clients_are_told_and_counted(installation, plain_upstream):
     proxy = installation.serve("--upstream", plain_upstream.url, after=limited(256, 256))
 
