@@ -1,6 +1,7 @@
 """A patch is in force only while it is seen to work."""
 
 import asyncio
+import gc
 import re
 from importlib import import_module
 
@@ -27,7 +28,9 @@ def tapped(tap=bytes):
 
 
 @pytest.mark.parametrize("name", sorted({each.name for each in PATCHES} - UNSEEN))
-def test_each_check_fails_where_its_patch_has_no_effect(name):
+def test_each_check_fails_where_its_patch_has_no_effect(name, request):
+    gc.disable()  # Or it may happen to free what a patch is meant to.
+    request.addfinalizer(gc.enable)
     FITTING.undo_all()
 
     with pytest.raises((MisfitError, AttributeError)):
