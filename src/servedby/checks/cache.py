@@ -1,5 +1,6 @@
 """A prompt cache that has stopped working, for requests that it used to work for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -23,7 +24,7 @@ _MIN_DROP = 0.25
 _ALARM_RATIO = 0.6
 _RECOVERY_RATIO = 0.8
 _PAUSES_S = (300, 3600)
-_CACHE_MARKS = (b'"cache_control"', b'"cachePoint"', b'"cachedContent"')
+_CACHE_MARKS = re.compile(rb'"cache(?:_control|Point|dContent)"')
 
 
 @dataclass(slots=True)
@@ -89,7 +90,7 @@ def check_cache(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
 
 
 def _is_marked(seen: ParsedExchange) -> bool:
-    return any(mark in seen.reading.request_json for mark in _CACHE_MARKS)
+    return seen.reading.first_in_request(_CACHE_MARKS) is not None
 
 
 def _has_recovered(series: Series, normal: Normal) -> bool:

@@ -11,7 +11,8 @@ from servedby.core.findings import Finding, Onset, Recovery, Signal
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import Cause, Kind, Outcome
 from servedby.dialects.catalogue import Catalogue
-from servedby.text.tokens import most_tokens
+from servedby.dialects.runs import Run
+from servedby.text.tokens import most_halves, most_tokens
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum prompt length"
@@ -57,11 +58,10 @@ def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
         # With the provider's own tools, usage adds up several passes over the context.
         tokens = (seen.exchange.usage.input_tokens or 0) * (not reading.request.has_server_tools)
         known.accepted_tokens = max(known.accepted_tokens, tokens)
-        if size_bytes and size_bytes > known.accepted_bytes and not _CUTS_TO_FIT.search(sent):
-            known.accepted_bytes, known.accepted_density = (
-                size_bytes,
-                most_tokens(sent) / size_bytes,
-            )
+        is_largest = (size_bytes or 0) > known.accepted_bytes
+        if size_bytes and is_largest and not reading.first_in_request(_CUTS_TO_FIT):
+            tokens_at_most = sum(each.recall(_halves) for each in reading.request_pieces) // 2
+            known.accepted_bytes, known.accepted_density = size_bytes, tokens_at_most / size_bytes
         if (refusal.limit_tokens and tokens > refusal.limit_tokens) or (
             refusal.size_bytes and (size_bytes or 0) >= refusal.size_bytes
         ):
@@ -76,6 +76,10 @@ def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
             # A span does not show whether the client has stopped asking for a long window.
             cause = Cause.UNKNOWN if reading.span else Cause.UPSTREAM
             yield seen.finding("context", Kind.CONTEXT_SHRANK, what, cause=cause)
+
+
+def _halves(run: Run) -> int:
+    return most_halves(run.data)
 
 
 def _shrinkage(message: str, sent: bytes, known: _Known, refusal: _Refusal) -> Phrase | None:

@@ -5,8 +5,8 @@ This memory is the process's own. After a restart, a conversation that no header
 
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
-from zlib import crc32
 
+from servedby.checks.prefixes import Prefixes, prefixes_of
 from servedby.checks.threads import Change, Settings, Step, Thread
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
@@ -18,9 +18,9 @@ from servedby.dialects.request import Request
 _MAX_MARKS = 20_000
 # A request extends the one before by an answer, and a result for each of its tool calls.
 _MAX_NEW_TURNS = 40
-_SMALLEST_PREFIX_BYTES = 256
 _PREFIXES_KEPT = 3
 _MAX_HASHED_CHARS = 50_000
+_MAX_BYTES_A_CHAR = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +71,8 @@ class ConversationLinker:
         if request.previous_response_id and exchange.outcome is not Outcome.OK:
             remember(self._threads, (scope, request.previous_response_id), thread, _MAX_MARKS)
 
-        text = "\n".join([request.system, *(turn.text for turn in request.turns)])
-        prefix_age_s = self._prefix_age_s(reading, text)
+        prefixes = prefixes_of(request)
+        prefix_age_s = self._prefix_age_s(reading, prefixes)
         if request.previous_response_id and parent:
             prefix_age_s = exchange.time - parent.time
         last = request.turns[-1].text if request.turns else ""
@@ -83,7 +83,7 @@ class ConversationLinker:
             is_side_task=client.side_task_id is not None,
             change=change,
             prompt_id=self.hasher(last, digits=6),
-            request_id=self.hasher(text) if len(text) <= _MAX_HASHED_CHARS else "",
+            request_id=self._request_id(request, prefixes.size_bytes),
             known_prefix=prefix_age_s is not None,
             prefix_age_s=prefix_age_s or 0.0,
             step_before=step_before,
@@ -111,18 +111,17 @@ class ConversationLinker:
             else (None, False)
         )
 
-    def _prefix_age_s(self, reading: Reading, text: str) -> float | None:
-        """Prefixes end at powers of two, so that hashes can match them."""
-        target, now = reading.exchange.target, reading.exchange.time
-        data = memoryview(text.encode(errors="replace"))
-        # Tools come before all text in a provider's cache, however the JSON orders them.
-        digest = crc32(repr(reading.request.tools).encode(errors="replace"))
-        start, end, prefixes = 0, _SMALLEST_PREFIX_BYTES, []
-        while end <= len(data):
-            digest = crc32(data[start:end], digest)
-            prefixes.append((end, hash((target, digest, _instrumentation(reading)))))
-            start, end = end, 2 * end
-        wanted = [key for end, key in prefixes if end <= 0.75 * len(data)][-1:]
+    def _request_id(self, request: Request, size_bytes: int) -> str:
+        if size_bytes > _MAX_BYTES_A_CHAR * _MAX_HASHED_CHARS:
+            return ""
+        text = "\n".join([request.system, *(turn.text for turn in request.turns)])
+        return self.hasher(text) if len(text) <= _MAX_HASHED_CHARS else ""
+
+    def _prefix_age_s(self, reading: Reading, text: Prefixes) -> float | None:
+        now = reading.exchange.time
+        owner = hash((reading.exchange.target, _instrumentation(reading)))
+        prefixes = [(end, hash((owner, digest))) for end, digest in text.found]
+        wanted = [key for end, key in prefixes if end <= 0.75 * text.size_bytes][-1:]
         times = self._prefixes.get(wanted[0]) if wanted else None
         if reading.exchange.outcome is Outcome.OK:
             for _, key in prefixes[-_PREFIXES_KEPT:]:

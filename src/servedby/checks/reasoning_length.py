@@ -192,7 +192,7 @@ def _estimated_tokens(reading: Reading) -> int | None:
 def _role_of(seen: ParsedExchange) -> str:
     """Subagents share their parent's conversation, and Anthropic's effort is not its switch."""
     is_anthropic = seen.exchange.dialect == "anthropic"
-    switch = _THINKING_TYPE.search(seen.reading.request_json) if is_anthropic else None
+    switch = seen.reading.first_in_request(_THINKING_TYPE) if is_anthropic else None
     role = f"{seen.reading.request.has_tools:d}{seen.lineage.is_side_task:d}"
     return f"{role} {switch[1].decode()}" if switch else role
 

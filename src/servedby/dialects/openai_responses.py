@@ -24,6 +24,7 @@ from servedby.dialects.probing import (
 from servedby.dialects.quirks import Quirks
 from servedby.dialects.reply import Reply, ToolCall
 from servedby.dialects.request import Request, sets_any
+from servedby.dialects.runs import those_that
 from servedby.dialects.served import model_in_headers
 
 _MIN_OUTPUT_TOKENS = 16
@@ -50,10 +51,10 @@ class OpenAIResponses(ProbeDialect):
 
     def read_request(self, body: Json, request: Request) -> None:
         request.add_system(body.get("instructions"))
-        items = body.get("input")
+        items, settings = body.get("input"), []
         if isinstance(items, list):
             # Codex sends its tools as the first item, ahead of its instructions.
-            items = [item for item in items if dig(item, "type") != "additional_tools"]
+            items, settings = those_that(_is_no_tools, items), those_that(_is_setting, items)
         request.add_messages(items)
         request.add_tools(body.get("tools"))
         request.has_stored_context |= sets_any(
@@ -63,7 +64,7 @@ class OpenAIResponses(ProbeDialect):
         request.previous_response_id = as_label(body.get("previous_response_id"))
         request.is_warm_up = body.get("generate") is False
         request.effort = as_label(dig(body, "reasoning", "effort"))
-        for item in as_objects(body.get("input")):
+        for item in settings:
             if _type(item) == "additional_tools":
                 request.add_tools(item.get("tools"))
             if _type(item) == "configuration_update":
@@ -150,6 +151,14 @@ def _content(question: Question) -> str | list[Json]:
 
 def _type(item: Json) -> str:
     return as_text(item.get("type"))
+
+
+def _is_no_tools(item: object) -> bool:
+    return dig(item, "type") != "additional_tools"
+
+
+def _is_setting(item: object) -> bool:
+    return dig(item, "type") in ("additional_tools", "configuration_update")
 
 
 def _read_response(response: Json, reply: Reply) -> None:

@@ -1,5 +1,7 @@
 """Turns a capture into an exchange."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,12 +24,15 @@ from servedby.dialects.envelopes import envelope_of
 from servedby.dialects.failures import holds_no_answer, is_error_at_once
 from servedby.dialects.fields import Json, as_label, as_object, dig, parse_json
 from servedby.dialects.framing import Body
+from servedby.dialects.long_requests import LongRequests
 from servedby.dialects.registry import DIALECTS
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request
+from servedby.dialects.runs import Run, searcher
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 _EVENTS_TO_RECOGNISE = 5
+_LONG_CONTEXT = re.compile(rb'"context-1m')
 _SHAPING_LACKS = frozenset((Lack.BODIES, Lack.TEXT, Lack.TOKENS, Lack.REASONING_TOKENS))
 _SIGNS_OF_AN_ERROR = frozenset(("base_resp", "type", "success", "code", "error"))
 
@@ -55,6 +60,17 @@ class Reading:
     _: KW_ONLY
     lacks: frozenset[Lack] = frozenset()
     span: SpanOrigin | None = None
+    pieces: Sequence[Run] = ()
+    """Those of `request_json`, if it is long."""
+
+    @property
+    def request_pieces(self) -> Sequence[Run]:
+        return self.pieces or [Run(self.request_json)]
+
+    def first_in_request(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        """The pattern must match within a message or a setting."""
+        search = searcher(pattern)
+        return next(filter(None, (each.recall(search) for each in self.request_pieces)), None)
 
     @property
     def view(self) -> str:
@@ -86,7 +102,7 @@ class Reading:
         if self.span:
             return None
         return "context-1m" in self.capture.request_headers.get("anthropic-beta", "") or (
-            "bedrock" in self.exchange.dialect and b'"context-1m' in self.request_json
+            "bedrock" in self.exchange.dialect and bool(self.first_in_request(_LONG_CONTEXT))
         )
 
     @property
@@ -107,12 +123,14 @@ class Reading:
         return len(self.request_json) + sum(map(len, texts)) + len(self.reply.error_message)
 
 
-def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
+def read_capture(
+    capture: Capture, hasher: Hasher, earlier: LongRequests | None = None
+) -> Reading | None:
     """Parse a capture, however damaged. None means that it is not an inference request."""
     if capture.method != "POST":
         return None
     path = urlsplit(capture.url).path.rstrip("/").replace("%3A", ":")
-    request_json, fields, request_problem = _request_body(capture)
+    request_json, pieces, fields, request_problem = _request_body(capture, earlier)
     body, undecodable = response_body(capture)
     asked_in = next((dialect for dialect in DIALECTS if dialect.path.search(path)), None)
     answered_in = _dialect_by_shape(body)
@@ -185,7 +203,9 @@ def read_capture(capture: Capture, hasher: Hasher) -> Reading | None:
         response_id=keyless(as_label(reply.id)),
         rerouted_from=capture.rerouted_from,
     )
-    return Reading(capture, exchange, request, request_json, reply, client, credential)
+    return Reading(
+        capture, exchange, request, request_json, reply, client, credential, pieces=pieces
+    )
 
 
 def response_body(capture: Capture) -> tuple[Body, str | None]:
@@ -198,17 +218,22 @@ def response_body(capture: Capture) -> tuple[Body, str | None]:
         return Body([]), str(error)
 
 
-def _request_body(capture: Capture) -> tuple[bytes, Json, str | None]:
-    """Its text, its fields, and a code for why there are none."""
+def _request_body(
+    capture: Capture, earlier: LongRequests | None
+) -> tuple[bytes, Sequence[Run], Json, str | None]:
+    """Its text, the pieces of that, its fields, and a code for why there are none."""
     encoding = capture.request_headers.get("content-encoding", "")
     try:
         [(_, content)] = decode([(0.0, capture.request_body)], encoding)
     except UndecodableError as error:
-        return b"", {}, str(error)
+        return b"", (), {}, str(error)
+    if earlier and (long := earlier.parse(content)):
+        return content, long.pieces, long.fields, None
     if is_too_large(content):
-        return b"", {}, "too_large"
+        return b"", (), {}, "too_large"
     parsed = parse_json(content)
-    return content, as_object(parsed), "unreadable_request" if content and parsed is None else None
+    problem = "unreadable_request" if content and parsed is None else None
+    return content, (), as_object(parsed), problem
 
 
 def _dialect_by_shape(body: Body) -> Dialect | None:

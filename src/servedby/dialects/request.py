@@ -1,16 +1,21 @@
 """What a client asked for, in no dialect's terms. It holds users' text, and is never stored."""
 
+import marshal
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from servedby.dialects.demands import Demands
 from servedby.dialects.fields import Json, as_label, as_list, as_object, as_objects, as_text
 from servedby.dialects.pictures import Picture, picture_in
+from servedby.dialects.runs import Messages, Run
 
 _SYSTEM_ROLES = ("system", "developer")
 _ASSISTANT_ROLES = ("assistant", "model", "chatbot")
 _MAX_DEPTH = 8
+_MARSHAL_WITHOUT_REFERENCES = 2
+_MAX_CACHED_TOOLS_BYTES = 400_000
 _REASONING = re.compile(r"reason|think|thought|output_config")
 
 # Parts, and keys of parts without a type, whose tokens all come from text in the request itself.
@@ -58,6 +63,12 @@ def _is_tool_result(message: Json) -> bool:
     )
 
 
+@lru_cache(maxsize=8)
+def _unpacked_repr(packed: bytes) -> str:
+    """An agent sends the same tools with every request, and packing is far quicker than `repr`."""
+    return repr(marshal.loads(packed))  # noqa: S302 - we have just packed it
+
+
 class Turn(NamedTuple):
     is_assistant: bool
     text: str
@@ -91,6 +102,18 @@ class Request:
     demands: Demands = field(default_factory=Demands)
     pictures: list[Picture] = field(default_factory=list)
     follows_tool_result: bool = False
+    runs: list[tuple[Run, list[Turn]]] = field(default_factory=list, compare=False)
+    """Of a long request, its first turns again, by the run that they came from."""
+    _tools_text: str | None = field(default=None, compare=False)
+
+    @property
+    def tools_text(self) -> str:
+        """Stored baselines are named by a hash of this, so it must stay their `repr`."""
+        if self._tools_text is None:
+            packed = marshal.dumps(self.tools, _MARSHAL_WITHOUT_REFERENCES)
+            is_short = len(packed) <= _MAX_CACHED_TOOLS_BYTES
+            self._tools_text = _unpacked_repr(packed) if is_short else repr(self.tools)
+        return self._tools_text
 
     @property
     def is_prefilled(self) -> bool:
@@ -126,7 +149,33 @@ class Request:
 
     def add_messages(self, messages: Any) -> None:
         """Takes a list of messages in any dialect, or a bare prompt."""
-        for message in messages if isinstance(messages, list) else [messages]:
+        if isinstance(messages, Messages) and not self.turns:
+            for run in messages.runs:
+                self._add_run(run)
+        else:
+            self._add_each(messages if isinstance(messages, list) else [messages])
+        if isinstance(messages, list):  # A reminder may follow the result.
+            latest = as_objects(messages[-2:])
+            spoken = [each for each in latest if each.get("role") not in _SYSTEM_ROLES]
+            self.follows_tool_result = any(map(_is_tool_result, spoken[-1:]))
+
+    def _add_run(self, run: Run) -> None:
+        own = run.recall(Request._of_run, bool(self.turns))
+        self.system_parts += own.system_parts
+        self.turns += own.turns
+        self.pictures += own.pictures
+        self.is_plain_text &= own.is_plain_text
+        self.has_media |= own.has_media
+        self.runs.append((run, own.turns))
+
+    @staticmethod
+    def _of_run(run: Run, has_begun: bool) -> "Request":
+        own = Request()
+        own._add_each(run.messages, has_begun=has_begun)
+        return own
+
+    def _add_each(self, messages: list[Any], *, has_begun: bool = False) -> None:
+        for message in messages:
             match message:  # An agent's request holds thousands of the plainest kind.
                 case {"role": "user" | "assistant" as role, "content": str(text)} if (
                     len(message) == 2
@@ -135,14 +184,10 @@ class Request:
                     continue
             role = as_text(message.get("role")).lower() if isinstance(message, dict) else ""
             # Agents put their surroundings and reminders in later system messages.
-            if role in _SYSTEM_ROLES and not self.turns:
+            if role in _SYSTEM_ROLES and not (has_begun or self.turns):
                 self.add_system(message)
             elif message is not None:
                 self.turns.append(Turn(role in _ASSISTANT_ROLES, self._text(message)))
-        if isinstance(messages, list):  # A reminder may follow the result.
-            latest = as_objects(messages[-2:])
-            spoken = [each for each in latest if each.get("role") not in _SYSTEM_ROLES]
-            self.follows_tool_result = any(map(_is_tool_result, spoken[-1:]))
 
     def add_tools(self, tools: Any) -> None:
         for tool in as_objects(tools):

@@ -207,4 +207,4 @@ def _is_echo(mark: Mark, shown: str, reading: Reading) -> bool:
     if request.has_unseen_text or request.has_media:
         return True
     asked = (turn.text for turn in request.turns if not turn.is_assistant)
-    return any(map(_ABOUT_TOKENS.search, (request.system, repr(request.tools), *asked)))
+    return any(map(_ABOUT_TOKENS.search, (request.system, request.tools_text, *asked)))

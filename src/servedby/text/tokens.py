@@ -11,5 +11,9 @@ def typical_tokens(data: bytes) -> int:
 
 def most_tokens(data: bytes) -> int:
     """A byte is at most a token. Plain letters and spaces merge at least in pairs."""
-    others = len(data.translate(None, _MERGING))
-    return others + (len(data) - others) // 2
+    return most_halves(data) // 2
+
+
+def most_halves(data: bytes) -> int:
+    """Of tokens. These add up over the pieces of a text."""
+    return len(data) + len(data.translate(None, _MERGING))

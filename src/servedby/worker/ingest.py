@@ -71,6 +71,7 @@ class Ingest:
         return self.file(self.parse(batch))
 
     def parse(self, batch: Sequence[Capture | Span | Gap]) -> list[Parsed]:
+        self._parser.long_requests.forget_old()
         return [parsed for item in batch if (parsed := self._parse_one(item))]
 
     def file(

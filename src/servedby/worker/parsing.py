@@ -7,6 +7,7 @@ from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
 from servedby.dialects.apps import app_of
 from servedby.dialects.catalogue import Catalogue, read_catalogue
+from servedby.dialects.long_requests import LongRequests
 from servedby.dialects.reading import Reading, read_capture
 from servedby.identity.readings import identity_of
 from servedby.spans.reading import read_span
@@ -19,13 +20,14 @@ class ExchangeParser:
     def __init__(self, setting: Setting, linker: ConversationLinker) -> None:
         self._setting = setting
         self._linker = linker
+        self.long_requests = LongRequests()
 
     def __call__(self, capture: Capture | Span) -> ParsedExchange | Catalogue | None:
         """Give it each capture once, and in order: it remembers conversations."""
         setting = self._setting
         if isinstance(capture, Span):
             return self._placed(read_span(capture, setting.hasher))
-        reading = read_capture(capture, setting.hasher)
+        reading = read_capture(capture, setting.hasher, self.long_requests)
         return self._placed(reading) if reading else read_catalogue(capture, setting.hasher)
 
     def _placed(self, reading: Reading) -> ParsedExchange:

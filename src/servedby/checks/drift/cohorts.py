@@ -17,6 +17,7 @@ from servedby.core.recent import remember
 from servedby.core.times import DAY_S
 from servedby.dialects.fields import Json
 from servedby.dialects.reading import Reading
+from servedby.text.recalling import recalled
 from servedby.text.templates import limits_in, masked, template_of
 
 BASELINE_ANSWERS = 200
@@ -47,8 +48,8 @@ class Keys:
         family += [*kind, reading.view] if reading.span else kind
         self._settings = [
             *_roughly(request.sampling).items(),
-            hasher(repr(request.tools)),
-            limits_in(request.system),
+            tools_hash(request.tools_text, hasher),
+            _limits(request.system),
         ]
         self.family = hasher(repr([*family, request.has_tools]))
         exact = repr([*family, exchange.prompt_hash, self._settings])
@@ -56,13 +57,26 @@ class Keys:
 
     def parts(self) -> list[str]:
         """Each setting, and each sentence of the system prompt."""
-        sentences = _SENTENCE_END.split(self._system)
-        sentences[_MAX_SENTENCES // 2 : -_MAX_SENTENCES // 2] = []
-        parts = (*map(repr, self._settings), *map(masked, sentences))
-        return [self._hasher(part, digits=6) for part in parts]
+        settings = (self._hasher(repr(each), digits=6) for each in self._settings)
+        return [*settings, *_sentences(self._system, self._hasher)]
 
     def loose(self, steady_parts: set[str]) -> str:
         return self._tag + self._hasher(repr([self.family, sorted(steady_parts)]))
+
+
+@recalled
+def tools_hash(text: str, hasher: Hasher) -> str:
+    return hasher(text)
+
+
+_limits = recalled(limits_in)
+
+
+@recalled
+def _sentences(system: str, hasher: Hasher) -> list[str]:
+    sentences = _SENTENCE_END.split(system)
+    sentences[_MAX_SENTENCES // 2 : -_MAX_SENTENCES // 2] = []
+    return [hasher(masked(each), digits=6) for each in sentences]
 
 
 def _roughly(settings: Json) -> Json:

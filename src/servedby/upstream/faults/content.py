@@ -86,7 +86,7 @@ def may_end_in_silence(reading: Reading) -> bool:
 def _prompt(request: Request) -> _Prompt:
     texts = [turn.text for turn in request.turns if not turn.is_assistant]
     latest = map(ends_of, (request.system, *texts[-3:]))
-    return _Prompt("\n".join([request.system, repr(request.tools), *texts]), "\n".join(latest))
+    return _Prompt("\n".join([request.system, request.tools_text, *texts]), "\n".join(latest))
 
 
 def _has_leaked_markup(text: str, reading: Reading) -> bool:

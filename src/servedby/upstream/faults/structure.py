@@ -73,5 +73,4 @@ def _has_forbidden_call(reading: Reading) -> bool:
     if listed.issuperset(called):
         return False
     # A provider's own tool has no name in the request, and a search finds tools that it lacks.
-    is_open = "" in listed or demands.may_hold_tools or _TOOL_SEARCH.search(reading.request_json)
-    return not is_open
+    return not ("" in listed or demands.may_hold_tools or reading.first_in_request(_TOOL_SEARCH))

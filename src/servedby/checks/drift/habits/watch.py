@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from servedby.checks.base import ParsedExchange
-from servedby.checks.drift.cohorts import Grouping, Keys
+from servedby.checks.drift.cohorts import Grouping, Keys, tools_hash
 from servedby.checks.drift.enrolment import state_name
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.habits import evidence
@@ -95,7 +95,7 @@ def watch_habits(seen: ParsedExchange, memory: Memory) -> Report | None:
     was_alarmed = memory.own(target, SUMMARY, Summary).is_alarmed(own_name)
     watch.gauge.follow(is_alarmed=was_alarmed)
 
-    tools = hasher(repr(reading.request.tools))
+    tools = tools_hash(reading.request.tools_text, hasher)
     keys = Keys(reading, hasher, kind=[tools], preamble=_preamble(reading.request))
     key = baselines.key_for(keys, conversation)
     choices = choices_of(reading, before, before.next(reading), hasher)
