@@ -10,6 +10,7 @@ import orjson
 
 from benchmarks.overhead.provider import ANSWERS, DOWNLOAD_MB
 from tests.support.chats import recorded
+from tests.support.long_sessions import Session, tool
 
 PROMPTS = [row["prompt"] for row in recorded("chat_en")]
 STAMP = re.compile(rb"@(\d+\.\d{6})@")
@@ -30,16 +31,23 @@ def request(**settings):
     return orjson.dumps({"model": "gpt-4o", **settings, "messages": messages})
 
 
-def agent_request():
-    messages, size = [{"role": "system", "content": ANSWERS[0]}], 0
-    for prompt, answer in itertools.cycle(zip(PROMPTS, ANSWERS, strict=True)):
-        messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
-        if (size := size + len(prompt) + len(answer)) > 2**20:
-            break
-    return orjson.dumps({"model": "gpt-4o", "messages": messages[:-1]})
+def agent_turns():
+    """Each request extends the one before. A new session begins when one has grown by a tenth."""
+    tools = [tool(f"tool_{n}", ANSWERS[n]) for n in range(25)]
+    answers = itertools.cycle(ANSWERS)
+    for number in itertools.count():
+        session = Session("chat", "\n".join(ANSWERS[25:35]), tools, next_prompt())
+        size = len(orjson.dumps(session.body()))
+        while size < 1.05 * 2**20:
+            path = f"src/{number}/{len(session.steps)}.py"
+            session.steps.append((next(answers)[:150], path, f"{path}\n{next(answers)}"))
+            size += len(orjson.dumps(session.steps[-1])) + 200
+            if size > 0.95 * 2**20:
+                yield orjson.dumps(session.body())
 
 
-MEGABYTE = agent_request()
+next_agent_turn = agent_turns().__next__
+MEGABYTE = next(agent_turns())
 
 
 class Client:
@@ -101,7 +109,7 @@ async def token_delays(client, streams, seconds):
 
 async def agent_requests(client, count):
     for _ in range(count):
-        await client.ask(MEGABYTE)
+        await client.ask(next_agent_turn())
     return count
 
 
