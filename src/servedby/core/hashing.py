@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True, slots=True)
+# Caches of words are keyed by it, and hashing by identity is several times as quick.
+@dataclass(frozen=True, slots=True, eq=False)
 class Hasher:
     secret: bytes = field(repr=False)
 

@@ -92,6 +92,8 @@ def tool_names(tools: list[Json]) -> Iterator[str]:
 
 
 def _name(tool: Any) -> str:
+    if isinstance(name := dig(tool, "name") or dig(tool, "function", "name"), str) and name:
+        return name  # An agent lists scores of tools, and nearly all are named like this.
     holders = (tool, *(dig(tool, key) for key in ("function", "custom", "toolSpec", "tool")))
     return as_text(tool) or next(filter(None, (as_text(dig(h, "name")) for h in holders)), "")
 

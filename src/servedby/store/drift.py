@@ -18,6 +18,7 @@ TRACE = "drift_trace"
 _POINT_S = 5.0
 _MAX_POINTS = 240
 _ANSWERS_TO_BE_AN_OBSTACLE = 30
+_INSERT = observations.insert()
 
 
 class Obstacle(StrEnum):
@@ -128,7 +129,7 @@ def standings(db: Connection, only: Collection[Target] | None) -> dict[Target, S
 
 def add(db: Connection, target: Target, cohort: str, settings: str, content: object) -> None:
     key = {"host": target.host, "model": target.model, "cohort": cohort}
-    db.execute(observations.insert(), key | {"settings": settings, "content": content})
+    db.execute(_INSERT, key | {"settings": settings, "content": content})
 
 
 def listed(db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:

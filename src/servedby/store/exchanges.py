@@ -22,11 +22,13 @@ _LATEST = (
     .order_by(exchanges.c.id.desc())
     .limit(bindparam("most"))
 )
+_KNOWN = select(exchanges.c.uid).where(exchanges.c.uid.in_(bindparam("uids", expanding=True)))
+_INSERT = exchanges.insert()
 _ROW_KEYS = list(_LATEST.selected_columns.keys())
 
 
 def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
-    return set(db.scalars(select(exchanges.c.uid).where(exchanges.c.uid.in_(uids))))
+    return set(db.scalars(_KNOWN, {"uids": list(uids)}))
 
 
 def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, int]) -> None:
@@ -37,7 +39,7 @@ def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, i
         for exchange in batch
     ]
     if rows:
-        db.execute(exchanges.insert(), rows)
+        db.execute(_INSERT, rows)
 
 
 def listed(

@@ -6,11 +6,17 @@ from collections import Counter
 
 _MAX_CHARS = 12_000
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_GAPLESS_CODE = re.compile(r"[^\n]\n *```\w")
+_SENTENCE_ENDING_BACKWARDS = re.compile(r"[.!?:。！？]\w{1,3}")
 # Chinese, Japanese and Thai have no spaces, so there a character stands for a word.
 _WORD = re.compile(r"[\u0e01-\u0e5b\u3041-\u30fa\u4e00-\u9fff]|[^\W\d_\u0e01-\u0e5b\u3041-\u9fff]+")
 
+_ASCII_LETTERS = "".join(c if c.isalpha() else " " for c in map(chr, range(128)))
+
+# A pattern that starts with a character is found several times as quickly as one that starts with
+# an anchor or a class of letters. So `^` is compiled as a line break, and others look behind.
 _LINES = {
-    name: re.compile(pattern, re.MULTILINE)
+    name: (pattern[0] == "^", re.compile(re.sub(r"^\^", "\n", pattern), re.MULTILINE))
     for name, pattern in {
         "first-level headings": r"^# ",
         "second-level headings": r"^## ",
@@ -38,40 +44,38 @@ _LINES = {
         "blank lines": r"\n\n",
     }.items()
 }
-_MARKS = {
-    name: re.compile(pattern)
-    for name, pattern in {
-        "bold text": r"\*\*",
-        "colons inside bold text": r":\*\*",
-        "colons after bold text": r"\*\*:",
-        "inline code": r"`",
-        "commas": r"[,，、]",
-        "full stops": r"[.。]",
-        "sentences within a line": r"[^\W\d][.。] \w",
-        "colons": r"[:：]",
-        "semicolons": r"[;；]",
-        "exclamation marks": r"[!！]",
-        "question marks": r"[?？]",
-        "brackets": r"[(（]",
-        "brackets with no space before": r"\w\(",
-        "straight quotes": r'"',
-        "apostrophes": r"'",
-        "curly quotes": r"[“”’]",
-        "long dashes": "[\u2013\u2014]",
-        "slashes": r"/",
-        "arrows": r"[→⇒]",
-        "emoji": "[\u2600-\u27bf\U0001f300-\U0001faff]",
-        "LaTeX": r"\\[(\[]|\$\$",
-        "links": r"https?://",
-        "digits": r"\d",
-        "capitals": r"[A-Z]",
-        "replacement characters": "\ufffd",
-    }.items()
+_MARKS: dict[str, tuple[str, ...] | re.Pattern[str]] = {
+    "bold text": ("**",),
+    "colons inside bold text": (":**",),
+    "colons after bold text": ("**:",),
+    "inline code": ("`",),
+    "commas": (",", "，", "、"),
+    "full stops": (".", "。"),
+    "sentences within a line": re.compile(r"[.。](?<=[^\W\d].) \w[.。]?"),
+    "colons": (":", "："),
+    "semicolons": (";", "；"),
+    "exclamation marks": ("!", "！"),
+    "question marks": ("?", "？"),
+    "brackets": ("(", "（"),
+    "brackets with no space before": re.compile(r"\((?<=\w.)"),
+    "straight quotes": ('"',),
+    "apostrophes": ("'",),
+    "curly quotes": ("“", "”", "’"),
+    "long dashes": ("\u2013", "\u2014"),
+    "slashes": ("/",),
+    "arrows": ("→", "⇒"),
+    "emoji": re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]"),
+    "LaTeX": ("\\(", "\\[", "$$"),
+    "links": ("http://", "https://"),
+    "digits": re.compile(r"\d"),
+    "capitals": re.compile(r"[A-Z]"),
+    "replacement characters": ("\ufffd",),
 }
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    text = text.lower()
+    return text.translate(_ASCII_LETTERS).split() if text.isascii() else _WORD.findall(text)
 
 
 def _clipped(text: str) -> str:
@@ -100,13 +104,17 @@ def style_of(answer: str) -> dict[str, float]:
         "variety of words": len(set(words[:100])) / max(len(words[:100]), 1),
         "repetition": len(data) / len(zlib.compress(data, 1)),
         "code blocks": text.count("```") / 2,
-        "code blocks with no gap above": len(re.findall(r"[^\n]\n *```\w", text)),
+        "code blocks with no gap above": "```" in text and len(_GAPLESS_CODE.findall(text)),
         "indented code blocks": text.count(" ```"),
         "leading space": text[:1].isspace(),
         "trailing space": text[-1:].isspace(),
     }
-    style |= {name: len(each.findall(prose)) / len(lines) for name, each in _LINES.items()}
-    style |= {name: len(each.findall(prose)) / (len(prose) + 1) for name, each in _MARKS.items()}
+    after_a_break = "\n" + prose
+    for name, (starts_a_line, pattern) in _LINES.items():
+        style[name] = len(pattern.findall(after_a_break if starts_a_line else prose)) / len(lines)
+    for name, mark in _MARKS.items():
+        count = sum(map(prose.count, mark)) if isinstance(mark, tuple) else len(mark.findall(prose))
+        style[name] = count / (len(prose) + 1)
     return {name: float(f"{value:.3g}") for name, value in style.items() if value}
 
 
@@ -114,11 +122,12 @@ def turns_of_phrase(answer: str) -> dict[str, Counter[str]]:
     """Pieces of the answer, by kind. They are text, and must be hashed before they are kept."""
     prose, text = prose_of(answer), answer.strip()
     words = words_of(prose)
+    endings = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
     last_line = words_of(prose.strip().rpartition("\n")[2])
     return {
         "common words": Counter(words),
-        "word endings": Counter(word[-2:] for word in words if len(word) > 2),
-        "sentence endings": Counter(re.findall(r"\w{1,3}[.!?:。！？]", prose)),
+        "word endings": Counter([word[-2:] for word in words if len(word) > 2]),
+        "sentence endings": Counter(ending[::-1] for ending in reversed(endings)),
         "opening words": Counter(words[:1]),
         "closing words": Counter(set(last_line[:2] + last_line[-3:])),
         "first character": Counter("a" if text[:1].isalnum() else text[:1]),

@@ -18,6 +18,7 @@ _CALENDAR = frozenset(
 )
 _VARIABLE = re.compile(r"[\d/\\@~]|^[a-f]{6,}$")
 _MARK = "_"
+_DIGIT = re.compile(r"\d")
 _LIMIT = re.compile(
     r"\b\d{1,5}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)|\d{1,5} ?个?[字句]"
 )
@@ -25,7 +26,7 @@ _LIMIT = re.compile(
 
 def limits_in(prompt: str) -> list[str]:
     """A template masks numbers, since most are dates and ids. These are instructions."""
-    return _LIMIT.findall(prompt)
+    return _LIMIT.findall(prompt) if _DIGIT.search(prompt) else []
 
 
 def is_variable(word: str) -> bool:

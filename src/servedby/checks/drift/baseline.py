@@ -45,7 +45,7 @@ _CONDUCT = (
     *("calls a turn", "length of arguments", "tool choice", "argument shape", "finish reasons"),
     "output tokens",
 )
-_PARTS_OF_A_LABEL = ("labels", "JSON fields", "sizes of fields")
+_PARTS_OF_A_LABEL = ("labels:", "JSON fields:", "sizes of fields:")
 _MIN_INDEPENDENT_CONVERSATIONS = 25
 _MOVED_SHOWN = 4
 _MIN_DEVIATION = 0.3
@@ -129,8 +129,9 @@ class Scale:
         shift = shift / self._deviations if len(shift) else shift
         for index in np.argsort(-abs(shift)):
             name, value = self.names[index], round(float(shift[index]), 1)
-            if value and len(largest) < _MOVED_SHOWN:
-                largest.setdefault(_kind(name), abs(value) if ":" in name else value)
+            if not value or len(largest) == _MOVED_SHOWN:
+                break
+            largest.setdefault(_kind(name), abs(value) if ":" in name else value)
         return largest
 
     def has_direction(self, name: str) -> bool:
@@ -177,7 +178,7 @@ class Fitted:
 
     def is_usual_label(self, answer: Features) -> bool:
         """It is nothing but labels that the baseline has too, bare or in the usual JSON."""
-        parts = [name for name in answer if _kind(name) in _PARTS_OF_A_LABEL]
+        parts = [name for name in answer if name.startswith(_PARTS_OF_A_LABEL)]
         extra_fields = answer.get(FIELD_COUNT, 0) - self.means.get(FIELD_COUNT, 0)
         is_usual = all(name in self.means and _kind(name) != "sizes of fields" for name in parts)
         return bool(parts) and is_usual and abs(extra_fields) < 1

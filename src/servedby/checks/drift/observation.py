@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Self
 
 from servedby.checks.drift.fields import Fields, fields_in
-from servedby.checks.drift.words import hashed, projected
+from servedby.checks.drift.words import all_hashed, hashed, projected
 from servedby.core.hashing import Hasher
 from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
@@ -70,7 +70,7 @@ def observe(
         choices = {"argument shape": Counter(map(_shape, calls[:1]))}
     else:
         prompt_class, choices = class_of(message, traits), _choices(reading, calls)
-    in_order = [hashed(hasher, word) for word in prompt_words(prompt)]
+    in_order = all_hashed(hasher, prompt_words(prompt))
     words = list(dict.fromkeys(in_order))
     return Observation(
         conversation,
@@ -131,12 +131,14 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
 
 
 def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:
-    return {
-        f"{kind}:{hashed(hasher, piece)}": round(count / total, 4)
-        for kind, counts in kinds.items()
-        if (total := counts.total())
-        for piece, count in counts.most_common(_MAX_OF_A_KIND)
-    }
+    features: Features = {}
+    for kind, counts in kinds.items():
+        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
+        total = counts.total()
+        shares = {count: round(count / total, 4) for count in set(counts.values())}
+        for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
+            features[f"{kind}:{name}"] = shares[counts[piece]]
+    return features
 
 
 def _numbered(kind: str, values: list[float]) -> Features:

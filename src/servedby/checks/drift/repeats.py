@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from servedby.checks.drift.words import hashed, tokens_of
+from servedby.checks.drift.words import all_hashed, tokens_of
 from servedby.core.hashing import Hasher
 
 _REMEMBERED = 256
@@ -24,7 +24,8 @@ class Repeats:
         """A new prompt is remembered."""
         sketch = _sketch(prompt, hasher)
         known = np.frombuffer(bytes.fromhex(self.sketches), np.uint8).reshape(-1, _SKETCH_BYTES)
-        if ((known == np.frombuffer(sketch, np.uint8)).mean(1) >= _MIN_OVERLAP).any():
+        overlaps = (known == np.frombuffer(sketch, np.uint8)).sum(1, np.uint8)
+        if overlaps.max(initial=0) >= _MIN_OVERLAP * _SKETCH_BYTES:
             return False
         self.sketches = (self.sketches + sketch.hex())[-2 * _SKETCH_BYTES * _REMEMBERED :]
         return True
@@ -32,7 +33,8 @@ class Repeats:
 
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
     tokens = ["", *tokens_of(prompt), ""]
-    words = np.array([int(hashed(hasher, token), 16) for token in tokens], dtype=np.uint64)
+    packed = bytes.fromhex("".join(all_hashed(hasher, tokens)))
+    words = np.frombuffer(packed, ">u2").astype(np.uint64)
     pairs = words[:-1] << np.uint64(16) | words[1:]
     least = (pairs[:, None] * _MULTIPLIERS).min(0)
     return bytes((least >> np.uint64(24)).astype(np.uint8))

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from zlib import crc32
 
 import numpy as np
@@ -60,16 +60,17 @@ class Wording:
 
 
 @lru_cache(maxsize=20_000)
-def _numbers(hasher: Hasher, token: str) -> tuple[int, int]:
-    """As it is, and masked."""
-    number = int(hashed(hasher, token), 16)
-    return number, 1 if is_variable(token) else number
+def _numbers(hasher: Hasher, token: str) -> bytes:
+    """As it is, and masked, in two bytes each."""
+    number = hashed(hasher, token)
+    return bytes.fromhex(number + ("0001" if is_variable(token) else number))
 
 
 def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
-    edge = (0, 0)
-    words = np.array([edge, *(_numbers(hasher, t[:32]) for t in tokens), edge], dtype=np.uint64)
+    edge = bytes(4)
+    packed = b"".join([edge, *[_numbers(hasher, token[:32]) for token in tokens], edge])
+    words = np.frombuffer(packed, ">u2").astype(np.uint64).reshape(-1, 2)
     threes = words[:-2] << np.uint64(32) | words[1:-1] << np.uint64(16) | words[2:]
     exact, masked = (threes * _MIXER >> np.uint64(64 - _SHINGLE_BITS)).T.tolist()
     return exact, masked
@@ -99,9 +100,8 @@ class RecentPrompts:
     def add(self, conversation: str, wording: Wording) -> set[int]:
         """Return those of its shingles that are steady: several other prompts have them."""
         self.shingles.pop(conversation, None)
-        shared = Counter[int]()
-        for other in self.shingles.values():
-            shared.update(wording.all_shingles.intersection(other))
+        overlaps = map(wording.all_shingles.intersection, self.shingles.values())
+        shared = Counter(chain.from_iterable(overlaps))
         remember(self.shingles, conversation, [*wording.all_shingles], _RECENT_PROMPTS)
         return {shingle for shingle, count in shared.items() if count >= _PROMPTS_TO_BE_STEADY}
 
