@@ -114,6 +114,13 @@ def test_only_what_is_new_or_edited_is_parsed_again(dialect):
     assert new_bytes < 0.1 * sum(len(each.data) for each in after.pieces)
 
 
+def test_runs_that_begin_alike_are_all_kept():
+    earlier, own = LongRequests(run_bytes=2000), session()
+    own.steps = [("Again.", "a.py", f"{'the same file ' * 200} {n}") for n in range(9)]
+    before, after = (earlier.parse(wire.as_bytes(own.body())) for _ in range(2))
+    assert after.pieces[1:-2] == before.pieces[1:-2]
+
+
 def test_what_is_kept_is_bounded_and_goes_after_a_minute():
     now = 0.0
     earlier = LongRequests(lambda: now, run_bytes=500, max_bytes=200_000)

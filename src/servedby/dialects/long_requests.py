@@ -11,7 +11,6 @@ import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import orjson
@@ -22,6 +21,8 @@ from servedby.dialects.runs import Messages, Run
 
 _RUN_BYTES = 16_000
 _SAMPLES_OF_A_RUN = 250
+# Runs have the same sample if an agent reads one file twice, or two begin with one long prompt.
+_MAX_ALIKE = 64
 _MAX_KEPT_BYTES = 64 * 2**20
 _KEPT_S = 60.0
 # A run is held as bytes, as text of up to four bytes a character, and often as joined text too.
@@ -41,13 +42,6 @@ class LongRequest(NamedTuple):
     """All of its bytes, in order, cut only at the ends of messages and of their list."""
 
 
-@dataclass(slots=True)
-class _Kept:
-    run: Run
-    size_bytes: int
-    used_at: float
-
-
 class LongRequests:
     def __init__(
         self,
@@ -57,7 +51,8 @@ class LongRequests:
         max_bytes: int = _MAX_KEPT_BYTES,
     ) -> None:
         self._clock, self._run_bytes, self._max_bytes = clock, run_bytes, max_bytes
-        self._kept: OrderedDict[bytes, _Kept] = OrderedDict()
+        self._by_sample: dict[bytes, list[Run]] = {}
+        self._used_at: OrderedDict[Run, float] = OrderedDict()
         self.kept_bytes = 0
 
     def parse(self, content: bytes) -> LongRequest | None:
@@ -82,8 +77,13 @@ class LongRequests:
 
     def forget_old(self) -> None:
         used_by = self._clock() - _KEPT_S
-        while self._kept and next(iter(self._kept.values())).used_at < used_by:
-            self.kept_bytes -= self._kept.popitem(last=False)[1].size_bytes
+        while self._used_at and next(iter(self._used_at.values())) < used_by:
+            run, _ = self._used_at.popitem(last=False)
+            self.kept_bytes -= _size(run)
+            alike = self._by_sample[sample := self._sample(run.data)]
+            alike.remove(run)
+            if not alike:
+                del self._by_sample[sample]
 
     def _runs(self, content: bytes, start: int) -> Iterator[Run]:
         most_pieces = len(content)
@@ -110,27 +110,26 @@ class LongRequests:
                     known = self._known(content, end)
                 start = end
 
-    def _key(self, content: bytes, start: int) -> bytes:
+    def _sample(self, content: bytes, start: int = 0) -> bytes:
         step = self._run_bytes // _SAMPLES_OF_A_RUN + 1
         return content[start : start + self._run_bytes : step]
 
     def _known(self, content: bytes, start: int) -> Run | None:
-        kept = self._kept.get(key := self._key(content, start))
-        if kept is None or not content.startswith(kept.run.data, start):
-            return None
-        kept.used_at = self._clock()
-        self._kept.move_to_end(key)
-        return kept.run
+        for run in self._by_sample.get(self._sample(content, start), ()):
+            if content.startswith(run.data, start):
+                self._used_at[run] = self._clock()
+                self._used_at.move_to_end(run)
+                return run
+        return None
 
     def _keep(self, run: Run) -> Run:
         """When full, it keeps what it has: conversations that take turns would oust each other."""
-        if len(run.data) >= self._run_bytes:
-            if old := self._kept.pop(key := self._key(run.data, 0), None):
-                self.kept_bytes -= old.size_bytes
-            size_bytes = _BYTES_A_BYTE * len(run.data) + _BYTES_A_MARK * run.recall(_marks)
-            if self.kept_bytes + size_bytes <= self._max_bytes:
-                self._kept[key] = _Kept(run, size_bytes, self._clock())
-                self.kept_bytes += size_bytes
+        if len(run.data) >= self._run_bytes and self.kept_bytes + _size(run) <= self._max_bytes:
+            alike = self._by_sample.setdefault(self._sample(run.data), [])
+            if len(alike) < _MAX_ALIKE:
+                alike.append(run)
+                self._used_at[run] = self._clock()
+                self.kept_bytes += _size(run)
         return run
 
 
@@ -147,6 +146,10 @@ def _parsed(data: bytes) -> Run:
     # At least as deep as in the request, since the parser limits depth.
     [[messages]] = orjson.loads(b"[[[%b]]]" % data.removesuffix(b","))
     return Run(data, messages)
+
+
+def _size(run: Run) -> int:
+    return _BYTES_A_BYTE * len(run.data) + _BYTES_A_MARK * run.recall(_marks)
 
 
 def _marks(run: Run) -> int:

@@ -2,10 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import fields, replace
+from functools import cache
 from itertools import batched
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    exists,
+    func,
+    literal_column,
+    select,
+)
 
 from servedby.core.exchange import Target
 from servedby.core.phrases import Phrase, verbatim
@@ -103,6 +114,23 @@ def latest_of_each(
     db: Connection, *, valid_only: bool, target_ids: Collection[int] | None
 ) -> list[Round]:
     """The last round of every probe, of these targets or of all. An audit's are left out."""
+    query = _newest_ids(valid_only=valid_only, of_all=target_ids is None)
+    ids = [
+        each
+        for _, *row in db.execute(query, {"ids": list(target_ids or ())})
+        for each in row
+        if each
+    ]
+    return [
+        round_
+        for some in batched(sorted(ids), 5000)
+        for round_ in _latest(db, probe_rounds.c.id.in_(some), None)
+    ]
+
+
+@cache
+def _newest_ids(*, valid_only: bool, of_all: bool) -> Select[*tuple[Any, ...]]:
+    """Built once: the status line asks every two seconds, and building costs more than running."""
     own = probe_rounds.alias()
     conditions = [own.c.target_id == targets.c.id]
     conditions += [own.c.outcome != ProbeOutcome.INVALID] * valid_only
@@ -113,13 +141,7 @@ def latest_of_each(
     )
     query = select(targets.c.id, *(each.scalar_subquery() for each in newest))
     query = query.where(exists().where(probe_rounds.c.target_id == targets.c.id))
-    query = query if target_ids is None else query.where(targets.c.id.in_(target_ids))
-    ids = [each for _, *row in db.execute(query) for each in row if each]
-    return [
-        round_
-        for some in batched(sorted(ids), 5000)
-        for round_ in _latest(db, probe_rounds.c.id.in_(some), None)
-    ]
+    return query if of_all else query.where(targets.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def _like(round_: Round) -> ColumnElement[bool]:
