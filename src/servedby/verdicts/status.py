@@ -8,6 +8,7 @@ from servedby.core.findings import Finding
 from servedby.core.lacks import SPANS, Lack
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.rounds import Round
+from servedby.core.scores import ScoreStanding
 from servedby.core.times import DAY_S, utc_day
 from servedby.core.words import Evidence, ProbeOutcome, Verdict
 from servedby.store import (
@@ -20,6 +21,7 @@ from servedby.store import (
     gaps,
     incidents,
     rounds,
+    scores,
     spend,
     targets,
     unchecked,
@@ -56,6 +58,7 @@ class Status:
     """Another account has taken over this host and model since this one was last seen."""
     is_covered: bool
     """No traffic to its host is known to have gone unobserved in the last day."""
+    scores: Sequence[ScoreStanding]
     unchecked: Mapping[str, Lack]
     """The checks that cannot run on its spans, each with what the spans lack."""
 
@@ -87,6 +90,7 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
     steering = [a for a in actions.in_state(db, actions.State.ACTIVE) if a.incident_id in open_ids]
     with_gaps = {gap.host for gap in gaps.listed(db, since=now - DAY_S)}
     newest_since, reasons = targets.newest_accounts_since(db), unprobed.of_all(db)
+    scored = scores.standings(db)
 
     lacking = unchecked.of_targets(db, [each.target for each in records])
 
@@ -122,6 +126,7 @@ def statuses(db: Connection, now: float, ids: Collection[int] | None = None) -> 
             [each for each in steering if each.target_id == record.id],
             is_superseded=target.account != SPANS and record.last_seen_at < newest_since[model],
             is_covered=target.host not in with_gaps,
+            scores=scored.get(target, ()),
             unchecked=lacking.get(target, {}),
         )
 
