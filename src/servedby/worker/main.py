@@ -237,6 +237,22 @@ def _adopted(handle: int | bytes) -> socket.socket:
     return socket.socket(fileno=int(handle))
 
 
+def _create_database_apart(start: Start) -> None:
+    """Alembic would add a tenth to our memory for good. If the child fails, we try as usual."""
+    if sys.platform != "linux" or start.config.database or start.data_dir.database.exists():
+        return
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        store = Store.of(start.config, start.data_dir)
+        with store.read():
+            pass
+        store.close()
+    finally:
+        os._exit(0)
+
+
 def main() -> None:
     # A stray print must not end up between our messages.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
@@ -249,6 +265,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     # A service manager signals all our processes. We go when the proxy has finished with us.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    _create_database_apart(start)
     calm_the_collector()
     if start.yields_to_traffic and hasattr(os, "nice"):
         os.nice(_NICENESS)
