@@ -154,7 +154,7 @@ def _type(item: Json) -> str:
 
 
 def _is_no_tools(item: object) -> bool:
-    return dig(item, "type") != "additional_tools"
+    return as_text(dig(item, "type")) != "additional_tools"
 
 
 def _is_setting(item: object) -> bool:

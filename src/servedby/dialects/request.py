@@ -66,7 +66,7 @@ def _is_tool_result(message: Json) -> bool:
 @lru_cache(maxsize=8)
 def _unpacked_repr(packed: bytes) -> str:
     """An agent sends the same tools with every request, and packing is far quicker than `repr`."""
-    return repr(marshal.loads(packed))  # noqa: S302 - we have just packed it
+    return repr(marshal.loads(packed))
 
 
 class Turn(NamedTuple):

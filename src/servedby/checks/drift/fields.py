@@ -1,5 +1,6 @@
 """Takes apart an answer that a program reads: a label, a number or JSON."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ _MAX_DEPTH = 4
 _MAX_ITEMS = 8
 # A greater number is no score. It may be an amount or an id, and those are not ours to keep.
 _MAX_SCORE = 100
+# Failing to parse takes long. Of JSON, only NaN and Infinity begin with a capital.
+_PROSE = re.compile(r"(?!NaN|Infinity)[A-Z#*]")
 
 
 @dataclass(slots=True, repr=False)
@@ -51,6 +54,7 @@ def fields_in(reply: Reply) -> Fields:
     call, fields = next(iter(reply.tool_calls.values()), None), Fields()
     text = "".join(call.arguments) if call else without_thinking(reply.text)
     if 0 < len(text) <= _MAX_CHARS:
-        value = parse_json(unfenced(text) if text.startswith("```") else text)
+        bare = unfenced(text) if text.startswith("```") else text
+        value = None if _PROSE.match(bare) else parse_json(bare)
         fields.add("", text if value is None else value)
     return fields

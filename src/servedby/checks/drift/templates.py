@@ -12,7 +12,7 @@ from zlib import crc32
 
 import numpy as np
 
-from servedby.checks.drift.words import hashed, tokens_of
+from servedby.checks.drift.words import WordTable, hashed, tokens_of
 from servedby.core.hashing import Hasher
 from servedby.core.recent import remember
 from servedby.dialects.request import Request
@@ -59,17 +59,21 @@ class Wording:
         return " ".join(token for token, before, at, after in rows if not (before or at or after))
 
 
-@lru_cache(maxsize=20_000)
-def _numbers(hasher: Hasher, token: str) -> bytes:
-    """As it is, and masked, in two bytes each."""
-    number = hashed(hasher, token)
-    return bytes.fromhex(number + ("0001" if is_variable(token) else number))
+@lru_cache(maxsize=2)
+def _numbers(hasher: Hasher) -> WordTable[bytes]:
+    """Of each token as it is, and masked, in two bytes each."""
+
+    def of(token: str) -> bytes:
+        number = hashed(hasher, token[:32])
+        return bytes.fromhex(number + ("0001" if is_variable(token[:32]) else number))
+
+    return WordTable(of)
 
 
 def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
     edge = bytes(4)
-    packed = b"".join([edge, *[_numbers(hasher, token[:32]) for token in tokens], edge])
+    packed = b"".join([edge, *map(_numbers(hasher).__getitem__, tokens), edge])
     words = np.frombuffer(packed, ">u2").astype(np.uint64).reshape(-1, 2)
     threes = words[:-2] << np.uint64(32) | words[1:-1] << np.uint64(16) | words[2:]
     exact, masked = (threes * _MIXER >> np.uint64(64 - _SHINGLE_BITS)).T.tolist()
