@@ -4,6 +4,7 @@ mitmproxy reads on while it connects or buffers, however much arrives, and has n
 A valve stands in for the reader of one connection, and changes none of mitmproxy's code.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -16,26 +17,36 @@ log = logging.getLogger(__name__)
 
 # As much as the event loop takes in at once. Each piece costs a trip through mitmproxy's layers.
 _READ_BYTES = 2**18
+# While other answers stream, an upload goes in pieces that hold them up for under a millisecond.
+_TURN_BYTES = 2**15
 
 
 class Valve:
-    def __init__(self, streams: dict[connection.Connection, Any], client: connection.Client):
-        self._streams = streams
+    def __init__(
+        self,
+        streams: dict[connection.Connection, Any],
+        client: connection.Client,
+        are_others_waiting: Callable[[], bool],
+    ) -> None:
+        self._streams, self._are_others_waiting = streams, are_others_waiting
         self._reader, self.writer = streams[client].reader, streams[client].writer
         self.read_bytes = 0
         self.may_read: Callable[[], Awaitable[bool]] | None = None
         """Asked before each read. False hangs up."""
 
-    async def read(self, size_bytes: int) -> bytes:
+    async def read(self, _size_bytes: int) -> bytes:
         if self.may_read and not await self.may_read():
             return b""
+        is_shared = self._are_others_waiting()
         try:
-            data: bytes = await self._reader.read(max(size_bytes, _READ_BYTES))
+            data: bytes = await self._reader.read(_TURN_BYTES if is_shared else _READ_BYTES)
         except OSError as error:
             # The reader keeps it, and its frames would keep the whole connection in a cycle.
             error.__traceback__ = None
             return b""
         self.read_bytes += len(data)
+        if is_shared and len(data) == _TURN_BYTES:
+            await asyncio.sleep(0)  # A read from a full buffer gives no other stream a turn.
         return data
 
     def forget_streams(self) -> None:
@@ -51,7 +62,8 @@ class Valve:
 
 
 class Valves:
-    def __init__(self) -> None:
+    def __init__(self, are_others_waiting: Callable[[], bool]) -> None:
+        self._are_others_waiting = are_others_waiting
         self._valves: dict[str, Valve] = {}
         self._has_warned = False
 
@@ -64,7 +76,8 @@ class Valves:
             streams = server.connections[client.id].transports
             # WireGuard and the like have streams of their own kind.
             if hasattr(streams[client].writer, "transport"):
-                streams[client].reader = self._valves[client.id] = Valve(streams, client)
+                valve = Valve(streams, client, self._are_others_waiting)
+                streams[client].reader = self._valves[client.id] = valve
         except (AttributeError, KeyError) as error:
             if not self._has_warned:
                 self._has_warned = True

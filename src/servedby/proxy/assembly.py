@@ -73,7 +73,7 @@ class Assembly:
         self._launch, self._hasher = launch, shared_hasher(config, launch.data_dir)
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)
-        self._room, valves = Room(), Valves()
+        self._room, valves = Room(), Valves(lambda: self._observers[0].requests_in_flight > 1)
         observer = Observer(self._hosts, self.outbox, self._room)
         self._observers = (observer, Sockets(self._hosts, self.outbox, self._room))
         self._shortages = Shortages(self.outbox, valves, open_files.limit)

@@ -11,7 +11,7 @@ from servedby.core.limits import FROZEN_AFTER_S
 
 log = logging.getLogger(__name__)
 
-TRIAL_EVERY_S = 3.0
+TRIAL_EVERY_S = 5.0
 STALE_AFTER_S = 15.0
 _RETRY_S = 0.5
 _TICK_S = 0.5

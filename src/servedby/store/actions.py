@@ -1,10 +1,11 @@
 """News that actions have yet to see, and every action that it set off. Also the durable outbox."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from servedby.core.exchange import Target
 from servedby.core.times import CLOCK_SKEW_S
@@ -13,6 +14,10 @@ from servedby.store.targets import NAME_COLUMNS, target_of
 from servedby.store.upserts import matching
 
 STEERING_KINDS = ("halt", "reroute")
+# Built once: they are polled, and building one costs more than running it.
+_ALL = select(actions, *NAME_COLUMNS).join(targets).order_by(actions.c.id)
+_IN_STATE = _ALL.where(actions.c.state == bindparam("state"))
+_EVENTS = select(events, *NAME_COLUMNS).join(targets).order_by(events.c.id).limit(bindparam("most"))
 
 
 class State(StrEnum):
@@ -64,8 +69,7 @@ def add_event(
 
 
 def waiting_events(db: Connection, limit: int) -> list[PendingEvent]:
-    query = select(events, *NAME_COLUMNS).join(targets).order_by(events.c.id).limit(limit)
-    return [PendingEvent(**_with_target(row)) for row in db.execute(query)]
+    return [PendingEvent(**_with_target(row)) for row in db.execute(_EVENTS, {"most": limit})]
 
 
 def drop_events(db: Connection, handled: list[PendingEvent]) -> None:
@@ -99,23 +103,26 @@ def update(db: Connection, action_id: int, now: float, **columns: Any) -> None:
 
 
 def listed(db: Connection, *conditions: ColumnElement[bool]) -> list[ActionRecord]:
-    query = select(actions, *NAME_COLUMNS).join(targets).where(*conditions).order_by(actions.c.id)
-    rows = map(_with_target, db.execute(query))
-    return [ActionRecord(state=State(row.pop("state")), **row) for row in rows]
+    return _records(db.execute(_ALL.where(*conditions)))
 
 
 def in_state(db: Connection, state: State) -> list[ActionRecord]:
-    return listed(db, actions.c.state == state)
+    return _records(db.execute(_IN_STATE, {"state": state}))
 
 
 def steering_of(db: Connection, incident_ids: list[int]) -> list[ActionRecord]:
-    return listed(db, actions.c.incident_id.in_(incident_ids), actions.c.kind.in_(STEERING_KINDS))
+    is_steering = actions.c.kind.in_(STEERING_KINDS)
+    return listed(db, actions.c.incident_id.in_(incident_ids), is_steering) if incident_ids else []
 
 
 def last_attempt_at(db: Connection, kind: str, name: str, now: float) -> float:
     own = (actions.c.kind == kind) & (actions.c.name == name) & (actions.c.attempts > 0)
     own &= actions.c.updated_at <= now + CLOCK_SKEW_S
     return db.scalar(select(func.max(actions.c.updated_at)).where(own)) or 0.0
+
+
+def _records(rows: Iterable[Row[Any]]) -> list[ActionRecord]:
+    return [ActionRecord(state=State(row.pop("state")), **row) for row in map(_with_target, rows)]
 
 
 def _with_target(row: Row[Any]) -> dict[str, Any]:

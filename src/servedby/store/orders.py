@@ -6,6 +6,9 @@ from sqlalchemy import Connection, select
 
 from servedby.store.schema import orders
 
+# Built once: it is polled, and building it costs more than running it.
+_WAITING = select(orders).where(~orders.c.is_taken)
+
 
 @dataclass(frozen=True, slots=True)
 class Order:
@@ -29,7 +32,7 @@ def place(db: Connection, target_id: int, conversation: str | None, probes: list
 
 
 def waiting(db: Connection) -> list[Order]:
-    return [Order(**row._asdict()) for row in db.execute(select(orders).where(~orders.c.is_taken))]
+    return [Order(**row._asdict()) for row in db.execute(_WAITING)]
 
 
 def get(db: Connection, order_id: int) -> Order:

@@ -1,6 +1,7 @@
 """Takes from an app's request the way that our probes may go: its key, and its routing."""
 
 import re
+from functools import lru_cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from servedby.config.schema import Host
@@ -24,11 +25,12 @@ _PLAN_KEYS = ("sk-cp-", "sk-sp-", "sk-kimi-")
 
 
 def lasting_headers(capture: Capture) -> Headers:
-    return {
-        name: value
-        for name, value in capture.request_headers.items()
-        if not (_OF_ONE_REQUEST.fullmatch(name) or steers_a_cache(name))
-    }
+    return {name: value for name, value in capture.request_headers.items() if _lasts(name)}
+
+
+@lru_cache(maxsize=256)
+def _lasts(header: str) -> bool:
+    return not (_OF_ONE_REQUEST.fullmatch(header) or steers_a_cache(header))
 
 
 def is_on_a_plan(reading: Reading, host: Host) -> bool:

@@ -18,10 +18,12 @@ class Leases:
     _wanted: set[Target] = field(default_factory=set)
     _renewed_at: float = 0.0
 
+    def is_due(self, wanted: set[Target]) -> bool:
+        is_old = bool(wanted) and time.monotonic() - self._renewed_at > _RENEW_S
+        return is_old or wanted != self._wanted
+
     def renew(self, wanted: set[Target]) -> None:
-        """Cheap to call often."""
-        is_due = wanted and time.monotonic() - self._renewed_at > _RENEW_S
-        if is_due or wanted != self._wanted:
+        if self.is_due(wanted):
             with self.store.write([locks.LEASES]) as db:
                 self.held = leases.renew(db, self.holder, wanted, time.time())
             self._wanted, self._renewed_at = wanted, time.monotonic()

@@ -29,7 +29,7 @@ from servedby.verdicts.judge import judge
 
 log = logging.getLogger(__name__)
 
-_POLL_S = 0.25
+_POLL_S = 0.5
 _STORE_POLL_S = 5.0
 _CLAIM_S = 900.0
 _CONCURRENT_ROUNDS = 4
@@ -64,7 +64,8 @@ class Scheduler:
             async with asyncio.TaskGroup() as group:
                 while True:
                     with self.surviving("Renewing leases"):
-                        await asyncio.to_thread(self._leases.renew, set(self._probes_by_target()))
+                        if self._leases.is_due(wanted := set(self._probes_by_target())):
+                            await asyncio.to_thread(self._leases.renew, wanted)
                     for target in tasks.keys() - self._leases.held:
                         tasks[target].cancel()
                     tasks = {target: task for target, task in tasks.items() if not task.done()}

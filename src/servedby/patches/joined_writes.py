@@ -1,0 +1,50 @@
+"""Writes a message's head and body together. A write costs far more than its bytes do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mitmproxy.proxy.commands import SendData
+from mitmproxy.proxy.server import ConnectionHandler
+
+from servedby.patches.patch import Applied, require
+from servedby.patches.rehearsal import ANSWER, rehearsal
+
+
+def apply(patch: Applied) -> None:
+    handle_client = ConnectionHandler.handle_client
+
+    async def with_joined_writes(handler: ConnectionHandler) -> None:
+        with patch:
+            handle_event = handler.layer.handle_event
+            vars(handler.layer)["handle_event"] = lambda event: _joined(handle_event(event))
+        await handle_client(handler)
+
+    patch.replace(ConnectionHandler, "handle_client", with_joined_writes)
+
+
+def _joined(commands: Iterator[Any]) -> Iterator[Any]:
+    """Those of one event, so nothing waits for more to arrive."""
+    run: list[SendData] = []
+    for command in commands:
+        is_write = type(command) is SendData
+        if run and not (is_write and command.connection is run[0].connection):
+            yield _as_one(run)
+            run = []
+        if is_write:
+            run.append(command)
+        else:
+            yield command
+    if run:
+        yield _as_one(run)
+
+
+def _as_one(run: list[SendData]) -> SendData:
+    return SendData(run[0].connection, b"".join([each.data for each in run]))
+
+
+async def check() -> None:
+    async with rehearsal() as played:
+        writes: list[bytes] = []
+        played.app.write = writes.append
+        await played.exchange()
+        require(writes == [ANSWER], "a head and its body were not written together")
