@@ -80,7 +80,7 @@ async def serve(chain_file, *ports):
     await (runner := web.AppRunner(app, access_log=None)).setup()
     for port in ports:
         await web.TCPSite(runner, "127.0.0.1", int(port), ssl_context=tls, backlog=1024).start()
-    calm_the_collector()
+    calm_the_collector(serves_streams=True)
     await asyncio.Event().wait()
 
 

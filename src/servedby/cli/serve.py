@@ -80,7 +80,7 @@ async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) ->
         with announcing(data_dir(), base_url_mode=bool(config.upstream)) as announce:
             announce(Presence.of(*urls, config))
             proxy.after_reload.append(lambda new: announce(Presence.of(*urls, new)))
-            calm_the_collector()
+            calm_the_collector(serves_streams=True)
             _greet(config, proxy)
             await stop.wait()
         _on_stop_signal(proxy.hurry)

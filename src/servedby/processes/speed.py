@@ -9,7 +9,9 @@ from functools import cache
 from typing import Any
 
 # Small young generations make short pauses. A full collection comes after 500,000 more objects.
-_COLLECTION_THRESHOLDS = (2000, 2, 60)
+_THRESHOLDS_FOR_SHORT_PAUSES = (2000, 2, 60)
+# Most of a batch is freed before the collector has looked at it.
+_THRESHOLDS_FOR_LITTLE_CPU = (20_000, 10, 10)
 
 
 def quick_loop() -> asyncio.AbstractEventLoop:
@@ -31,11 +33,13 @@ def _eagerly(loop: Any, coroutine: Coroutine[Any, Any, Any], **options: Any) -> 
     return asyncio.Task(coroutine, loop=loop, **options)
 
 
-def calm_the_collector() -> None:
+def calm_the_collector(*, serves_streams: bool = False) -> None:
     """A full collection walks every module that is loaded, and stalls all streams meanwhile."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    gc.set_threshold(
+        *(_THRESHOLDS_FOR_SHORT_PAUSES if serves_streams else _THRESHOLDS_FOR_LITTLE_CPU)
+    )
 
 
 def release_memory() -> None:

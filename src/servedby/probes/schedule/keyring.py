@@ -61,6 +61,8 @@ class Keyring:
         self._lenders = Lenders(lenders, on_new_lender)
         self._borrowed: dict[Target, tuple[ApiRoute, float]] = {}
         self._conversations: dict[str, Conversation] = {}
+        self._bytes_at_most = 0
+        """Of their contexts. It is made exact only when it passes the limit."""
         self._troubles: dict[Target, KeyTrouble] = {}
         self._lock = threading.Lock()
         self.withheld: set[Target] = set()
@@ -167,7 +169,8 @@ class Keyring:
     def _borrow(self, route: ApiRoute, time: float) -> None:
         # A target keeps its first route: another dialect would need another baseline.
         if known := self._borrowed.get(route.target):
-            self._borrowed[route.target] = replace(known[0], pin=route.pin), time
+            first = known[0] if known[0].pin == route.pin else replace(known[0], pin=route.pin)
+            self._borrowed[route.target] = first, time
         elif len(self._borrowed) < _MAX_BORROWED_ROUTES:
             self._borrowed[route.target] = route, time
 
@@ -192,5 +195,8 @@ class Keyring:
         ):
             return
         remember(kept, latest.conversation or "", conversation, _MAX_CONVERSATIONS)
-        while sum(each.size_bytes for each in kept.values()) > _MAX_CONTEXT_BYTES:
-            del kept[next(iter(kept))]
+        self._bytes_at_most += conversation.size_bytes
+        while self._bytes_at_most > _MAX_CONTEXT_BYTES:
+            self._bytes_at_most = sum(each.size_bytes for each in kept.values())
+            if self._bytes_at_most > _MAX_CONTEXT_BYTES:
+                del kept[next(iter(kept))]
