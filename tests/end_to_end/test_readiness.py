@@ -19,7 +19,7 @@ health.TRIAL_EVERY_S = health._RETRY_S = 0.05
 SWALLOWS_CHUNKS_ON_A_SIGNAL = """
 import signal
 from mitmproxy.proxy.layers.http import HttpStream
-from servedby.patches.chunk_relay import Lane
+from servedby.patches.lanes import Lane
 def swallow(*_):
     trial.PATIENCE_S = 0.3
     Lane.forward = HttpStream.state_stream_response_body = lambda *_: iter([])

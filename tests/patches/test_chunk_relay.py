@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 TELLS_OF_EACH_USE = f"""{NO_TRIALS}
 import threading
-from servedby.patches.chunk_relay import Lane
+from servedby.patches.lanes import Lane
 def forward(*arguments, real=Lane.forward):
     went = real(*arguments)
     if threading.current_thread() is threading.main_thread():  # And not in its check.

@@ -49,6 +49,7 @@ def test_a_misfit_is_undone_with_those_that_need_it_and_doctor_says_so(
     assert [(each.state, each.detail.split()[0]) for each in results] == [
         ("fail", "trailers"),
         ("fail", "chunk_relay"),
+        ("fail", "upload_relay"),
     ]
     assert "it needs trailers" in results[1].detail
     assert (_http1.make_body_reader, HttpStream.start_response_stream) == originals
@@ -60,15 +61,17 @@ def test_a_patch_that_fails_in_mid_stream_steps_aside_and_the_stream_goes_on(
     async def play():
         async with tapped() as played:
             await played.exchange(answer=CHUNKED_HEAD + CHUNK)
-            monkeypatch.setattr(chunk_relay.Lane, "is_clear", property(lambda lane: lane.gone))
+            monkeypatch.setattr(chunk_relay.ChunkLane, "is_clear", property(lambda lane: lane.gone))
             for piece in (CHUNK, CHUNK, b"0\r\n\r\n"):
                 await played.upstream.send(piece)
                 assert played.app.take() == piece
 
     asyncio.run(play())
 
-    assert list(patched.misfits) == ["chunk_relay"]
-    assert re.fullmatch(r"Running without the patch chunk_relay.*'gone'.*", *caplog.messages)
+    assert list(patched.misfits) == ["chunk_relay", "upload_relay"]
+    first, second = sorted(caplog.messages)
+    assert re.fullmatch(r"Running without the patch chunk_relay.*'gone'.*", first)
+    assert "it needs chunk_relay" in second
 
 
 def test_an_answer_breaks_sooner_than_lose_a_chunk(patched, caplog):

@@ -30,6 +30,8 @@ USED = {
     ),
     "crashes": "close_connection",
     "direct_hooks": "_iter_hooks trigger_event safecall",
+    "inline_hooks": "_handle_event",
+    "joined_writes": "handle_event",
     "unchecked_fields": "MessageData",
     "growing_frames": "WebsocketConnection",
     "tls_slices": "send_data",
@@ -39,6 +41,7 @@ USED = {
         "read_body body_reader stream_id child_layer timeout_watchdog register_activity "
         "server_event transports"
     ),
+    "upload_relay": "_remaining",
     "finished_exchanges": "flow_done",
     "closed_connections": "handle_client handle_connection",
     "closed_upstreams": "get_connection connections",

@@ -11,7 +11,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from mitmproxy.addonmanager import Loader
+from mitmproxy.addonmanager import AddonManager, Loader
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.connection import ConnectionState
 from mitmproxy.options import Options
@@ -158,3 +158,10 @@ def options() -> Options:
     Proxyserver().load(Loader(SimpleNamespace(options=made)))
     made.update(connection_strategy="lazy")
     return made
+
+
+def manager_of(addon: object) -> Any:
+    commands = SimpleNamespace(collect_commands=lambda _: None)
+    manager: Any = AddonManager(SimpleNamespace(options=Options(), commands=commands))
+    manager.add(addon)
+    return manager

@@ -1,0 +1,88 @@
+"""Runs the four hooks of a request in its own layer, when no addon has anything to wait for.
+
+mitmproxy passes each hook up through all layers, starts a task, and passes the reply down again.
+Here the order is the same: a hook runs at once, and its reply follows the event that caused it.
+"""
+
+import inspect
+from typing import Any
+
+from mitmproxy import hooks
+from mitmproxy.addonmanager import AddonManager, safecall
+from mitmproxy.exceptions import AddonHalt
+from mitmproxy.proxy import events
+from mitmproxy.proxy.layers.http import HttpLayer, _hooks
+from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
+
+from servedby.patches.direct_hooks import handlers_of
+from servedby.patches.patch import Applied, require
+from servedby.patches.rehearsal import ANSWER, manager_of, rehearsal
+
+_INLINE = "servedby_inline_hooks"
+_HOOKS = (
+    _hooks.HttpRequestHeadersHook,
+    _hooks.HttpRequestHook,
+    _hooks.HttpResponseHeadersHook,
+    _hooks.HttpResponseHook,
+)
+
+
+def _inline_handlers(manager: AddonManager) -> dict[type, list[Any]]:
+    """An addon that follows updates of flows may intercept them, which is a wait too."""
+    if _INLINE not in vars(manager):
+        no_flow: Any = None
+        found = {hook: handlers_of(manager, hook(no_flow)) for hook in _HOOKS}
+        may_wait = handlers_of(manager, hooks.UpdateHook([])) or any(
+            inspect.iscoroutinefunction(each) for own in found.values() for each in own
+        )
+        vars(manager)[_INLINE] = {} if may_wait else found
+    known: dict[type, list[Any]] = vars(manager)[_INLINE]
+    return known
+
+
+def _run(handlers: list[Any], flow: object) -> None:
+    for handler in handlers:
+        try:
+            handler(flow)
+        except AddonHalt:
+            return
+        except Exception:
+            with safecall():
+                raise
+
+
+def apply(patch: Applied) -> None:
+    set_up: Any = ProxyConnectionHandler.__init__
+    handle_event = HttpLayer._handle_event
+
+    def with_its_addons(handler: ProxyConnectionHandler, *given: Any, **named: Any) -> None:
+        set_up(handler, *given, **named)
+        with patch:
+            vars(handler.client)[_INLINE] = _inline_handlers(handler.master.addons)
+
+    def with_hooks_run(layer: HttpLayer, event: events.Event) -> Any:
+        inline, waiting = vars(layer.context.client).get(_INLINE, ()), [event]
+        while waiting:
+            command: Any
+            for command in handle_event(layer, waiting.pop(0)):
+                if type(command) in inline:
+                    _run(inline[type(command)], command.flow)
+                    waiting.append(events.HookCompleted(command))
+                else:
+                    yield command
+
+    patch.replace(ProxyConnectionHandler, "__init__", with_its_addons)
+    patch.replace(HttpLayer, "_handle_event", with_hooks_run)
+
+
+async def check() -> None:
+    calls: list[str] = []
+
+    class Addon:
+        def request(self, _: object) -> None:
+            calls.append("inline")
+
+    async with rehearsal(request=lambda _: calls.append("in a task")) as played:
+        vars(played.client)[_INLINE] = _inline_handlers(manager_of(Addon()))
+        require(await played.exchange() == ANSWER, "an answer did not pass")
+        require(calls == ["inline"], "a hook did not run where it arose")

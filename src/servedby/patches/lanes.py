@@ -1,0 +1,85 @@
+"""What the two relays share: a lane takes what one connection receives straight to another."""
+
+import weakref
+from abc import ABC, abstractmethod
+from typing import Any
+
+from mitmproxy.proxy import events
+from mitmproxy.proxy.server import ConnectionHandler
+from OpenSSL import SSL
+
+from servedby.patches.patch import Applied
+
+MAX_RECORD_BYTES = 2**14
+_LANE = "servedby_lane"
+
+
+class Lane(ABC):
+    """For one body."""
+
+    def __init__(self, patch: Applied, source_tls: Any, destination: Any) -> None:
+        self.patch, self.source_tls, self.destination = patch, source_tls, destination
+        self.taken: list[bytes] = []
+        """Read from the source, and not yet written to the destination."""
+
+    def open(self, stream: Any) -> None:
+        vars(stream).setdefault(_LANE, []).append(self)
+        # Weakly, or an idle connection would hold on to its last exchange.
+        vars(self.source_tls.conn)[_LANE] = weakref.ref(self)
+
+    @property
+    @abstractmethod
+    def is_clear(self) -> bool:
+        """The body is under way, and nothing could be overtaken."""
+
+    @abstractmethod
+    def take(self) -> bool:
+        """Return False if it left something in the TLS layer, for mitmproxy's own way."""
+
+    @abstractmethod
+    def wrapped(self, data: bytes) -> bytes:
+        """As the destination's socket is to get it."""
+
+    def forward(self, data: bytes, writer: Any) -> bool:
+        self.source_tls.tls.bio_write(data)
+        is_all = self.take()
+        try:
+            # In one write: pieces that have piled up then cost less each, which lets us catch up.
+            writer.write(self.wrapped(b"".join(self.taken)) if self.taken else b"")
+        except SSL.Error:  # The destination's TLS has broken for good, which is not our doing.
+            writer.close()
+            is_all = False
+        self.taken.clear()
+        return is_all
+
+
+def encrypted(tls_layer: Any, data: bytes) -> bytes:
+    return b"".join([each.data for each in tls_layer.send_data(data)])
+
+
+def use_lanes(patch: Applied) -> None:
+    server_event = ConnectionHandler.server_event
+
+    async def by_the_lane(handler: ConnectionHandler, event: events.Event) -> None:
+        known = type(event) is events.DataReceived and vars(event.connection).get(_LANE)
+        if not (known and (lane := known()) and _has_passed(lane, handler, event)):
+            await server_event(handler, event)
+
+    patch.replace(ConnectionHandler, "server_event", by_the_lane)
+
+
+def _has_passed(lane: Lane, handler: ConnectionHandler, event: Any) -> bool:
+    writer = None
+    try:
+        transport = handler.transports.get(lane.destination) if lane.is_clear else None
+        writer = transport and transport.writer
+        if not writer or writer.is_closing() or handler._server_event_lock.locked():
+            return False
+        handler.timeout_watchdog.register_activity()
+        data, event.data = event.data, b""
+        return lane.forward(data, writer)
+    except Exception as error:  # noqa: BLE001 - mitmproxy's own way takes over
+        lane.patch.step_aside(error)
+        if writer and lane.taken:  # A body must break, and not lack a piece.
+            writer.close()
+        return False
