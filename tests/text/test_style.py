@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from servedby.checks.drift.words import tokens_of
+from servedby.text.prompts import traits_of
 from servedby.text.style import style_of, turns_of_phrase, words_of
+from servedby.text.templates import limits_in
 
-PIECES = [*"aZ1_é模#*-:.。!($\\ \n", "\n\n", "# ", "- ", "a. ", "**", "word", "http://"]
+PIECES = [*"aZ1٣😀_é模#*-:.。!($\\ \n", "\n\n", "# ", "- ", "a. ", "**", "word", "http://"]
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 BY_LINE = {
     "first-level headings": r"^# ",
@@ -17,6 +19,9 @@ BY_LINE = {
     "headings with no gap below": r"^#.*\n[^\n]",
     "bold lines": r"^\*\*.*\*\*:? *$",
     "items without a full stop": r"^ *(?:[-*]|\d+\.) .*\w *$",
+    "trailing spaces": r" $",
+    "lines ending in a colon": r"[:：] *$",
+    "lines ending in a full stop": r"[.。] *$",
     "blank lines": r"\n\n",
 }
 BY_CHARACTER = {
@@ -26,6 +31,9 @@ BY_CHARACTER = {
     "brackets with no space before": r"\w\(",
     "LaTeX": r"\\[(\[]|\$\$",
     "links": r"https?://",
+    "digits": r"\d",
+    "capitals": r"[A-Z]",
+    "emoji": "😀",
 }
 
 
@@ -45,3 +53,19 @@ def test_ascii_is_split_as_other_text_is():
     text = " ".join(f"a{chr(code)}B" for code in range(128))
     for split in (words_of, tokens_of):
         assert [*split(text), "é"] == split(f"{text} é")
+
+
+@settings(max_examples=300, deadline=None)
+@given(
+    st.lists(st.sampled_from([*"a1+%;_ 字", "12345", "()", "->", "code", "c#", "word"])).map(
+        "".join
+    )
+)
+def test_a_prompt_is_read_as_the_plain_patterns_read_it(text):
+    traits = traits_of(text)
+    arithmetic = len(re.findall(r"\d+|[+%]", text)) / (len(text) + 1)
+
+    assert traits.get("arithmetic", 0) == float(f"{arithmetic:.3g}")
+    assert traits.get("source code", 0) == len(re.findall(r"; *$|\w\(\)|[a-z]_[a-z]|->", text))
+    assert traits.get("talk of programming", 0) == len(set(re.findall(r"\bcode\b|\bc#", text)))
+    assert limits_in(text) == re.findall(r"\b\d{1,5} ?word|\d{1,5} ?字", text)

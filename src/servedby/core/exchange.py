@@ -58,8 +58,10 @@ class Extras:
 NO_EXTRAS = Extras()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Exchange:
+    """Only the parser writes to it. Frozen, it would take a tenth of the time of all analysis."""
+
     uid: str
     time: float
     target: Target

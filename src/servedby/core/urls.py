@@ -1,6 +1,7 @@
 """Addresses as we show and compare them."""
 
 import ipaddress
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,6 +16,7 @@ class Address(NamedTuple):
         return f"{_bracketed(self.host)}:{self.port}"
 
     @classmethod
+    @lru_cache(maxsize=128)  # As `urlsplit` does, which then spends most of its time on the port.
     def of_url(cls, url: str) -> "Address":
         parts = urlsplit(url)
         return cls(parts.hostname or "", parts.port or DEFAULT_PORTS.get(parts.scheme, 443))

@@ -32,7 +32,6 @@ class Client:
 
 
 @lru_cache(maxsize=256)
-@lru_cache(maxsize=256)
 def names_a_conversation(header: str) -> bool:
     return re.search(r"session|thread|conversation|window|request.id", header) is not None
 

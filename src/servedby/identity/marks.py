@@ -16,6 +16,7 @@ from servedby.core.lacks import Lack
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import Outcome
 from servedby.dialects.envelopes import ABSENT, field_at
+from servedby.dialects.fields import as_object
 from servedby.dialects.reading import Reading
 from servedby.identity.claims import Claim
 
@@ -26,6 +27,7 @@ _LITELLM_PREFIX = "llm_provider-"
 _MAX_SEARCHED_CHARS = 1000
 _MAX_SHOWN_CHARS = 80
 _MAX_TOLD = 4
+_HOLDERS = ("usage", "choices", "message")
 # A token leaks where the answer begins or should have ended.
 _EDGE_CHARS = 100
 _ABOUT_TOKENS = re.compile(
@@ -49,6 +51,13 @@ class Mark(Section):
     @cached_property
     def path(self) -> list[str]:
         return self.name.split(".")
+
+    @cached_property
+    def key(self) -> str:
+        """A response whose `_keys` lack it cannot show this mark."""
+        if self.place == "field":
+            return next((each for each in self.path if each not in _HOLDERS), self.path[0])
+        return self.name if self.place == "header" else self.place
 
 
 class Owner(Section):
@@ -95,9 +104,11 @@ def can_be_judged(claim: Claim, reading: Reading) -> bool:
 def foreign_marks(claim: Claim, reading: Reading) -> Foreign | None:
     """The weightiest, if they are enough to accuse. Ask `can_be_judged` first."""
     name, values = claim.name, _values_by_place(reading)
+    keys = _keys(reading, values)
     found: dict[str, dict[Sighting, int]] = {}
     for owner, mark in _foreign_to(name.vendor, name.is_closed, reading.exchange.dialect):
-        if mark.not_in and Lack.BODIES in reading.lacks:  # Then the dialect is unknown.
+        # Without bodies, the dialect is unknown.
+        if mark.key not in keys or (mark.not_in and Lack.BODIES in reading.lacks):
             continue
         for value in _values(mark, reading, values):
             if (shown := _matched(mark, value)) is None or _is_echo(mark, shown, reading):
@@ -176,6 +187,15 @@ def _values_by_place(reading: Reading) -> dict[str, list[str]]:
         # In code, a token is quoted.
         "text": [edge for edge in edges if "<" in edge and "`" not in edge],
     }
+
+
+def _keys(reading: Reading, by_place: dict[str, list[str]]) -> set[str]:
+    envelope = reading.reply.envelope
+    choice = as_object(envelope.get("choices"))
+    return {
+        *(place for place, values in by_place.items() if values),
+        *(name.removeprefix(_LITELLM_PREFIX) for name in reading.capture.response_headers),
+    }.union(envelope, as_object(envelope.get("usage")), choice, as_object(choice.get("message")))
 
 
 def _values(mark: Mark, reading: Reading, by_place: dict[str, list[str]]) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """mitmproxy scans all fields for each look-up, and raises for each header that is absent."""
 
+from functools import lru_cache
 from typing import Any
 
 from mitmproxy import http
@@ -11,22 +12,31 @@ class _Indexed:
     fields: tuple[tuple[bytes, bytes], ...]
 
     def get_all(self, name: str | bytes) -> list[str]:
-        # Every change replaces the tuple.
-        indexed, index = self.__dict__.get("_index", (None, None))
-        if indexed is not self.fields:
-            index = {}
-            for key, value in self.fields:
-                index.setdefault(key.lower(), []).append(value)
-            self.__dict__["_index"] = self.fields, index
-        key = name.encode("utf-8", "surrogateescape") if isinstance(name, str) else name
-        values = index.get(key.lower())
+        values = _index_of(self).get(_key(name))
         return [value.decode("utf-8", "surrogateescape") for value in values] if values else []
 
     def get(self, name: str | bytes, default: Any = None) -> Any:
-        return ", ".join(values) if (values := self.get_all(name)) else default
+        values = _index_of(self).get(_key(name))
+        return b", ".join(values).decode("utf-8", "surrogateescape") if values else default
 
     def __contains__(self, name: str | bytes) -> bool:
-        return bool(self.get_all(name))
+        return _key(name) in _index_of(self)
+
+
+def _index_of(headers: _Indexed) -> dict[bytes, list[bytes]]:
+    index: dict[bytes, list[bytes]]
+    indexed, index = headers.__dict__.get("_index", (None, {}))
+    if indexed is not headers.fields:  # Every change replaces the tuple.
+        index = {}
+        for key, value in headers.fields:
+            index.setdefault(key.lower(), []).append(value)
+        headers.__dict__["_index"] = headers.fields, index
+    return index
+
+
+@lru_cache(maxsize=256)
+def _key(name: str | bytes) -> bytes:
+    return (name.encode("utf-8", "surrogateescape") if isinstance(name, str) else name).lower()
 
 
 def apply(patch: Applied) -> None:

@@ -17,17 +17,22 @@ _TECHNOLOGY = frozenset(
     matplotlib sklearn cuda unity android flutter jquery selenium vba gcc cmake llvm
     """.split()
 )
+_PROGRAMMING_IN_LATIN = re.compile(
+    r"\b(?=[abcdefilpqrsv])(?:(?:cod(?:e|es|ing)|scripts?|functions?|program(?:s|ming|mer)?"
+    r"|compil\w+|debug\w*|refactor\w*|algorithms?|implement\w*|variables?|arrays?|strings?"
+    r"|databases?|quer(?:y|ies)|librar(?:y|ies)|exceptions?|frontend|backend|c[oó]digo|funci[oó]n"
+    r"|fonction|funktion|skript)\b|c(?:\+\+|#)|in [cr]\b)|\.net\b"
+)
 _PROGRAMMING = re.compile(
-    r"\b(?:cod(?:e|es|ing)|scripts?|functions?|program(?:s|ming|mer)?|compil\w+|debug\w*|refactor\w*"
-    r"|algorithms?|implement\w*|variables?|arrays?|strings?|databases?|quer(?:y|ies)|librar(?:y|ies)"
-    r"|exceptions?|frontend|backend|c[oó]digo|funci[oó]n|fonction|funktion|skript)\b"
-    r"|\bc(?:\+\+|#)|\.net\b|\bin [cr]\b"
+    rf"{_PROGRAMMING_IN_LATIN.pattern}"
     r"|代码|函数|脚本|编程|程序|算法|变量|数组|数据库|编译|コード|関数|スクリプト|プログラ|実装"
     r"|코드|코딩|함수|스크립트|프로그[램래]|알고리즘|구현|변수|배열|쿼리|데이터베이스|라이브러리|파이썬|자바"
     r"|код|функци|скрипт|программ"
 )
 _SOURCE = re.compile(r"```|[;{}] *$|\w\(\)|[a-z]_[a-z]|[a-z]\.[a-z]+\(|==|=>|->|</\w", re.MULTILINE)
-_ARITHMETIC = re.compile(r"\d+|[=^+×÷%]")
+# Most prompts have none of these, and it takes a tenth of the time to see that.
+_SIGN_OF_SOURCE = re.compile(r"[`;{}(_=>/]")
+_ARITHMETIC = re.compile(r"[\d=^+×÷%](?:(?<=\d)\d+)?")
 
 
 def ends_of(prompt: str) -> str:
@@ -42,13 +47,15 @@ def prompt_words(prompt: str) -> list[str]:
 
 def traits_of(prompt: str) -> dict[str, float]:
     text = ends_of(prompt)
-    lowered = text.lower()
+    lowered, is_ascii = text.lower(), text.isascii()
+    words = words_of(text) if is_ascii else re.findall("[a-z]+", lowered)
+    programming = _PROGRAMMING_IN_LATIN if is_ascii else _PROGRAMMING
     traits = {
         "length": len(prompt),
         "lines": text.count("\n"),
-        "names of technologies": len(_TECHNOLOGY.intersection(re.findall("[a-z]+", lowered))),
-        "talk of programming": len(set(_PROGRAMMING.findall(lowered))),
-        "source code": len(_SOURCE.findall(text)),
+        "names of technologies": len(_TECHNOLOGY.intersection(words)),
+        "talk of programming": len(set(programming.findall(lowered))),
+        "source code": len(_SOURCE.findall(text)) if _SIGN_OF_SOURCE.search(text) else 0,
         "arithmetic": len(_ARITHMETIC.findall(text)) / (len(text) + 1),
         "questions": text.count("?") + text.count("？"),
         "quotes": text.count('"'),

@@ -3,6 +3,8 @@
 import re
 import zlib
 from collections import Counter
+from functools import lru_cache
+from string import ascii_lowercase
 
 _MAX_CHARS = 12_000
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -15,6 +17,7 @@ _ASCII_LETTERS = "".join(c if c.isalpha() else " " for c in map(chr, range(128))
 
 # A pattern that starts with a character is found several times as quickly as one that starts with
 # an anchor or a class of letters. So `^` is compiled as a line break, and others look behind.
+# `(?=.*+(?<=x))` asks first whether the line ends in x, which spares most lines the rest.
 _LINES = {
     name: (pattern[0] == "^", re.compile(re.sub(r"^\^", "\n", pattern), re.MULTILINE))
     for name, pattern in {
@@ -34,13 +37,13 @@ _LINES = {
         "lists with no gap above": r":\n(?:[-*]|1\.) ",
         "items indented by two": r"^  [-*] ",
         "items indented by more": r"^   +[-*] ",
-        "items without a full stop": r"^ *(?:[-*]|\d+\.) .*\w *$",
+        "items without a full stop": r"^ *(?:[-*]|\d+\.) (?=.*+(?<=[\w ])).*\w *$",
         "rules": r"^-{3,} *$",
         "table rows": r"^\|",
         "quotations": r"^> ",
-        "trailing spaces": r" $",
-        "lines ending in a colon": r"[:：] *$",
-        "lines ending in a full stop": r"[.。] *$",
+        "trailing spaces": r"^.*+(?<= )",
+        "lines ending in a colon": r"^(?=.*+(?<=[:： ])).*[:：] *$",
+        "lines ending in a full stop": r"^(?=.*+(?<=[.。 ])).*[.。] *$",
         "blank lines": r"\n\n",
     }.items()
 }
@@ -71,6 +74,9 @@ _MARKS: dict[str, tuple[str, ...] | re.Pattern[str]] = {
     "capitals": re.compile(r"[A-Z]"),
     "replacement characters": ("\ufffd",),
 }
+# These are single characters, and so can be sought in the little that is left without plain text.
+_AMONG_SIGNS = frozenset({"emoji", "digits", "capitals"})
+_PLAIN_TEXT = f"{ascii_lowercase} ".encode()
 
 
 def words_of(text: str) -> list[str]:
@@ -87,10 +93,16 @@ def prose_of(answer: str) -> str:
     return _CODE_BLOCK.sub("\n", _clipped(answer))
 
 
+@lru_cache(maxsize=1)
+def _prose_and_words(answer: str) -> tuple[str, list[str]]:
+    return (prose := prose_of(answer)), words_of(prose)
+
+
 def style_of(answer: str) -> dict[str, float]:
     """Each habit under the name that a user reads. Those with a count of zero are left out."""
-    text, prose = _clipped(answer), prose_of(answer)
-    words, data = words_of(prose), text.encode(errors="replace")
+    text, (prose, words) = _clipped(answer), _prose_and_words(answer)
+    data = text.encode(errors="replace")
+    signs = prose.encode(errors="replace").translate(None, _PLAIN_TEXT).decode()
     lines = [line for line in prose.split("\n") if line.strip()] or [""]
     style = {
         "length": len(answer),
@@ -100,7 +112,7 @@ def style_of(answer: str) -> dict[str, float]:
         "longest line": max(map(len, lines)),
         "length of the first line": len(lines[0]),
         "length of the last line": len(lines[-1]),
-        "word length": sum(map(len, words)) / max(len(words), 1),
+        "word length": len("".join(words)) / max(len(words), 1),
         "variety of words": len(set(words[:100])) / max(len(words[:100]), 1),
         "repetition": len(data) / len(zlib.compress(data, 1)),
         "code blocks": text.count("```") / 2,
@@ -111,17 +123,21 @@ def style_of(answer: str) -> dict[str, float]:
     }
     after_a_break = "\n" + prose
     for name, (starts_a_line, pattern) in _LINES.items():
-        style[name] = len(pattern.findall(after_a_break if starts_a_line else prose)) / len(lines)
+        if found := pattern.findall(after_a_break if starts_a_line else prose):
+            style[name] = len(found) / len(lines)
     for name, mark in _MARKS.items():
-        count = sum(map(prose.count, mark)) if isinstance(mark, tuple) else len(mark.findall(prose))
-        style[name] = count / (len(prose) + 1)
+        if isinstance(mark, tuple):
+            count = sum(map(prose.count, mark))
+        else:
+            count = len(mark.findall(signs if name in _AMONG_SIGNS else prose))
+        if count:
+            style[name] = count / (len(prose) + 1)
     return {name: float(f"{value:.3g}") for name, value in style.items() if value}
 
 
 def turns_of_phrase(answer: str) -> dict[str, Counter[str]]:
     """Pieces of the answer, by kind. They are text, and must be hashed before they are kept."""
-    prose, text = prose_of(answer), answer.strip()
-    words = words_of(prose)
+    text, (prose, words) = answer.strip(), _prose_and_words(answer)
     endings = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
     last_line = words_of(prose.strip().rpartition("\n")[2])
     return {

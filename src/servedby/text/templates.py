@@ -18,15 +18,15 @@ _CALENDAR = frozenset(
 )
 _VARIABLE = re.compile(r"[\d/\\@~]|^[a-f]{6,}$")
 _MARK = "_"
-_DIGIT = re.compile(r"\d")
 _LIMIT = re.compile(
-    r"\b\d{1,5}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)|\d{1,5} ?个?[字句]"
+    r"\d(?:(?<!\w.)\d{0,4}[ -]?(?:word|sentence|char|line|paragraph|bullet|item)"
+    r"|\d{0,4} ?个?[字句])"
 )
 
 
 def limits_in(prompt: str) -> list[str]:
     """A template masks numbers, since most are dates and ids. These are instructions."""
-    return _LIMIT.findall(prompt) if _DIGIT.search(prompt) else []
+    return _LIMIT.findall(prompt)
 
 
 def is_variable(word: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from servedby.core.capture import Capture, Headers
 from servedby.core.recent import remember
@@ -29,6 +30,7 @@ _MAX_REMEMBERED = 256
 _IDS_TO_VARY = 3
 
 
+@lru_cache(maxsize=256)
 def steers_a_cache(name: str) -> bool:
     """Of a header or a field. A gateway may store an answer under the key in one, for any body."""
     return _STEERS_A_CACHE.search(name) is not None

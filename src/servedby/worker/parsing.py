@@ -1,7 +1,5 @@
 """Makes sense of a capture or a span, up to the point where the store is needed."""
 
-from dataclasses import replace
-
 from servedby.checks.base import ParsedExchange, Setting
 from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
@@ -31,21 +29,13 @@ class ExchangeParser:
         return self._placed(reading) if reading else read_catalogue(capture, setting.hasher)
 
     def _placed(self, reading: Reading) -> ParsedExchange:
-        setting = self._setting
-        system = reading.request.system
-        exchange = replace(
-            reading.exchange,
-            app=reading.exchange.app
-            or app_of(reading, setting.app_sources, has_login=setting.has_login),
-            identity=identity_of(reading, setting.models, setting.hosts),
-            prompt_hash=setting.hasher(template_of(system), digits=8) if system else None,
-        )
-        lineage = self._linker.trace(replace(reading, exchange=exchange))
-        faults = faults_of(reading)
-        exchange = replace(
-            exchange,
-            cost_usd=setting.prices.of_exchange(exchange, reading.extras),
-            conversation=lineage.conversation,
-            faults=tuple(fault for fault, happened in faults.items() if happened),
-        )
-        return ParsedExchange(replace(reading, exchange=exchange), lineage, faults, setting)
+        setting, exchange, system = self._setting, reading.exchange, reading.request.system
+        if not exchange.app:
+            exchange.app = app_of(reading, setting.app_sources, has_login=setting.has_login)
+        exchange.identity = identity_of(reading, setting.models, setting.hosts)
+        exchange.prompt_hash = setting.hasher(template_of(system), digits=8) if system else None
+        lineage, faults = self._linker.trace(reading), faults_of(reading)
+        exchange.cost_usd = setting.prices.of_exchange(exchange, reading.extras)
+        exchange.conversation = lineage.conversation
+        exchange.faults = tuple(fault for fault, happened in faults.items() if happened)
+        return ParsedExchange(reading, lineage, faults, setting)

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 from zlib import crc32
 
 import numpy as np
@@ -30,6 +30,7 @@ _SHINGLES_OF_A_TEMPLATE = 8
 _SHINGLES_OF_AN_EDIT = 2
 _SHINGLES_OF_A_VARIANT = 4
 _PROMPTS_OF_A_VARIANT = 20
+_ARE_VARIABLE = WordTable(is_variable)
 
 
 class Wording:
@@ -93,7 +94,7 @@ def _in_lines(text: str, hasher: Hasher) -> list[int]:
 
 @lru_cache(maxsize=1000)
 def _line_hash(hasher: Hasher, line: str) -> str:
-    return hasher(" ".join(word for word in tokens_of(line) if not is_variable(word)))
+    return hasher(" ".join(filterfalse(_ARE_VARIABLE.__getitem__, tokens_of(line))))
 
 
 @dataclass(slots=True)

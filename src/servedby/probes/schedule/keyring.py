@@ -41,9 +41,14 @@ class Conversation:
     """One that can be forked."""
 
     latest: Exchange
-    fork: Route
-    control: Route
-    """As like the fork as can be, without being that conversation."""
+    fork: ForkRoute | CodexRoute
+
+    @property
+    def control(self) -> Route:
+        """As like the fork as can be, without being that conversation."""
+        if isinstance(self.fork, CodexRoute):
+            return replace(self.fork, thread_id=None, context_tokens=0)
+        return self.fork.anonymous()
 
     @property
     def size_bytes(self) -> int:
@@ -110,8 +115,7 @@ class Keyring:
             if route and self._may_borrow(route, exchange.time):
                 del self._troubles[exchange.target]
                 self._borrow(route, exchange.time)
-                fork = fork_of(reading, route)
-                self._keep(Conversation(reading.exchange, fork, fork.anonymous()))
+                self._keep(Conversation(reading.exchange, fork_of(reading, route)))
             elif conversation := self._through_codex(reading):
                 self._keep(conversation)
 
@@ -179,10 +183,14 @@ class Keyring:
         codex = next((r for r in self._configured.values() if isinstance(r, CodexRoute)), None)
         if not (codex and client.conversation_id and "codex" in (client.name or "").lower()):
             return None
-        fresh = replace(codex, target=exchange.target, effort=exchange.requested_effort or "low")
-        tokens = exchange.usage.input_tokens or 0
-        fork = replace(fresh, thread_id=client.conversation_id, context_tokens=tokens)
-        return Conversation(exchange, fork, fresh)
+        fork = replace(
+            codex,
+            target=exchange.target,
+            effort=exchange.requested_effort or "low",
+            thread_id=client.conversation_id,
+            context_tokens=exchange.usage.input_tokens or 0,
+        )
+        return Conversation(exchange, fork)
 
     def _keep(self, conversation: Conversation) -> None:
         kept, latest = self._conversations, conversation.latest
