@@ -35,4 +35,4 @@ async def measure(ours):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, closing(Installation(Path(folder))) as installed:
-        sys.exit(0 if uvloop.run(measure(Field(installed).servedby())) else "MISSED")
+        sys.exit(0 if uvloop.run(measure(Field(installed).servedby(installed))) else "MISSED")

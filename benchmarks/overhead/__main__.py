@@ -6,7 +6,7 @@ import itertools
 import sys
 import tempfile
 from collections import defaultdict
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import fmean, median, quantiles
@@ -62,16 +62,7 @@ async def turn(contender, field):
     is_slow = contender.name == "LiteLLM"
     async with client.session:
         await loads.open_connections(client, 40)
-        skimmed = contender.skimmed()
         figures[table.REQUEST] = await cpu_ms(contender, bursts(client, 1 if is_slow else 8))
-        if contender.name == table.US:
-            models = [next(new_models) for _ in range(4)]
-            for title in (table.LEARNING, table.SAMPLED):
-                costs = [await cpu_ms(contender, bursts(client, 1, model=each)) for each in models]
-                figures[title] = fmean(costs)
-            figures["Of all those requests, % that skipped checks"] = (
-                100 * (contender.skimmed() - skimmed) / (16 * BURST)
-            )
         figures[table.CHUNK] = 1000 * await cpu_ms(contender, loads.token_delays(client, 40, 3))
         figures[table.LATENCY] = 1000 * median(
             await loads.latencies(client, 40 if is_slow else 300)
@@ -102,26 +93,44 @@ async def turn(contender, field):
     return figures
 
 
-async def measure(field):
-    ours = field.servedby()
-    contenders = [field.direct(), field.nginx(), field.mitmdump(), field.litellm(), ours]
-    samples = defaultdict(lambda: defaultdict(list))
-    client = loads.Client(ours)
+async def drift_turn(learner):
+    """On a proxy of its own: each turn adds four baselines, which would pass for growing memory."""
+    client, figures = loads.Client(learner), {}
     async with client.session:
-        await loads.latencies(client, 1)
-        await bursts(client, DRIFT_SAMPLE // BURST + 1)
+        await loads.open_connections(client, 40)
+        models = [next(new_models) for _ in range(4)]
+        for title in (table.LEARNING, table.SAMPLED):
+            costs = [await cpu_ms(learner, bursts(client, 1, model=each)) for each in models]
+            figures[title] = fmean(costs)
+    return figures
+
+
+async def measure(field, second_installation):
+    ours, learner = field.servedby(field.installation), field.servedby(second_installation)
+    contenders = [field.direct(), field.nginx(), field.litellm(), field.mitmdump(), ours]
+    samples = defaultdict(lambda: defaultdict(list))
+    for each in (ours, learner):
+        client = loads.Client(each)
+        async with client.session:
+            await loads.latencies(client, 1)
+            await bursts(client, DRIFT_SAMPLE // BURST + 1)
     for _ in range(ROUNDS):
         for contender in contenders:
-            for title, value in (await turn(contender, field)).items():
+            figures = await drift_turn(learner) if contender is ours else {}
+            for title, value in (await turn(contender, field) | figures).items():
                 samples[title][contender.name].append(value)
     for title in (table.LATENCY, table.FIRST):
         direct = median(samples[title]["direct"])
         samples[title] = {name: [v - direct for v in own] for name, own in samples[title].items()}
     table.show(samples, [each.name for each in contenders])
-    print(f"Logged {ours.logged():,} of {ours.sent:,} exchanges; {ours.skimmed()} skipped checks.")
+    for each in (ours, learner):
+        print(f"Logged {each.logged():,} of {each.sent:,}; {each.skimmed()} skipped checks.")
+    print(f"With {4 * ROUNDS} more baselines, memory is {learner.memory_mb():.0f} MB.")
     return table.holds_its_floors(samples)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, closing(Installation(Path(folder))) as installed:
-        sys.exit(0 if uvloop.run(measure(Field(installed))) else 1)
+    with ExitStack() as cleanup:
+        folders = [Path(cleanup.enter_context(tempfile.TemporaryDirectory())) for _ in range(2)]
+        first, second = (cleanup.enter_context(closing(Installation(each))) for each in folders)
+        sys.exit(0 if uvloop.run(measure(Field(first), second)) else 1)

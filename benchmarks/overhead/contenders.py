@@ -137,12 +137,12 @@ class Field:
         process = self._start([*command, "--host", "127.0.0.1", "--port", port], port)
         return Contender("LiteLLM", f"http://127.0.0.1:{port}", self._trusting(), process)
 
-    def servedby(self):
+    def servedby(self, installation):
         # Probes go out only when a workload orders them.
-        self.installation.configure({"probes": only_probes()})
-        served = self.installation.serve("--watch", self.host, "--upstream-ca", self.ca)
+        installation.configure({"probes": only_probes()})
+        served = installation.serve("--watch", self.host, "--upstream-ca", self.ca)
         tls = self._trusting(served.ca)
         contender = Servedby("servedby", f"https://{self.host}", tls, served.process, served.url)
-        contender.served, contender.database = served, self.installation.data_dir / "servedby.db"
-        self.installation.rows("status")
+        contender.served, contender.database = served, installation.data_dir / "servedby.db"
+        installation.rows("status")
         return contender

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import re
 import ssl
 import sys
 import time
@@ -15,25 +14,33 @@ from servedby.processes.speed import calm_the_collector
 from tests.support import wire
 from tests.support.chats import recorded
 
-ANSWERS = [row["answers"]["gpt-4#1"] for row in recorded("chat_en")]
-SNAPSHOT = re.compile(rb'\{"model":"(gpt-4o-[\d-]+)"')
+BY_PROMPT = {row["prompt"]: row["answers"]["gpt-4#1"] for row in recorded("chat_en")}
+ANSWERS = list(BY_PROMPT.values())
 DOWNLOAD_MB = 100
 TURN_EVENTS = 20
 next_answer = itertools.cycle(ANSWERS).__next__
 serial = itertools.count()
 
 
+def usage_of(prompt, text):
+    """The same by every route. A provider that contradicts itself would keep incidents open."""
+    return len(prompt) // 4 + 8, len(text) // 4 + 1
+
+
 async def chat(request):
     body = await request.read()
-    text, name = next_answer(), f"chatcmpl-{next(serial)}"
-    usage = {"prompt_tokens": len(body) // 4, "completion_tokens": len(text) // 4}
-    # A streamed request says how many chunks it wants, and how far apart.
-    if b'"stream":true' not in (body[:300] + body[-300:]).replace(b" ", b""):
-        named = SNAPSHOT.match(body)
-        model = {"model": named[1].decode()} if named else {}
+    # A long one is an agent's, and to parse it would slow the provider down.
+    asked = orjson.loads(body) if len(body) < 2**19 else {}
+    prompt = asked["messages"][-1]["content"] if asked else body
+    text, name = BY_PROMPT.get(prompt if asked else "") or next_answer(), f"chatcmpl-{next(serial)}"
+    usage = dict(zip(("prompt_tokens", "completion_tokens"), usage_of(prompt, text), strict=True))
+    if not asked.get("stream"):
+        model = {"model": asked["model"]} if asked.get("model", "").startswith("gpt-4o-") else {}
         answer = wire.chat_answer(text=text, id=name, usage=usage, **model)
         return web.Response(body=orjson.dumps(answer), content_type="application/json")
-    count, pause_s = orjson.loads(body)["user"].split()
+    # A streamed request says how many chunks it wants, and how far apart.
+    count, pause_s = asked["user"].split()
+    usage["completion_tokens"] = 3 * int(count)
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
     started = time.monotonic()
@@ -49,11 +56,12 @@ async def chat(request):
 async def turns(request):
     socket = web.WebSocketResponse(compress=False)
     await socket.prepare(request)
-    async for _ in socket:
-        text = next_answer()
+    async for message in socket:
+        text = BY_PROMPT[prompt := message.json()["input"]]
+        usage = dict(zip(("input_tokens", "output_tokens"), usage_of(prompt, text), strict=True))
         for word in text.split()[:TURN_EVENTS]:
             await socket.send_json({"type": "response.output_text.delta", "delta": f"{word} "})
-        done = wire.responses_answer(text=text, id=f"resp_{next(serial)}")
+        done = wire.responses_answer(text=text, id=f"resp_{next(serial)}", usage=usage)
         await socket.send_json({"type": "response.completed", "response": done})
     return socket
 

@@ -72,7 +72,9 @@ class Client:
         """Return the time to the first token, and each token's delay."""
         await asyncio.sleep(after_s)
         started, first_s, delays = time.monotonic(), None, []
-        async with self.post(request(stream=True, user=f"{chunks} {pause_s}")) as response:
+        # With its own limit it is another request, whose other answer is no drift.
+        body = request(stream=True, max_tokens=4096, user=f"{chunks} {pause_s}")
+        async with self.post(body) as response:
             async for data in response.content.iter_any():
                 now = time.monotonic()
                 delays += [now - float(stamp) for stamp in STAMP.findall(data)]

@@ -22,7 +22,8 @@ from mitmproxy.proxy.layers.http import HttpStream
 from servedby.patches.lanes import Lane
 def swallow(*_):
     trial.PATIENCE_S = 0.3
-    Lane.forward = HttpStream.state_stream_response_body = lambda *_: iter([])
+    Lane.forward = lambda *_: None
+    HttpStream.state_stream_response_body = lambda *_: iter([])
 signal.signal(signal.SIGUSR1, swallow)
 """
 FREEZES_ON_A_SIGNAL = """
@@ -56,10 +57,10 @@ def test_our_request_is_no_traffic_and_fails_when_streams_hang(installation, ups
 def test_it_says_when_descriptors_have_run_out(installation):
     proxy = installation.serve(after=QUICKLY)
     process = psutil.Process(proxy.process.pid)
-    process.rlimit(psutil.RLIMIT_NOFILE, (process.num_fds() + 20,) * 2)
+    process.rlimit(psutil.RLIMIT_NOFILE, (64, 64))  # Enough for eight clients.
 
     with ExitStack() as cleanup:
-        for _ in range(40):
+        for _ in range(80):
             cleanup.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
         eventually(lambda: ask(proxy, "/readyz")[0] == 503)
         assert ask(proxy, "/healthz") == (200, "ok")

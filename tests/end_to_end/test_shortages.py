@@ -11,7 +11,7 @@ import psutil
 import pytest
 from aiohttp import web
 
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.product import NO_TRIALS
 from tests.support.uploading import ANSWER, End, head, request_of
 from tests.support.waiting import eventually
@@ -66,6 +66,7 @@ def test_a_low_soft_limit_is_raised(installation, plain_upstream):
 
 
 @pytest.mark.slow
+@needs.patches
 def test_past_a_hard_limit_clients_are_told_and_counted(installation, plain_upstream):
     proxy = installation.serve("--upstream", plain_upstream.url, after=limited(256, 256))
 

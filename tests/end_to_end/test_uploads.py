@@ -2,14 +2,17 @@
 
 import gzip
 import os
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import pairwise
 
 import httpx2
 import pytest
 
 from benchmarks import uploads
+from servedby.demo.provider import loopback_tls
 from tests.support import needs, wire
 from tests.support.product import BIN, Proxy
 from tests.support.sockets import answering_turns, socket_to
@@ -38,6 +41,22 @@ def arrives_in_halves(client, listener):
         client.send(head(0).replace(b"POST", b"PUT"))
         upstream.read_head()
     return {"outcome": "ok", "latency_s": pytest.approx(0, abs=time.monotonic() - ended_at)}
+
+
+def comes_in_any_pieces_with_the_next_request_behind(client, listener):
+    rng, text = random.Random(1), random.Random(2).randbytes(MB).hex().encode()
+    body, next_head = BODY.replace(b"x" * MB, text), head(0).replace(b"POST", b"PUT")
+    client.send(head(len(body)))
+    with listener.accept() as upstream:
+        upstream.read_head()
+        cuts = [0, *sorted(rng.sample(range(1, len(body)), 40)), len(body)]
+        for start, end in pairwise(cuts):
+            client.send(body[start:end] + next_head * (end == len(body)))
+            assert upstream.read(end - start) == body[start:end]
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+        assert upstream.read_head().startswith(b"PUT ")
+    return {"outcome": "ok"}
 
 
 def is_chunked_and_compressed(client, listener):
@@ -131,9 +150,11 @@ def finds_nobody_to_give_leave(client, listener):
 
 
 @needs.patches
-def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_an_upload_is_recorded_with_its_model_however_it_goes(installation, tmp_path, has_tls):
     stories = [
         arrives_in_halves,
+        comes_in_any_pieces_with_the_next_request_behind,
         is_chunked_and_compressed,
         is_refused_halfway,
         is_refused_and_given_up,
@@ -143,10 +164,15 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
         finds_nobody,
         finds_nobody_to_give_leave,
     ]
-    with closing(Listener()) as listener:
-        proxy, expected = installation.serve("--upstream", listener.url), []
+    tls, ca = loopback_tls(tmp_path)
+    with closing(Listener(tls if has_tls else None)) as listener:
+        flags = ["--watch", listener.host, "--upstream-ca", ca]
+        proxy, expected = (
+            installation.serve(*flags if has_tls else ["--upstream", listener.url]),
+            [],
+        )
         for story in stories:
-            with closing(End.to(proxy.port)) as client:
+            with closing(End.through(proxy, listener) if has_tls else End.to(proxy.port)) as client:
                 expected.append(story(client, listener) | {"requested_model": "gpt-4o"})
 
     rows = installation.logged(len(stories))
@@ -155,6 +181,7 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation):
     assert "error:" not in proxy.output
 
 
+@needs.patches
 @pytest.mark.slow
 def test_a_client_waits_for_an_upstream_that_does_not_read(installation):
     with closing(Listener()) as listener:

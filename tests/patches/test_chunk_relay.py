@@ -23,10 +23,10 @@ TELLS_OF_EACH_USE = f"""{NO_TRIALS}
 import threading
 from servedby.patches.lanes import Lane
 def forward(*arguments, real=Lane.forward):
-    went = real(*arguments)
+    rest = real(*arguments)
     if threading.current_thread() is threading.main_thread():  # And not in its check.
-        print("lane:", went, flush=True)
-    return went
+        print("lane:", rest is None, flush=True)
+    return rest
 Lane.forward = forward
 """
 

@@ -28,13 +28,14 @@ USED = {
     "uploads": (
         "handle_protocol_error start_request_stream state_consume_request_body request_body_buf"
     ),
+    "client_streams": "LiveConnectionHandler",
     "crashes": "close_connection",
     "direct_hooks": "_iter_hooks trigger_event safecall",
     "inline_hooks": "_handle_event",
     "joined_writes": "handle_event",
     "unchecked_fields": "MessageData",
     "growing_frames": "WebsocketConnection",
-    "tls_slices": "send_data",
+    "tls_slices": "send_data receive_data",
     "chunk_relay": (
         "_bytes_in_chunk _bytes_to_discard _reading_trailer _paused _server_event_lock "
         "start_response_stream server_state client_state state_stream_response_body state_done "

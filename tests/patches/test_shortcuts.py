@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+import subprocess
+import sys
 from collections.abc import Mapping
 from unittest.mock import Mock
 
@@ -19,8 +21,10 @@ from mitmproxy.test import tflow
 from wsproto import Connection, ConnectionType
 from wsproto.events import BytesMessage
 
+from servedby.patches import inline_hooks
 from servedby.patches.fitting import FITTING
 from servedby.patches.registry import PATCHES
+from servedby.patches.rehearsal import REQUEST, manager_of, rehearsal, settle
 
 pytestmark = pytest.mark.usefixtures("patched")
 
@@ -109,3 +113,37 @@ def test_websocket_frames_grow_in_place_and_leave_as_they_came():
 
         assert [each.data for each in commands[1:]] == frames
         assert flow.websocket.messages[-1].content == b"abcabc"
+
+
+def test_a_request_waits_for_an_inline_hook_that_waits_and_each_hook_runs_once():
+    calls, may_go_on = [], asyncio.Event()
+
+    def addon(name, result=lambda: None):
+        return type(name, (), {"request": lambda *_: calls.append(name) or result()})()
+
+    async def play():
+        manager = manager_of(addon("first"))
+        manager.add(addon("waits", may_go_on.wait), addon("last"))
+        async with rehearsal() as played:
+            vars(played.client)[inline_hooks._INLINE] = inline_hooks._inline_handlers(manager)
+            played.handle_hook = manager.handle_lifecycle
+            await played.app.send(REQUEST)
+            assert (calls, played.upstream) == (["first", "waits"], None)
+            may_go_on.set()
+            await settle()
+            assert (calls, played.upstream.take()) == (["first", "waits", "last"], REQUEST)
+
+    asyncio.run(play())
+
+
+def test_unused_addons_are_loaded_only_for_whoever_asks():
+    script = """
+import sys
+from servedby.patches.lazy_addons import load_addons_on_demand
+load_addons_on_demand()
+import servedby.proxy.server
+assert "flask" not in sys.modules
+from mitmproxy.addons import default_addons
+assert "flask" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,8 +1,9 @@
-"""Both ends of an upload on plain sockets, so that a test decides when each byte moves."""
+"""Both ends of an upload on bare sockets, so that a test decides when each byte moves."""
 
 import http.client
 import select
 import socket
+import ssl
 from contextlib import closing
 
 from tests.support import wire
@@ -37,6 +38,16 @@ class End:
     def to(cls, port):
         return cls(socket.create_connection(("127.0.0.1", port)))
 
+    @classmethod
+    def through(cls, proxy, listener):
+        """As an app with HTTPS_PROXY does."""
+        tunnel = cls.to(proxy.port)
+        tunnel.send(f"CONNECT {listener.host} HTTP/1.1\r\n\r\n".encode())
+        tunnel.read_head()
+        tunnel._file.close()
+        tls = ssl.create_default_context(cafile=proxy.ca)
+        return cls(tls.wrap_socket(tunnel.socket, server_hostname="127.0.0.1"))
+
     @property
     def has_news(self):
         waiting = select.poll()
@@ -57,13 +68,17 @@ class End:
 
 
 class Listener:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.socket = socket.create_server(("127.0.0.1", 0))
         self.socket.settimeout(60)
-        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
+        self.host = f"127.0.0.1:{self.socket.getsockname()[1]}"
+        self.url, self._tls = f"http://{self.host}", tls
 
     def accept(self):
-        return closing(End(self.socket.accept()[0]))
+        accepted, _ = self.socket.accept()
+        if self._tls:
+            accepted = self._tls.wrap_socket(accepted, server_side=True)
+        return closing(End(accepted))
 
     def close(self):
         self.socket.close()

@@ -1,19 +1,15 @@
 """Lets an addon stop reading from a client, so that the rest of an upload waits in the network.
 
 mitmproxy reads on while it connects or buffers, however much arrives, and has no hook for this.
-A valve stands in for the reader of one connection, and changes none of mitmproxy's code.
+A valve stands in for the reader of one connection, which `patches/client_streams.py` allows.
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from mitmproxy import connection, ctx
+from mitmproxy import connection
 
-from servedby.core.errors import locate
-
-log = logging.getLogger(__name__)
+from servedby.core.uploads import STREAMS, Streams
 
 # As much as the event loop takes in at once. Each piece costs a trip through mitmproxy's layers.
 _READ_BYTES = 2**18
@@ -22,14 +18,9 @@ _TURN_BYTES = 2**15
 
 
 class Valve:
-    def __init__(
-        self,
-        streams: dict[connection.Connection, Any],
-        client: connection.Client,
-        are_others_waiting: Callable[[], bool],
-    ) -> None:
+    def __init__(self, streams: Streams, are_others_waiting: Callable[[], bool]) -> None:
         self._streams, self._are_others_waiting = streams, are_others_waiting
-        self._reader, self.writer = streams[client].reader, streams[client].writer
+        self._reader, self.writer = streams.reader, streams.writer
         self.read_bytes = 0
         self.may_read: Callable[[], Awaitable[bool]] | None = None
         """Asked before each read. False hangs up."""
@@ -49,13 +40,9 @@ class Valve:
             await asyncio.sleep(0)  # A read from a full buffer gives no other stream a turn.
         return data
 
-    def forget_streams(self) -> None:
-        """They refer back to the valve."""
-        self._streams = {}
-
     def has_sent_all(self, server: connection.Server) -> bool:
         """Through another proxy the socket is not the server's own, so all of them count."""
-        writers = [each.writer for each in self._streams.values() if each.writer]
+        writers = self._streams.all_writers()
         return not server.connected or not any(
             each.transport.get_write_buffer_size() for each in writers if not each.is_closing()
         )
@@ -65,25 +52,17 @@ class Valves:
     def __init__(self, are_others_waiting: Callable[[], bool]) -> None:
         self._are_others_waiting = are_others_waiting
         self._valves: dict[str, Valve] = {}
-        self._has_warned = False
 
     def of(self, client: connection.Client) -> Valve | None:
         return self._valves.get(client.id)
 
     def client_connected(self, client: connection.Client) -> None:
-        try:
-            server = ctx.master.addons.get("proxyserver")
-            streams = server.connections[client.id].transports
-            # WireGuard and the like have streams of their own kind.
-            if hasattr(streams[client].writer, "transport"):
-                valve = Valve(streams, client, self._are_others_waiting)
-                streams[client].reader = self._valves[client.id] = valve
-        except (AttributeError, KeyError) as error:
-            if not self._has_warned:
-                self._has_warned = True
-                log.warning("Cannot slow down uploads in this mitmproxy: %s", locate(error))
+        streams: Streams | None = getattr(client, STREAMS, None)
+        # WireGuard and the like have streams of their own kind.
+        if streams and hasattr(streams.writer, "transport"):
+            self._valves[client.id] = valve = Valve(streams, self._are_others_waiting)
+            streams.read_through(valve)
 
     def client_disconnected(self, client: connection.Client) -> None:
         if valve := self._valves.pop(client.id, None):
             valve.may_read = None
-            valve.forget_streams()

@@ -23,6 +23,7 @@ from servedby.cli.output import told
 from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.apps import MAX_NAME_CHARS, app_name
 from servedby.core.urls import Address
+from servedby.patches.lazy_addons import load_addons_on_demand
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -141,6 +142,8 @@ async def _run(
 async def _start(
     config: "Config", read_config: "Callable[[], Config]", cleanup: AsyncExitStack
 ) -> tuple[str, str]:
+    if config.patches:
+        load_addons_on_demand()
     from servedby.processes.logs import LogSettings, set_up_logging
     from servedby.proxy.assembly import Launch
     from servedby.proxy.server import running_proxy

@@ -13,6 +13,7 @@ from servedby.cli.context import config_file, data_dir, location_options, parsed
 from servedby.cli.proxy_options import config_reader, proxy_options
 from servedby.core.address_text import parse_address, parse_base_url
 from servedby.core.portable import on_signal, signals_named
+from servedby.patches.lazy_addons import load_addons_on_demand
 
 if TYPE_CHECKING:
     from servedby.config import Config
@@ -60,13 +61,14 @@ def serve(log_exchanges: bool | None, **flags: Any) -> None:
 
 
 async def _serve(read_config: "Callable[[], Config]", *, each_exchange: bool) -> None:
+    if (config := read_config()).patches:
+        load_addons_on_demand()
     from servedby.processes.logs import LogSettings, set_up_logging
     from servedby.processes.speed import calm_the_collector
     from servedby.proxy.assembly import Launch
     from servedby.proxy.presence import Presence, announcing
     from servedby.proxy.server import running_proxy
 
-    config = read_config()
     logs = LogSettings(each_exchange=each_exchange, as_json=config.log_json)
     set_up_logging(logs)
     stop = asyncio.Event()

@@ -11,6 +11,8 @@ from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import manager_of
 
 _HANDLERS = "servedby_handlers"
+STILL_TO_RUN = "servedby_still_to_run"
+"""The attribute of a hook that has been begun elsewhere."""
 
 
 def handlers_of(manager: AddonManager, event: hooks.Hook) -> list[Any]:
@@ -28,7 +30,7 @@ def apply(patch: Applied) -> None:
     async def trigger_event(manager: AddonManager, event: hooks.Hook) -> None:
         handlers = None
         with patch:
-            handlers = handlers_of(manager, event)
+            handlers = vars(event).pop(STILL_TO_RUN, None) or handlers_of(manager, event)
         if handlers is None:
             await one_by_one(manager, event)
             return

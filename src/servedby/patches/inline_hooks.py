@@ -1,4 +1,4 @@
-"""Runs the four hooks of a request in its own layer, when no addon has anything to wait for.
+"""Runs the four hooks of a request in its own layer, until an addon has something to wait for.
 
 mitmproxy passes each hook up through all layers, starts a task, and passes the reply down again.
 Here the order is the same: a hook runs at once, and its reply follows the event that caused it.
@@ -14,7 +14,7 @@ from mitmproxy.proxy import events
 from mitmproxy.proxy.layers.http import HttpLayer, _hooks
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
-from servedby.patches.direct_hooks import handlers_of
+from servedby.patches.direct_hooks import STILL_TO_RUN, handlers_of
 from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import ANSWER, manager_of, rehearsal
 
@@ -28,27 +28,25 @@ _HOOKS = (
 
 
 def _inline_handlers(manager: AddonManager) -> dict[type, list[Any]]:
-    """An addon that follows updates of flows may intercept them, which is a wait too."""
-    if _INLINE not in vars(manager):
-        no_flow: Any = None
-        found = {hook: handlers_of(manager, hook(no_flow)) for hook in _HOOKS}
-        may_wait = handlers_of(manager, hooks.UpdateHook([])) or any(
-            inspect.iscoroutinefunction(each) for own in found.values() for each in own
-        )
-        vars(manager)[_INLINE] = {} if may_wait else found
-    known: dict[type, list[Any]] = vars(manager)[_INLINE]
-    return known
+    """None if an addon follows the updates of flows, which only mitmproxy's own way sends."""
+    no_flow: Any = None
+    if handlers_of(manager, hooks.UpdateHook([])):
+        return {}
+    return {hook: handlers_of(manager, hook(no_flow)) for hook in _HOOKS}
 
 
-def _run(handlers: list[Any], flow: object) -> None:
-    for handler in handlers:
+def _has_run(handlers: list[Any], hook: Any) -> bool:
+    for done, handler in enumerate(handlers, 1):
         try:
-            handler(flow)
+            if (result := handler(hook.flow)) is not None and inspect.isawaitable(result):
+                vars(hook)[STILL_TO_RUN] = [lambda _, begun=result: begun, *handlers[done:]]
+                return False
         except AddonHalt:
-            return
+            break
         except Exception:
             with safecall():
                 raise
+    return True
 
 
 def apply(patch: Applied) -> None:
@@ -65,8 +63,7 @@ def apply(patch: Applied) -> None:
         while waiting:
             command: Any
             for command in handle_event(layer, waiting.pop(0)):
-                if type(command) in inline:
-                    _run(inline[type(command)], command.flow)
+                if type(command) in inline and _has_run(inline[type(command)], command):
                     waiting.append(events.HookCompleted(command))
                 else:
                     yield command

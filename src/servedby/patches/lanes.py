@@ -9,6 +9,7 @@ from mitmproxy.proxy.server import ConnectionHandler
 from OpenSSL import SSL
 
 from servedby.patches.patch import Applied
+from servedby.patches.tls_slices import SLICE_BYTES
 
 MAX_RECORD_BYTES = 2**14
 _LANE = "servedby_lane"
@@ -40,17 +41,21 @@ class Lane(ABC):
     def wrapped(self, data: bytes) -> bytes:
         """As the destination's socket is to get it."""
 
-    def forward(self, data: bytes, writer: Any) -> bool:
-        self.source_tls.tls.bio_write(data)
-        is_all = self.take()
+    def forward(self, data: bytes, writer: Any) -> bytes | None:
+        """Return None if all has passed, and otherwise what mitmproxy is still to get."""
+        rest = None
+        for start in range(0, len(data), SLICE_BYTES):
+            self.source_tls.tls.bio_write(data[start : start + SLICE_BYTES])
+            if not self.take():
+                rest = data[start + SLICE_BYTES :]
+                break
         try:
             # In one write: pieces that have piled up then cost less each, which lets us catch up.
             writer.write(self.wrapped(b"".join(self.taken)) if self.taken else b"")
         except SSL.Error:  # The destination's TLS has broken for good, which is not our doing.
             writer.close()
-            is_all = False
         self.taken.clear()
-        return is_all
+        return rest
 
 
 def encrypted(tls_layer: Any, data: bytes) -> bytes:
@@ -69,17 +74,19 @@ def use_lanes(patch: Applied) -> None:
 
 
 def _has_passed(lane: Lane, handler: ConnectionHandler, event: Any) -> bool:
-    writer = None
+    writer, is_begun = None, False
     try:
         transport = handler.transports.get(lane.destination) if lane.is_clear else None
         writer = transport and transport.writer
         if not writer or writer.is_closing() or handler._server_event_lock.locked():
             return False
         handler.timeout_watchdog.register_activity()
-        data, event.data = event.data, b""
-        return lane.forward(data, writer)
+        data, event.data, is_begun = event.data, b"", True
+        rest = lane.forward(data, writer)
     except Exception as error:  # noqa: BLE001 - mitmproxy's own way takes over
         lane.patch.step_aside(error)
-        if writer and lane.taken:  # A body must break, and not lack a piece.
+        if writer and is_begun:  # A body must break, and not lack a piece.
             writer.close()
         return False
+    event.data = rest
+    return rest is None

@@ -18,6 +18,11 @@ PATCHES = (
         "a large request is held until it is whole, and one that is too large is cut off by a halt",
         is_fix=True,
     ),
+    Patch(
+        "client_streams",
+        "nothing slows down an upload, and a client past the limit on open files is not told why",
+        is_fix=True,
+    ),
     Patch("crashes", "an error inside mitmproxy leaves its client waiting"),
     Patch("direct_hooks", "each request takes more CPU"),
     Patch("inline_hooks", "each request takes more CPU", needs=("direct_hooks",)),

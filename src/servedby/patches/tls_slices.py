@@ -12,13 +12,18 @@ SLICE_BYTES = 2**16 - 256
 
 
 def apply(patch: Applied) -> None:
-    send_data = TLSLayer.send_data
+    send_data, receive_data = TLSLayer.send_data, TLSLayer.receive_data
 
     def in_slices(layer: TLSLayer, data: bytes) -> Any:
         for start in range(0, len(data) or 1, SLICE_BYTES):
             yield from send_data(layer, data[start : start + SLICE_BYTES])
 
+    def from_slices(layer: TLSLayer, data: bytes) -> Any:
+        for start in range(0, len(data) or 1, SLICE_BYTES):
+            yield from receive_data(layer, data[start : start + SLICE_BYTES])
+
     patch.replace(TLSLayer, "send_data", in_slices)
+    patch.replace(TLSLayer, "receive_data", from_slices)
 
 
 async def check() -> None:
