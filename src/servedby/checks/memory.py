@@ -12,7 +12,7 @@ from typing import Any
 
 from servedby.checks.pooling import Mergeable, Pool
 from servedby.core.exchange import EVERY, Target
-from servedby.store import Connection, acceptances, locks, states
+from servedby.store import Connection, acceptances, drift, locks, states
 from servedby.store.acceptances import Acceptance
 
 _MAX_MODELS = 2000
@@ -43,6 +43,8 @@ class Memory:
         """The models that nobody else can write in this transaction, and that are up to date."""
         self._contested: dict[_Model, int] = {}
         """For how many more transactions."""
+        self.enrolled: list[drift.Enrolled] = []
+        """Not yet stored. `store_enrolled` must come before any is read, and before a commit."""
 
     @property
     def is_full(self) -> bool:
@@ -102,6 +104,10 @@ class Memory:
         self._seen_stamps |= dict.fromkeys(self._current, stamp)
         for name in names:
             self._by_model.get((target.host, target.model), {}).pop((target.account, name), None)
+
+    def store_enrolled(self) -> None:
+        drift.add(self.db, self.enrolled)
+        self.enrolled = []
 
     def save(self, *only: Target) -> None:
         """All that has changed, or only what concerns these targets."""

@@ -24,6 +24,7 @@ _LIMITS = """
     maxtokens maxcompletiontokens maxoutputtokens maxnewtokens maxtokencount maxtokenstosample
     maxgenlen numpredict
     """.split()
+_NUMBERS_OF_ANSWERS = ("n", "bestof", "candidatecount")
 _JSON_TYPES = ("json_object", "json_schema", "json")
 _JSON_MIME_TYPE = "application/json"
 _MUST_CALL = ("required", "any")
@@ -59,15 +60,17 @@ def read_demands(body: Json, dialect: str) -> Demands:
         or dig(given, "toolchoice", "disable_parallel_tool_use") is True
     )
     modalities = as_list(given.get("modalities") or given.get("responsemodalities"))
+    limits = [as_count(given[key]) for key in given.keys() & _LIMITS]
+    choices = [as_count(given[key]) or 1 for key in given.keys() & _NUMBERS_OF_ANSWERS]
     is_bare = isinstance(given.get("prompt"), str | list)
     return Demands(
         # Ollama's -1 and others' 0 mean no limit.
-        output_limit=min(filter(None, (as_count(given.get(key)) for key in _LIMITS)), default=None),
+        output_limit=min(filter(None, limits), default=None),
         has_stop_sequences=bool(given.get("stop") or given.get("stopsequences")),
         is_raw_prompt=is_bare
         and (dialect != "ollama" or bool(given.get("raw") or given.get("suffix"))),
         wants_more_than_text=any(as_text(each).lower() != "text" for each in modalities)
-        or any((as_count(given.get(key)) or 1) > 1 for key in ("n", "bestof", "candidatecount"))
+        or max(choices, default=1) > 1
         or bool(given.get("prediction")),
         wants_json=wants_json,
         strict_schema=schema or None,

@@ -34,11 +34,12 @@ class ChunkLane(Lane):
     def of(cls, patch: Applied, stream: Any) -> Lane | None:
         """Only for a tapped, chunked answer that comes over TLS, and through no other proxy."""
         response, (*above, http_layer, _) = stream.flow.response, stream.context.layers
+        if response.headers.get("transfer-encoding") != "chunked":
+            return None
         server_tls = http_layer.connections.get(stream.context.server)
         client_tls = [each for each in above if isinstance(each, ClientTLSLayer)]
         is_plain_case = (
             callable(response.stream)
-            and response.headers.get("transfer-encoding") == "chunked"
             and isinstance(server_tls, ServerTLSLayer)
             # Earlier versions can renegotiate, which needs an answer from us.
             and stream.context.server.tls_version == "TLSv1.3"

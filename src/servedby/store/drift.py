@@ -1,9 +1,9 @@
 """Observations of traffic, kept until they form a baseline; and how each target's drift stands."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -30,6 +30,13 @@ class Obstacle(StrEnum):
     CHANGING_SETTINGS = "changing_settings"
     OPEN_ENDED = "open_ended"
     LEFT_OUT = "left_out"
+
+
+class Enrolled(NamedTuple):
+    target: Target
+    cohort: str
+    settings: str
+    observation: object
 
 
 @dataclass(slots=True)
@@ -127,9 +134,13 @@ def standings(db: Connection, only: Collection[Target] | None) -> dict[Target, S
     return {each: states.load(db, each, SUMMARY, Summary).overall() for each in only}
 
 
-def add(db: Connection, target: Target, cohort: str, settings: str, content: object) -> None:
-    key = {"host": target.host, "model": target.model, "cohort": cohort}
-    db.execute(_INSERT, key | {"settings": settings, "content": content})
+def add(db: Connection, batch: Iterable[Enrolled]) -> None:
+    rows = [
+        {"host": to.host, "model": to.model, "cohort": cohort, "settings": settings, "content": own}
+        for to, cohort, settings, own in batch
+    ]
+    if rows:
+        db.execute(_INSERT, rows)
 
 
 def listed(db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:

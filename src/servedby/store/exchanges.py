@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
@@ -14,6 +15,7 @@ from servedby.store.targets import NAME_COLUMNS
 
 _USAGE_FIELDS = [field.name for field in fields(Usage)]
 _OWN_FIELDS = [field.name for field in fields(Exchange) if field.name not in ("target", "usage")]
+_VALUES = attrgetter(*_OWN_FIELDS, *(f"usage.{name}" for name in _USAGE_FIELDS))
 # Built once: a page of conversations runs it for each, and building it costs more than running it.
 _LATEST = (
     select(exchanges, *NAME_COLUMNS)
@@ -33,9 +35,11 @@ def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
 
 def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, int]) -> None:
     rows = [
-        {"target_id": target_ids[exchange.target], "stored_at": time.time()}
-        | {name: getattr(exchange, name) for name in _OWN_FIELDS}
-        | {name: getattr(exchange.usage, name) for name in _USAGE_FIELDS}
+        dict(
+            zip(_OWN_FIELDS + _USAGE_FIELDS, _VALUES(exchange), strict=True),
+            target_id=target_ids[exchange.target],
+            stored_at=time.time(),
+        )
         for exchange in batch
     ]
     if rows:

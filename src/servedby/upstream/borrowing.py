@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from servedby.config.schema import Host
 from servedby.core.capture import Capture, Headers
 from servedby.dialects.client import names_a_conversation
+from servedby.dialects.probing import ProbeDialect
 from servedby.dialects.reading import Reading
 from servedby.dialects.registry import PROBE_DIALECTS
 from servedby.upstream.caches import gateway_in, steers_a_cache
@@ -52,10 +53,9 @@ def borrowed_route(reading: Reading, host: Host) -> ApiRoute | None:
     may_borrow = reading.credential.borrowable and not is_on_a_plan(reading, host)
     if not (dialect and exchange.target.model and may_borrow):
         return None
-    base_url, url = dialect.base_url(capture.url), urlsplit(capture.url)
-    if urlsplit(base_url).path == url.path.rstrip("/"):
-        return None  # A path that we do not know how to take apart.
-    query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] in _KEPT_PARAMETERS])
+    if not (address := _address(dialect, capture.url)):
+        return None
+    base_url, query = address
     headers = {
         name: value
         for name, value in lasting_headers(capture).items()
@@ -63,3 +63,13 @@ def borrowed_route(reading: Reading, host: Host) -> ApiRoute | None:
     }
     pin, gateway = reading.request.provider_pin, gateway_in(capture)
     return ApiRoute(exchange.target, dialect, base_url, headers, query, pin, gateway)
+
+
+@lru_cache(maxsize=16)
+def _address(dialect: ProbeDialect, url: str) -> tuple[str, str] | None:
+    """The base URL and the query. None for a path that we do not know how to take apart."""
+    base_url, parts = dialect.base_url(url), urlsplit(url)
+    if urlsplit(base_url).path == parts.path.rstrip("/"):
+        return None
+    kept = [pair for pair in parse_qsl(parts.query) if pair[0] in _KEPT_PARAMETERS]
+    return base_url, urlencode(kept)

@@ -37,10 +37,14 @@ def steers_a_cache(name: str) -> bool:
 
 
 def gateway_in(capture: Capture) -> Gateway | None:
-    if any(name.startswith("x-litellm-") for name in capture.response_headers):
+    return _gateway(capture.url, tuple(capture.request_headers), tuple(capture.response_headers))
+
+
+@lru_cache(maxsize=16)
+def _gateway(url: str, sent: tuple[str, ...], received: tuple[str, ...]) -> Gateway | None:
+    if any(name.startswith("x-litellm-") for name in received):
         return Gateway.LITELLM
-    names = " ".join([capture.url, *capture.request_headers, *capture.response_headers])
-    is_steered = any(map(steers_a_cache, capture.request_headers))
+    names, is_steered = " ".join([url, *sent, *received]), any(map(steers_a_cache, sent))
     return Gateway.ANY if is_steered or _OF_A_GATEWAY.search(names) else None
 
 

@@ -64,6 +64,7 @@ class Inspection:
                 else:
                     concerned.add(target)
                     self._record(target, signal, at, exchange)
+        self.memory.store_enrolled()
         for (target, _), (signal, at) in recounts.items():
             self._record(target, signal, at)
         for target, batch in of_apps.items():

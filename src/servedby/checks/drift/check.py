@@ -71,7 +71,8 @@ def _reports(seen: ParsedExchange, memory: Memory) -> Iterator[Report | Obstacle
 def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[Signal]:
     """An app's alarm stands while any of its cohorts in use has it."""
     summary, app = memory.own(seen.target, SUMMARY, Summary), seen.exchange.app
-    standing = replace(report.standing, app=app)
+    standing = report.standing
+    standing.app = app
     known = {*cohorts_of(seen, memory).by_key, tag_of(app) + HABITS, tag_of(app) + RECURRENCE}
     own = summary.of_app(app)
     before = own.overall() or Standing()

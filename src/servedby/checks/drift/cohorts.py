@@ -149,6 +149,8 @@ class Cohorts(Grouping):
 
     def drop_surplus(self) -> dict[str, Cohort]:
         """New cohorts, however many, never push out a pinned one, or one that templates need."""
+        if len(self.by_key) <= min(_MAX_PINNED, _MAX_LEARNING):
+            return {}
         pinned = [key for key, each in self.by_key.items() if each.baseline_id]
         kept = {*pinned, *(key.partition(TEMPLATED)[0] for key in self.by_key if TEMPLATED in key)}
         *_, newest = self.by_key.values()

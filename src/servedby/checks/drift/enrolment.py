@@ -93,6 +93,7 @@ def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str
     target, cohorts = seen.target, cohorts_of(seen, memory)
     is_new, cohort = key not in cohorts.by_key, cohorts.use(key, new)
     if is_new and key == exact:
+        memory.store_enrolled()
         drift.move(memory.db, target, exact, key)
         for name, each in list(cohorts.by_key.items()):
             if not each.baseline_id:
@@ -100,6 +101,7 @@ def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str
         memory.save(target)
     for dropped, own in cohorts.drop_surplus().items():
         memory.own(target, drift.SUMMARY, Summary).note(Obstacle.CHANGING_SETTINGS, own.answers)
+        memory.store_enrolled()
         drift.forget(memory.db, target, cohort=dropped)
         memory.forget(target, state_name(dropped, ""))
         memory.save(target)
@@ -108,10 +110,12 @@ def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str
 
 def enrol(memory: Memory, target: Target, place: Place, seen: Observation) -> None:
     cohort, key = place.cohort, place.key
-    drift.add(memory.db, target, key, place.settings, replace(seen, shingles=[*place.shingles]))
+    seen.shingles.extend(place.shingles)
+    memory.enrolled.append(drift.Enrolled(target, key, place.settings, seen))
     cohort.conversations[seen.conversation] = cohort.conversations.get(seen.conversation, 0) + 1
     if cohort.answers < cohort.needed:
         return
+    memory.store_enrolled()
     observations = [Observation(**row) for row in drift.listed(memory.db, target, key)]
     names: list[str] = []
     if place.shingles:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import compress
 from typing import Self
 
 from servedby.checks.drift.fields import Fields, fields_in
@@ -133,6 +134,9 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
 def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:
     features: Features = {}
     for kind, counts in kinds.items():
+        if len(counts) < 2:  # Half of the kinds never have more.
+            features |= {f"{kind}:{hashed(hasher, piece)}": 1.0 for piece in counts}
+            continue
         commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
         total = counts.total()
         shares = {count: round(count / total, 4) for count in set(counts.values())}
@@ -142,7 +146,12 @@ def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:
 
 
 def _numbered(kind: str, values: list[float]) -> Features:
-    return {f"{kind}:{index}": value for index, value in enumerate(values) if value}
+    return dict(compress(zip(_names(kind, len(values)), values, strict=True), values))
+
+
+@cache
+def _names(kind: str, count: int) -> list[str]:
+    return [f"{kind}:{index}" for index in range(count)]
 
 
 @lru_cache(maxsize=16)
