@@ -85,6 +85,23 @@ def is_refused_halfway(client, listener):
     return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
 
 
+def is_refused_in_chunks_and_reads_before_it_goes_on(client, listener):
+    refusal = b"HTTP/1.1 401 No\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n"
+    refusal %= len(REFUSAL), REFUSAL
+    client.send(head(len(BODY)) + BODY[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        upstream.send(refusal)
+        assert client.read(len(refusal)) == refusal
+        client.send(BODY[HALF:] + head(0).replace(b"POST", b"PUT"))
+        assert upstream.read(len(BODY) - HALF) == BODY[HALF:]
+        assert upstream.read_head().startswith(b"PUT ")
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+    return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
+
+
 def is_refused_and_given_up(client, listener):
     body = request_of(MB)
     client.send(head(len(body)) + body[:HALF])
@@ -157,6 +174,7 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation, tmp_
         comes_in_any_pieces_with_the_next_request_behind,
         is_chunked_and_compressed,
         is_refused_halfway,
+        is_refused_in_chunks_and_reads_before_it_goes_on,
         is_refused_and_given_up,
         meets_a_connection_that_is_closing,
         is_given_up_halfway,

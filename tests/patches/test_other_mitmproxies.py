@@ -22,6 +22,7 @@ USED = {
         "state_wait_for_request_headers send_response state_stream_request_body state_errored "
         "SendHttp"
     ),
+    "early_answers": "send_response",
     "trailers": "make_body_reader read_eof",
     "error_pages": "make_error_response",
     "injected_messages": "relay_messages client_ws server_ws frame_buf",

@@ -10,6 +10,7 @@ PATCHES = (
         is_fix=True,
         needs=("interim_responses",),
     ),
+    Patch("early_answers", "a client that is refused during its upload may wait", is_fix=True),
     Patch("trailers", "a message with trailers never ends", is_fix=True),
     Patch("error_pages", "an error page can quote a key back to its client", is_fix=True),
     Patch("injected_messages", "a halt can garble a WebSocket message", is_fix=True),
