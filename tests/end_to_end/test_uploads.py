@@ -102,6 +102,18 @@ def is_refused_in_chunks_and_reads_before_it_goes_on(client, listener):
     return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
 
 
+def stops_at_a_refusal_that_breaks_off(client, listener):
+    body, begun = request_of(MB), answer(REFUSAL, "401 Unauthorized")[:-1]
+    client.send(head(len(body)) + body[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        upstream.send(begun)
+    client.socket.settimeout(10)
+    assert client.read() == begun
+    return {"outcome": "error", "status": 401}
+
+
 def is_refused_and_given_up(client, listener):
     body = request_of(MB)
     client.send(head(len(body)) + body[:HALF])
@@ -175,6 +187,7 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation, tmp_
         is_chunked_and_compressed,
         is_refused_halfway,
         is_refused_in_chunks_and_reads_before_it_goes_on,
+        stops_at_a_refusal_that_breaks_off,
         is_refused_and_given_up,
         meets_a_connection_that_is_closing,
         is_given_up_halfway,

@@ -82,8 +82,12 @@ def _read_to_the_end(stream: HttpStream, event: Any) -> Any:
 
 def _is_uploading(stream: HttpStream) -> bool:
     request = stream.flow.request
-    # It is too late to tell a client that waits for leave to go on.
-    if not callable(request.stream) or ("expect" in request.headers and stream.flow.response):
+    if not callable(request.stream):
+        return False
+    # A client that has part of an answer may stop sending, and wait for the rest. And it is too
+    # late to tell one that waits for leave to go on.
+    is_cut_off = stream.server_state != stream.state_done
+    if stream.flow.response and (is_cut_off or "expect" in request.headers):
         return False
     return stream.client_state not in (stream.state_done, stream.state_errored)
 
