@@ -14,7 +14,7 @@ from mitmproxy import exceptions, http
 from mitmproxy.coretypes.multidict import MultiDict
 from mitmproxy.master import Master
 from mitmproxy.proxy.events import DataReceived
-from mitmproxy.proxy.layers.http import HttpRequestHook
+from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode, HttpRequestHook
 from mitmproxy.proxy.layers.tls import TLSLayer
 from mitmproxy.proxy.layers.websocket import WebsocketConnection, WebsocketLayer
 from mitmproxy.test import tflow
@@ -115,18 +115,26 @@ def test_websocket_frames_grow_in_place_and_leave_as_they_came():
         assert flow.websocket.messages[-1].content == b"abcabc"
 
 
-def test_a_request_waits_for_an_inline_hook_that_waits_and_each_hook_runs_once():
+@pytest.mark.parametrize("is_in_a_tunnel", [False, True])
+def test_a_request_waits_for_an_inline_hook_that_waits_and_each_hook_runs_once(is_in_a_tunnel):
     calls, may_go_on = [], asyncio.Event()
 
     def addon(name, result=lambda: None):
         return type(name, (), {"request": lambda *_: calls.append(name) or result()})()
 
+    class Tunnel:
+        def next_layer(self, asked):
+            asked.layer = HttpLayer(asked.context, HTTPMode.transparent)
+
     async def play():
         manager = manager_of(addon("first"))
-        manager.add(addon("waits", may_go_on.wait), addon("last"))
+        manager.add(addon("waits", may_go_on.wait), addon("last"), Tunnel())
         async with rehearsal() as played:
             vars(played.client)[inline_hooks._INLINE] = inline_hooks._inline_handlers(manager)
             played.handle_hook = manager.handle_lifecycle
+            if is_in_a_tunnel:  # Its hooks then pass through the layer that took the CONNECT.
+                played.http.mode = HTTPMode.regular
+                await played.app.send(b"CONNECT upstream:80 HTTP/1.1\r\n\r\n")
             await played.app.send(REQUEST)
             assert (calls, played.upstream) == (["first", "waits"], None)
             may_go_on.set()

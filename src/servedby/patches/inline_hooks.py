@@ -36,6 +36,8 @@ def _inline_handlers(manager: AddonManager) -> dict[type, list[Any]]:
 
 
 def _has_run(handlers: list[Any], hook: Any) -> bool:
+    if STILL_TO_RUN in vars(hook):  # It was begun inside a tunnel, and is on its way out.
+        return False
     for done, handler in enumerate(handlers, 1):
         try:
             if (result := handler(hook.flow)) is not None and inspect.isawaitable(result):
