@@ -30,6 +30,7 @@ USED = {
         "handle_protocol_error start_request_stream state_consume_request_body request_body_buf"
     ),
     "client_streams": "LiveConnectionHandler",
+    "late_cancels": "server_event",
     "crashes": "close_connection",
     "direct_hooks": "_iter_hooks trigger_event safecall",
     "inline_hooks": "_handle_event",

@@ -24,6 +24,7 @@ PATCHES = (
         "nothing slows down an upload, and a client past the limit on open files is not told why",
         is_fix=True,
     ),
+    Patch("late_cancels", "a broken connection may stay open, and its client wait", is_fix=True),
     Patch("crashes", "an error inside mitmproxy leaves its client waiting"),
     Patch("direct_hooks", "each request takes more CPU"),
     Patch("inline_hooks", "each request takes more CPU", needs=("direct_hooks",)),
