@@ -230,6 +230,24 @@ def test_a_client_waits_for_an_upstream_that_does_not_read(installation):
     assert sent_mb < 50
 
 
+TELLS_OF_NO_ERROR = """
+from mitmproxy.proxy.layers.http import HttpStream
+from servedby.addons import leftovers
+HttpStream.handle_protocol_error = lambda *_: iter(())
+leftovers._GRACE_S = 0.1
+"""
+
+
+def test_a_request_ends_with_its_client_even_if_mitmproxy_says_nothing(installation):
+    installation.env["SERVEDBY_PATCHES"] = "false"
+    with closing(Listener()) as listener:
+        proxy = installation.serve("--upstream", listener.url, after=TELLS_OF_NO_ERROR)
+        with closing(End.to(proxy.port)) as client:
+            client.send(head(len(BODY)) + BODY[:HALF])
+
+        assert installation.logged(1)[0]["error"] == "client_disconnected"
+
+
 def test_past_the_total_limit_large_ones_pass_unobserved_and_small_ones_are_seen(
     installation, watching, upstream
 ):

@@ -127,13 +127,16 @@ class Observer:
         self._hosts, self._room = hosts, room
         self.sink = sink
         self._taps: dict[str, _Tap] = {}
-        self._in_flight: set[str] = set()
+        self._in_flight: dict[str, http.HTTPFlow] = {}
         self._answered_early: dict[str, str] = {}
         """For a client, the flow whose answer has ended before its request."""
 
     @property
     def requests_in_flight(self) -> int:
         return len(self._in_flight)
+
+    def flows_in_flight(self) -> list[http.HTTPFlow]:
+        return list(self._in_flight.values())
 
     def reserve(self, flow: http.HTTPFlow, size_bytes: int | None) -> bool:
         """Return whether the request's body will be kept."""
@@ -153,7 +156,7 @@ class Observer:
         request = flow.request
         if flow.response:  # It was refused at the door.
             return
-        self._in_flight.add(flow.id)
+        self._in_flight[flow.id] = flow
         is_upload = request.headers.get("content-type", "").startswith("multipart/")
         is_post = request.method == "POST" and not is_upload
         may_matter = is_post or is_catalogue_request(request.method, request.path)
@@ -224,7 +227,7 @@ class Observer:
 
     def _finish_halted(self, flow: http.HTTPFlow) -> None:
         """It is logged however little room there is: of a large one, only the outline is kept."""
-        self._in_flight.discard(flow.id)
+        self._in_flight.pop(flow.id, None)
         if tap := self._taps.pop(flow.id, None):
             tap.close()
             capture = begin_capture(flow)
@@ -237,7 +240,7 @@ class Observer:
     def _finish(
         self, flow_id: str, cut_short: Outcome | None = None, failure: str | None = None
     ) -> None:
-        self._in_flight.discard(flow_id)
+        self._in_flight.pop(flow_id, None)
         if not (tap := self._taps.pop(flow_id, None)):
             return
         has_no_room, capture = tap.has_no_room, tap.close()

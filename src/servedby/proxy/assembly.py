@@ -12,6 +12,7 @@ from typing import Any
 
 from servedby.addons.access import Access
 from servedby.addons.app_names import AppNames
+from servedby.addons.leftovers import end_leftovers
 from servedby.addons.observer import Observer
 from servedby.addons.own_ports import OwnPorts
 from servedby.addons.rerouting import Destination
@@ -80,6 +81,9 @@ class Assembly:
         uploads = Uploads(self._room, valves, self._steering, observer)
         uploads.is_alone = launch.has_own_ca
         uploads.is_patched = partial(FITTING.has, "uploads")
+        self._end_leftovers = partial(
+            end_leftovers, observer.flows_in_flight, observer.error, uploads.error
+        )
         self.addons: list[object] = [OwnPorts(bound_address(admin).port)] if admin else []
         self.addons += [valves, self._shortages, AppNames(), self._steering, *self._observers]
         self.addons += [uploads, Tunnels(self._hosts, self.outbox)]
@@ -151,7 +155,8 @@ class Assembly:
         self.supervisor.start()
         if self._launch.has_own_ca:
             asyncio.get_running_loop().set_default_executor(Threads())
-        self._watching = asyncio.create_task(self._shortages.watch())
+        watches = self._shortages.watch(), self._end_leftovers()
+        self._watching = [asyncio.create_task(each) for each in watches]
 
     def abort_requests(self) -> None:
         for observer in self._observers:
@@ -159,7 +164,8 @@ class Assembly:
 
     def stop(self) -> None:
         """Blocks until all that was seen is stored."""
-        self._watching.cancel()
+        for task in self._watching:
+            task.cancel()
         self.abort_requests()
         self.supervisor.stop()
         if not self.outbox:  # Otherwise the mark stays, and the next start reports the gap.
