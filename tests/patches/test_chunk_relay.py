@@ -15,6 +15,7 @@ from aiohttp import web
 from servedby.demo.provider import loopback_tls
 from tests.support import wire
 from tests.support.product import NO_TRIALS
+from tests.support.tunnelling import tunnelling_proxy
 from tests.support.upstream import Lockstep, Upstream
 from tests.support.waiting import eventually
 
@@ -149,3 +150,20 @@ def test_an_upstream_that_could_renegotiate_gets_no_lane(installation, tmp_path)
                 stream.next()
 
     assert "lane:" not in proxy.output
+
+
+def test_an_answer_through_a_corporate_proxy_with_tls_costs_no_patch(
+    installation, upstream, upstream_tls, watching
+):
+    stream, url = Lockstep([b"a", b"b"]), f"{upstream.url}/v1/chat/completions"
+    upstream.answer = lambda _: stream
+    with tunnelling_proxy(upstream_tls[0], upstream.port) as via:
+        installation.configure({"via": via})
+        proxy = installation.serve(*watching)
+        with proxy.client() as client, client.stream("POST", url, content=b"x" * 10**6) as answer:
+            for sent, received in zip([b"a", b"b"], answer.iter_raw(), strict=True):
+                assert received == sent
+                stream.next()
+
+    assert upstream.seen[0].body == b"x" * 10**6
+    assert "without the patch" not in proxy.output

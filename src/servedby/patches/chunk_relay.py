@@ -40,6 +40,7 @@ class ChunkLane(Lane):
             callable(response.stream)
             and response.headers.get("transfer-encoding") == "chunked"
             and isinstance(server_tls, ServerTLSLayer)
+            and not stream.context.server.via  # That TLS may be the other proxy's.
             # Earlier versions can renegotiate, which needs an answer from us.
             and stream.context.server.tls_version == "TLSv1.3"
             and len(client_tls) <= 1

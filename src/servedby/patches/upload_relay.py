@@ -35,6 +35,7 @@ class UploadLane(Lane):
             and "content-length" in stream.flow.request.headers
             and "transfer-encoding" not in stream.flow.request.headers
             and isinstance(server_tls, ServerTLSLayer)
+            and not context.server.via  # That TLS may be the other proxy's.
             # Earlier versions can renegotiate, which needs an answer from us.
             and context.client.tls_version == "TLSv1.3"
             and len(client_tls) == 1
