@@ -85,6 +85,35 @@ def is_refused_halfway(client, listener):
     return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
 
 
+def is_refused_in_chunks_and_reads_before_it_goes_on(client, listener):
+    refusal = b"HTTP/1.1 401 No\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n"
+    refusal %= len(REFUSAL), REFUSAL
+    client.send(head(len(BODY)) + BODY[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        upstream.send(refusal)
+        assert client.read(len(refusal)) == refusal
+        client.send(BODY[HALF:] + head(0).replace(b"POST", b"PUT"))
+        assert upstream.read(len(BODY) - HALF) == BODY[HALF:]
+        assert upstream.read_head().startswith(b"PUT ")
+        upstream.send(answer())
+        assert client.read_answer() == (200, ANSWER)
+    return {"outcome": "error", "status": 401, "error": "invalid_api_key"}
+
+
+def stops_at_a_refusal_that_breaks_off(client, listener):
+    body, begun = request_of(MB), answer(REFUSAL, "401 Unauthorized")[:-1]
+    client.send(head(len(body)) + body[:HALF])
+    with listener.accept() as upstream:
+        upstream.read_head()
+        upstream.read(HALF)
+        upstream.send(begun)
+    client.socket.settimeout(10)
+    assert client.read() == begun
+    return {"outcome": "error", "status": 401}
+
+
 def is_refused_and_given_up(client, listener):
     body = request_of(MB)
     client.send(head(len(body)) + body[:HALF])
@@ -157,6 +186,8 @@ def test_an_upload_is_recorded_with_its_model_however_it_goes(installation, tmp_
         comes_in_any_pieces_with_the_next_request_behind,
         is_chunked_and_compressed,
         is_refused_halfway,
+        is_refused_in_chunks_and_reads_before_it_goes_on,
+        stops_at_a_refusal_that_breaks_off,
         is_refused_and_given_up,
         meets_a_connection_that_is_closing,
         is_given_up_halfway,
@@ -197,6 +228,24 @@ def test_a_client_waits_for_an_upstream_that_does_not_read(installation):
                     sent_mb += 1
 
     assert sent_mb < 50
+
+
+TELLS_OF_NO_ERROR = """
+from mitmproxy.proxy.layers.http import HttpStream
+from servedby.addons import leftovers
+HttpStream.handle_protocol_error = lambda *_: iter(())
+leftovers._GRACE_S = 0.1
+"""
+
+
+def test_a_request_ends_with_its_client_even_if_mitmproxy_says_nothing(installation):
+    installation.env["SERVEDBY_PATCHES"] = "false"
+    with closing(Listener()) as listener:
+        proxy = installation.serve("--upstream", listener.url, after=TELLS_OF_NO_ERROR)
+        with closing(End.to(proxy.port)) as client:
+            client.send(head(len(BODY)) + BODY[:HALF])
+
+        assert installation.logged(1)[0]["error"] == "client_disconnected"
 
 
 def test_past_the_total_limit_large_ones_pass_unobserved_and_small_ones_are_seen(
