@@ -9,9 +9,11 @@ from mitmproxy.proxy.server import ConnectionHandler
 from OpenSSL import SSL
 
 from servedby.patches.patch import Applied
+from servedby.patches.throwaway_tls import to_send
 from servedby.patches.tls_slices import SLICE_BYTES
 
 MAX_RECORD_BYTES = 2**14
+_READ_BYTES = 2**16
 _LANE = "servedby_lane"
 
 
@@ -59,7 +61,14 @@ class Lane(ABC):
 
 
 def encrypted(tls_layer: Any, data: bytes) -> bytes:
-    return b"".join([each.data for each in tls_layer.send_data(data)])
+    tls, records = tls_layer.tls, []
+    for start in range(0, len(data), SLICE_BYTES):
+        tls.sendall(memoryview(data)[start : start + SLICE_BYTES])
+        records.append(tls.bio_read(_READ_BYTES))
+        # Only a full read can have left something, and to ask in vain raises, which is slow.
+        while len(records[-1]) == _READ_BYTES and (more := to_send(tls)):
+            records.append(more)
+    return b"".join(records)
 
 
 def use_lanes(patch: Applied) -> None:

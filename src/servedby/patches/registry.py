@@ -37,6 +37,7 @@ PATCHES = (
     Patch("finished_exchanges", "finished exchanges wait in memory for the collector"),
     Patch("closed_connections", "streams stall while closed connections are collected"),
     Patch("joined_writes", "each request takes more CPU"),
+    Patch("idle_drains", "each streamed chunk takes more CPU"),
     Patch("closed_upstreams", "a client keeps the upstream connections that it outlives"),
     Patch("idle_connections", "idle connections are cut, and not closed, at exit"),
 )

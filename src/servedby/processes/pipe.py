@@ -97,7 +97,10 @@ def widen(pipe: IO[bytes]) -> None:
 
 def send(pipe: IO[bytes], *messages: object) -> None:
     for message in messages:
-        pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+        pickler = pickle.Pickler(pipe, pickle.HIGHEST_PROTOCOL)
+        # With a memo, the reader would keep the pieces of every body in a batch until its end.
+        pickler.fast = isinstance(message, list)
+        pickler.dump(message)
     pipe.flush()
 
 
