@@ -70,14 +70,16 @@ async def turn(contender, field):
         figures[table.FIRST] = 1000 * median(
             await loads.first_tokens(client, 30 if is_slow else 100)
         )
-        for title, load, count in [
-            (table.AGENT, loads.agent_requests, 5 if is_slow else 30),
+        session = loads.agent_session(6 if is_slow else 41)
+        for title, load, what in [
+            ("CPU per 1 MB request that is all new, ms", loads.in_turn, session[:1]),
+            (table.AGENT, loads.in_turn, session[1:]),
             ("CPU per new connection, ms", loads.new_connections, 20 if is_slow else 60),
             *[("CPU per WebSocket turn, ms", loads.socket_turns, 100)] * (not is_slow),
             *[("CPU per tunnelled MB, ms", loads.download, field.unwatched_url)]
             * bool(contender.proxy),
         ]:
-            figures[title] = await cpu_ms(contender, load(client, count))
+            figures[title] = await cpu_ms(contender, load(client, what))
         figures[table.MEMORY] = contender.memory_mb()
         if contender.proxy:  # 250 streams can saturate a small machine, which hides a disturbance.
             await loads.open_connections(client, 81)

@@ -8,7 +8,7 @@ import time
 import aiohttp
 import orjson
 
-from benchmarks.overhead.provider import ANSWERS, DOWNLOAD_MB
+from benchmarks.overhead.provider import ANSWERS, DOWNLOAD_MB, next_answer
 from tests.support.chats import recorded
 from tests.support.long_sessions import Session, tool
 
@@ -31,23 +31,22 @@ def request(**settings):
     return orjson.dumps({"model": "gpt-4o", **settings, "messages": messages})
 
 
-def agent_turns():
-    """Each request extends the one before. A new session begins when one has grown by a tenth."""
+def agent_session(turns):
+    """The requests of a new session, from 0.95 MB on. Each extends the one before."""
     tools = [tool(f"tool_{n}", ANSWERS[n]) for n in range(25)]
-    answers = itertools.cycle(ANSWERS)
-    for number in itertools.count():
-        session = Session("chat", "\n".join(ANSWERS[25:35]), tools, next_prompt())
-        size = len(orjson.dumps(session.body()))
-        while size < 1.05 * 2**20:
-            path = f"src/{number}/{len(session.steps)}.py"
-            session.steps.append((next(answers)[:150], path, f"{path}\n{next(answers)}"))
-            size += len(orjson.dumps(session.steps[-1])) + 200
-            if size > 0.95 * 2**20:
-                yield orjson.dumps(session.body())
+    session = Session("chat", "\n".join(ANSWERS[25:35]), tools, next_prompt())
+    size, folder, bodies = len(orjson.dumps(session.body())), next(session_numbers), []
+    while len(bodies) < turns:
+        path = f"src/{folder}/{len(session.steps)}.py"
+        session.steps.append((next_answer()[:150], path, f"{path}\n{next_answer()}"))
+        size += len(orjson.dumps(session.steps[-1])) + 200
+        if size > 0.95 * 2**20:
+            bodies.append(orjson.dumps(session.body()))
+    return bodies
 
 
-next_agent_turn = agent_turns().__next__
-MEGABYTE = next(agent_turns())
+session_numbers = itertools.count()
+[MEGABYTE] = agent_session(1)
 
 
 class Client:
@@ -109,10 +108,8 @@ async def token_delays(client, streams, seconds):
     return [delay for _, delays in await asyncio.gather(*lanes) for delay in delays]
 
 
-async def agent_requests(client, count):
-    for _ in range(count):
-        await client.ask(next_agent_turn())
-    return count
+async def in_turn(client, bodies):
+    return [await client.ask(body) for body in bodies]
 
 
 async def new_connections(client, count):
