@@ -10,6 +10,7 @@ import kubernetes_validate
 import pytest
 from ruamel.yaml import YAML
 
+from servedby.cli import main
 from servedby.cli.serve import serve
 from servedby.config import load_config
 from servedby.core.datadir import DataDir
@@ -58,7 +59,8 @@ def mounted(root, database):
 def flags(container):
     command, *arguments = container["args"]
     assert command == serve.name
-    return serve.make_context(command, arguments).params
+    # Under the root's settings, since click keeps the first help option that it makes.
+    return serve.make_context(command, arguments, **main.context_settings).params
 
 
 @pytest.mark.parametrize("version", [OLDEST, NEWEST])

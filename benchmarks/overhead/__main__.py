@@ -5,7 +5,7 @@ import gc
 import itertools
 import sys
 import tempfile
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import ExitStack, closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -57,19 +57,17 @@ async def disturbed_p99_ms(client, streams):
 
 
 async def turn(contender, field):
-    client, figures = loads.Client(contender), {}
+    """Yields each figure as it is measured. Those of one title are to be averaged."""
+    client = loads.Client(contender)
     # It gets less of each load, and not 5,000 chunks a second.
     is_slow = contender.name == "LiteLLM"
     async with client.session:
         await loads.open_connections(client, 40)
-        figures[table.REQUEST] = await cpu_ms(contender, bursts(client, 1 if is_slow else 8))
-        figures[table.CHUNK] = 1000 * await cpu_ms(contender, loads.token_delays(client, 40, 3))
-        figures[table.LATENCY] = 1000 * median(
-            await loads.latencies(client, 40 if is_slow else 300)
-        )
-        figures[table.FIRST] = 1000 * median(
-            await loads.first_tokens(client, 30 if is_slow else 100)
-        )
+        for _ in range(1 if is_slow else 8):
+            yield table.REQUEST, await cpu_ms(contender, bursts(client, 1))
+        yield table.CHUNK, 1000 * await cpu_ms(contender, loads.token_delays(client, 40, 3))
+        yield table.LATENCY, 1000 * median(await loads.latencies(client, 40 if is_slow else 300))
+        yield table.FIRST, 1000 * median(await loads.first_tokens(client, 30 if is_slow else 100))
         session = loads.agent_session(6 if is_slow else 41)
         for title, load, what in [
             ("CPU per 1 MB request that is all new, ms", loads.in_turn, session[:1]),
@@ -79,37 +77,45 @@ async def turn(contender, field):
             *[("CPU per tunnelled MB, ms", loads.download, field.unwatched_url)]
             * bool(contender.proxy),
         ]:
-            figures[title] = await cpu_ms(contender, load(client, what))
-        figures[table.MEMORY] = contender.memory_mb()
+            yield title, await cpu_ms(contender, load(client, what))
+        yield table.MEMORY, contender.memory_mb()
         if contender.proxy:  # 250 streams can saturate a small machine, which hides a disturbance.
             await loads.open_connections(client, 81)
-            figures[table.P99_AT_80] = await p99_ms(client, 80)
-            figures[table.DISTURBED_AT_80] = await disturbed_p99_ms(client, 80)
+            yield table.P99_AT_80, await p99_ms(client, 80)
+            yield table.DISTURBED_AT_80, await disturbed_p99_ms(client, 80)
             contender.settle()
         if not is_slow:
             await loads.open_connections(client, 251)
-            figures[table.P99] = await p99_ms(client, 250)
-            figures["Memory at 250 streams, MB"] = contender.memory_mb()
-            figures[table.DISTURBED] = await disturbed_p99_ms(client, 250)
+            yield table.P99, await p99_ms(client, 250)
+            yield "Memory at 250 streams, MB", contender.memory_mb()
+            yield table.DISTURBED, await disturbed_p99_ms(client, 250)
     contender.settle()
-    return figures
 
 
 async def drift_turn(learner):
     """On a proxy of its own: each turn adds four baselines, which would pass for growing memory."""
-    client, figures = loads.Client(learner), {}
+    client = loads.Client(learner)
     async with client.session:
         await loads.open_connections(client, 40)
-        models = [next(new_models) for _ in range(4)]
-        for title in (table.LEARNING, table.SAMPLED):
-            costs = [await cpu_ms(learner, bursts(client, 1, model=each)) for each in models]
-            figures[title] = fmean(costs)
-    return figures
+        for model in itertools.islice(new_models, 4):
+            for title in (table.LEARNING, table.SAMPLED):
+                yield title, await cpu_ms(learner, bursts(client, 1, model=model))
+
+
+async def in_step(*named_turns):
+    """A step of each in turn, since a shared machine's speed changes from second to second."""
+    figures, waiting = defaultdict(list), deque(named_turns)
+    while waiting:
+        name, steps = waiting.popleft()
+        if step := await anext(steps, None):
+            figures[step[0], name].append(step[1])
+            waiting.append((name, steps))
+    return {key: fmean(values) for key, values in figures.items()}
 
 
 async def measure(field, second_installation):
     ours, learner = field.servedby(field.installation), field.servedby(second_installation)
-    contenders = [field.direct(), field.nginx(), field.litellm(), field.mitmdump(), ours]
+    *others, mitmdump = field.direct(), field.nginx(), field.litellm(), field.mitmdump()
     samples = defaultdict(lambda: defaultdict(list))
     for each in (ours, learner):
         client = loads.Client(each)
@@ -117,14 +123,17 @@ async def measure(field, second_installation):
             await loads.latencies(client, 1)
             await bursts(client, DRIFT_SAMPLE // BURST + 1)
     for _ in range(ROUNDS):
-        for contender in contenders:
-            figures = await drift_turn(learner) if contender is ours else {}
-            for title, value in (await turn(contender, field) | figures).items():
-                samples[title][contender.name].append(value)
+        figures = {}
+        for each in others:
+            figures |= await in_step((each.name, turn(each, field)))
+        pair = [(each.name, turn(each, field)) for each in (mitmdump, ours)]
+        figures |= await in_step(*pair, (learner.name, drift_turn(learner)))
+        for (title, name), value in figures.items():
+            samples[title][name].append(value)
     for title in (table.LATENCY, table.FIRST):
         direct = median(samples[title]["direct"])
         samples[title] = {name: [v - direct for v in own] for name, own in samples[title].items()}
-    table.show(samples, [each.name for each in contenders])
+    table.show(samples, [each.name for each in (*others, mitmdump, ours)])
     for each in (ours, learner):
         print(f"Logged {each.logged():,} of {each.sent:,}; {each.skimmed()} skipped checks.")
     print(f"With {4 * ROUNDS} more baselines, memory is {learner.memory_mb():.0f} MB.")

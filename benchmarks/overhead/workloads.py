@@ -52,6 +52,7 @@ session_numbers = itertools.count()
 class Client:
     def __init__(self, contender, **options):
         self.contender = contender
+        options = options or {"keepalive_timeout": 300}  # It waits while others have their turn.
         connector = aiohttp.TCPConnector(limit=0, ssl=contender.tls, **options)
         self.session = aiohttp.ClientSession(
             connector=connector, headers=HEADERS, proxy=contender.proxy, raise_for_status=True

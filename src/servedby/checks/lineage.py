@@ -66,10 +66,10 @@ class ConversationLinker:
         marks: list[object] = [_tip(request, len(request.turns)), reading.reply.id]
         if client.conversation_id:
             marks.append(("latest", exchange.prompt_hash, request.has_tools))
+        if exchange.outcome is not Outcome.OK:
+            marks.append(request.previous_response_id)
         for mark in filter(None, marks):
-            remember(self._threads, (scope, mark), thread, _MAX_MARKS)
-        if request.previous_response_id and exchange.outcome is not Outcome.OK:
-            remember(self._threads, (scope, request.previous_response_id), thread, _MAX_MARKS)
+            remember(self._threads, hash((scope, mark)), thread, _MAX_MARKS)
 
         prefixes = prefixes_of(request)
         prefix_age_s = self._prefix_age_s(reading, prefixes)
@@ -89,22 +89,25 @@ class ConversationLinker:
             step_before=step_before,
         )
 
+    def _thread(self, scope: object, mark: object) -> Thread | None:
+        return self._threads.get(hash((scope, mark)))
+
     def _parent(self, scope: object, reading: Reading) -> tuple[Thread | None, bool]:
         """The thread that this request goes on with, and whether it adds to it or retries."""
         request, turns, exchange = reading.request, reading.request.turns, reading.exchange
-        retried = self._threads.get((scope, _tip(request, len(turns))))
+        retried = self._thread(scope, _tip(request, len(turns)))
         if request.previous_response_id:
-            return self._threads.get((scope, request.previous_response_id)), True
+            return self._thread(scope, request.previous_response_id), True
         if retried and (
             retried.errors_before(_began_by(reading)) or any(turn.is_assistant for turn in turns)
         ):
             return retried, False
         for length in range(len(turns) - 1, max(len(turns) - _MAX_NEW_TURNS, 0), -1):
-            thread = self._threads.get((scope, _tip(request, length)))
+            thread = self._thread(scope, _tip(request, length))
             if thread and (turns[length].is_assistant or thread.errors or not turns[length].text):
                 return thread, True
         # With only a header to go by, a side task looks the same, unless errors came before.
-        latest = self._threads.get((scope, ("latest", exchange.prompt_hash, request.has_tools)))
+        latest = self._thread(scope, ("latest", exchange.prompt_hash, request.has_tools))
         return (
             (latest, False)
             if latest and latest.errors_before(_began_by(reading))

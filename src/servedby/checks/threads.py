@@ -6,6 +6,7 @@ and the prompt is the same.
 """
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 
 from servedby.core.exchange import Exchange
@@ -33,6 +34,12 @@ class Settings(dict[str, str | None]):
         if exchange.prompt_hash or not is_prompt_unseen:
             settings["system prompt"] = exchange.prompt_hash
         return settings
+
+
+@lru_cache(maxsize=64)
+def _shared(*values: tuple[str, str | None]) -> Settings:
+    """Thousands of threads are kept, and most have the same settings."""
+    return Settings(values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,8 +113,8 @@ class Thread:
         failed = exchange.outcome in (Outcome.ERROR, Outcome.FAILED)
         thread = Thread(
             self.conversation,
-            settled=settled,
-            tried=Settings({name: m[1] for name, m in moves.items() if name not in confirmed}),
+            settled=_shared(*settled.items()),
+            tried=_shared(*((name, m[1]) for name, m in moves.items() if name not in confirmed)),
             errors=(*self.errors, exchange)[-_MAX_ERRORS:] if failed else (),
             errors_before_trying=errors if moves else (),
             time=exchange.time,
