@@ -203,7 +203,8 @@ def test_sigterm_moves_busy_clients_on_without_cutting_a_request(installation, p
         list(clients)
 
     assert [row["outcome"] for row in installation.rows("log")] == ["ok"] * len(plain_upstream.seen)
-    assert "error" not in proxy.output
+    if needs.IS_PATCHED:  # Otherwise idle connections are cut at exit, and asyncio says so.
+        assert "error" not in proxy.output
 
 
 @pytest.mark.slow

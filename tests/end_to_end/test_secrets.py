@@ -7,7 +7,7 @@ import socket
 import pytest
 from aiohttp import web
 
-from tests.support import wire
+from tests.support import needs, wire
 from tests.support.models import Endpoint
 from tests.support.product import only_probes
 from tests.support.sockets import answering_turns, socket_to
@@ -57,7 +57,9 @@ def plant_in_traffic(proxy, upstream, nobody):
         f"GET /?key={KEY} HTTP/1.1\r\nAuthorization {KEY}\r\n\r\n",
         f"{PHRASE}\r\n\r\n",
     ):
-        refused.append(send_raw(proxy, text))
+        page = send_raw(proxy, text)
+        if needs.IS_PATCHED:  # Otherwise it quotes the request to its sender, as the docs warn.
+            refused.append(page)
     return refused
 
 

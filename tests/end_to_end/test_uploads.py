@@ -1,7 +1,6 @@
 """A request's body goes on as it arrives, within bounds, and what is recorded stays right."""
 
 import gzip
-import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +22,6 @@ BODY = request_of(MB, is_model_last=True)
 MODEL = {"model": "gpt-4o"}
 HALF = len(BODY) // 2
 REFUSAL = b'{"error": {"code": "invalid_api_key"}}'
-IS_PATCHED = os.environ.get("SERVEDBY_PATCHES") != "false"
 
 
 def arrives_in_halves(client, listener):
@@ -296,7 +294,7 @@ class Halted:
         try:
             said = self.post(iter(wire.split(body, 2**16)) if is_chunked else body, **how)
         except httpx2.TransportError:
-            assert not IS_PATCHED
+            assert not needs.IS_PATCHED
             assert not self._upstream.seen
             return False
         is_passed = said.status_code == 200
@@ -338,8 +336,8 @@ def test_a_halt_holds_at_any_size(installation, plain_upstream):
         assert halted.passes(gzip.compress(body, 1), **packed) == is_free
 
         body = request_of(150 * MB, model)
-        assert halted.passes(body) == (is_free and IS_PATCHED)
-        assert halted.passes(body, is_chunked=True) == (is_free and IS_PATCHED)
+        assert halted.passes(body) == (is_free and needs.IS_PATCHED)
+        assert halted.passes(body, is_chunked=True) == (is_free and needs.IS_PATCHED)
         assert halted.passes(gzip.compress(body, 1), **packed) == is_free
     unseen = request_of(150 * MB, is_model_last=True)
     assert not halted.passes(unseen)

@@ -47,7 +47,7 @@ USED = {
     "upload_relay": "_remaining",
     "finished_exchanges": "flow_done",
     "closed_connections": "handle_client handle_connection",
-    "idle_drains": "drain_writers",
+    "idle_drains": "drain_writers transports",
     "closed_upstreams": "get_connection connections",
     "idle_connections": "on_timeout",
 }

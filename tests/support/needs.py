@@ -9,9 +9,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ROOT / ".tools" / "real"
 
-patches = pytest.mark.skipif(
-    os.environ.get("SERVEDBY_PATCHES") == "false", reason="It tests what a patch does."
-)
+IS_PATCHED = os.environ.get("SERVEDBY_PATCHES") != "false"
+patches = pytest.mark.skipif(not IS_PATCHED, reason="It tests what a patch does.")
 
 
 def _missing(reason):
