@@ -106,8 +106,10 @@ def panel_holds(large):
     with large.store.write() as db:
         for target_id in range(1, PROBED_TARGETS + 1):
             round_ = replace(words, target_id=target_id, time=time.time())
-            row = {name: getattr(round_, name) for name in schema.probe_rounds.c.keys()}  # noqa: SIM118
-            db.execute(schema.probe_rounds.insert(), [row] * ROUNDS_EACH)
+            first = schema.probe_rounds.c.id == rounds.add(db, round_).id
+            row = db.execute(schema.probe_rounds.select().where(first)).one()._asdict()
+            del row["id"]
+            db.execute(schema.probe_rounds.insert(), [row] * (ROUNDS_EACH - 1))
         assert rounds.get(db, 1)
     proxy = large.installation.serve()
     listing = proxy.api("conversations").json()
