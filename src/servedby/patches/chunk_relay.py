@@ -9,11 +9,10 @@ import re
 import socket
 from typing import Any
 
-from mitmproxy.proxy.layers.http import HttpStream
 from mitmproxy.proxy.layers.tls import ClientTLSLayer, ServerTLSLayer
 from OpenSSL import SSL
 
-from servedby.patches.lanes import MAX_RECORD_BYTES, Lane, encrypted, use_lanes
+from servedby.patches.lanes import MAX_RECORD_BYTES, Lane, encrypted, open_lanes, use_lanes
 from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import CHUNKED_HEAD, rehearsal
 
@@ -82,15 +81,7 @@ class ChunkLane(Lane):
 
 
 def apply(patch: Applied) -> None:
-    start_stream = HttpStream.start_response_stream
-
-    def with_a_lane(stream: HttpStream) -> Any:
-        yield from start_stream(stream)
-        with patch:
-            if lane := ChunkLane.of(patch, stream):
-                lane.open(stream)
-
-    patch.replace(HttpStream, "start_response_stream", with_a_lane)
+    open_lanes(patch, "start_response_stream", ChunkLane.of)
     use_lanes(patch)
 
 

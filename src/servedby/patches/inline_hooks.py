@@ -28,7 +28,7 @@ _HOOKS = (
 
 
 def _inline_handlers(manager: AddonManager) -> dict[type, list[Any]]:
-    """None if an addon follows the updates of flows, which only mitmproxy's own way sends."""
+    """Empty if an addon follows the updates of flows, which only mitmproxy's own way sends."""
     no_flow: Any = None
     if handlers_of(manager, hooks.UpdateHook([])):
         return {}

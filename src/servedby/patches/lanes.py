@@ -2,9 +2,11 @@
 
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from mitmproxy.proxy import events
+from mitmproxy.proxy.layers.http import HttpStream
 from mitmproxy.proxy.server import ConnectionHandler
 from OpenSSL import SSL
 
@@ -66,9 +68,22 @@ def encrypted(tls_layer: Any, data: bytes) -> bytes:
         tls.sendall(memoryview(data)[start : start + SLICE_BYTES])
         records.append(tls.bio_read(_READ_BYTES))
         # Only a full read can have left something, and to ask in vain raises, which is slow.
-        while len(records[-1]) == _READ_BYTES and (more := to_send(tls)):
-            records.append(more)
+        if len(records[-1]) == _READ_BYTES:
+            records.append(to_send(tls))
     return b"".join(records)
+
+
+def open_lanes(patch: Applied, after: str, lane_of: Callable[[Applied, Any], Lane | None]) -> None:
+    """`after` names the method by which a stream begins to pass a body on."""
+    start_stream = getattr(HttpStream, after)
+
+    def with_a_lane(stream: HttpStream) -> Any:
+        yield from start_stream(stream)
+        with patch:
+            if lane := lane_of(patch, stream):
+                lane.open(stream)
+
+    patch.replace(HttpStream, after, with_a_lane)
 
 
 def use_lanes(patch: Applied) -> None:

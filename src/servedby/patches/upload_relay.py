@@ -6,11 +6,10 @@ goes straight across. The last byte is left unread, so that mitmproxy itself end
 
 from typing import Any
 
-from mitmproxy.proxy.layers.http import HttpStream
 from mitmproxy.proxy.layers.tls import ClientTLSLayer, ServerTLSLayer
 from OpenSSL import SSL
 
-from servedby.patches.lanes import MAX_RECORD_BYTES, Lane, encrypted
+from servedby.patches.lanes import MAX_RECORD_BYTES, Lane, encrypted, open_lanes
 from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import ANSWER, rehearsal
 
@@ -71,15 +70,7 @@ class UploadLane(Lane):
 
 
 def apply(patch: Applied) -> None:
-    start_stream = HttpStream.start_request_stream
-
-    def with_a_lane(stream: HttpStream) -> Any:
-        yield from start_stream(stream)
-        with patch:
-            if lane := UploadLane.of(patch, stream):
-                lane.open(stream)
-
-    patch.replace(HttpStream, "start_request_stream", with_a_lane)
+    open_lanes(patch, "start_request_stream", UploadLane.of)
 
 
 async def check() -> None:
