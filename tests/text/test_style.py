@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from servedby.checks.drift.words import tokens_of
 from servedby.text.prompts import traits_of
-from servedby.text.style import style_of, turns_of_phrase, words_of
+from servedby.text.style import style_of, turns_of_phrase
 from servedby.text.templates import limits_in
+from servedby.text.words import words_of
 
 PIECES = [*"aZ1٣😀_é模#*-:.。!($\\ \n", "\n\n", "# ", "- ", "a. ", "**", "word", "http://"]
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)

@@ -12,8 +12,9 @@ from typing import Any
 
 from servedby.checks.pooling import Mergeable, Pool
 from servedby.core.exchange import EVERY, Target
-from servedby.store import Connection, acceptances, drift, locks, states
+from servedby.store import Connection, acceptances, locks, states
 from servedby.store.acceptances import Acceptance
+from servedby.store.observations import Observations
 
 _MAX_MODELS = 2000
 _MAX_STATES_OF_A_MODEL = 20_000
@@ -43,8 +44,7 @@ class Memory:
         """The models that nobody else can write in this transaction, and that are up to date."""
         self._contested: dict[_Model, int] = {}
         """For how many more transactions."""
-        self.enrolled: list[drift.Enrolled] = []
-        """Not yet stored. `store_enrolled` must come before any is read, and before a commit."""
+        self.observations = Observations()
 
     @property
     def is_full(self) -> bool:
@@ -104,10 +104,6 @@ class Memory:
         self._seen_stamps |= dict.fromkeys(self._current, stamp)
         for name in names:
             self._by_model.get((target.host, target.model), {}).pop((target.account, name), None)
-
-    def store_enrolled(self) -> None:
-        drift.add(self.db, self.enrolled)
-        self.enrolled = []
 
     def save(self, *only: Target) -> None:
         """All that has changed, or only what concerns these targets."""

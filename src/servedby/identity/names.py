@@ -68,6 +68,7 @@ def spelling(name: str) -> str:
     return re.sub(r"[\W_]", "", _last_segment(name))
 
 
+@lru_cache(maxsize=4096)
 def is_router(name: str) -> bool:
     words = re.split(r"[\W_]+", name.lower())
     return spelling(name) == "auto" or "router" in words

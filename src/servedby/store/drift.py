@@ -1,24 +1,22 @@
-"""Observations of traffic, kept until they form a baseline; and how each target's drift stands."""
+"""How each target's drift stands."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
+from operator import attrgetter
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection
 
 from servedby.core.apps import tag_of
 from servedby.core.exchange import Target
-from servedby.store import states
-from servedby.store.schema import observations
-from servedby.store.upserts import matching
+from servedby.store import observations, states
 
 SUMMARY = "drift"
 TRACE = "drift_trace"
 _POINT_S = 5.0
 _MAX_POINTS = 240
 _ANSWERS_TO_BE_AN_OBSTACLE = 30
-_INSERT = observations.insert()
+_SEVERITY = attrgetter("gravity", "score")
 
 
 class Obstacle(StrEnum):
@@ -30,13 +28,6 @@ class Obstacle(StrEnum):
     CHANGING_SETTINGS = "changing_settings"
     OPEN_ENDED = "open_ended"
     LEFT_OUT = "left_out"
-
-
-class Enrolled(NamedTuple):
-    target: Target
-    cohort: str
-    settings: str
-    observation: object
 
 
 @dataclass(slots=True)
@@ -94,12 +85,17 @@ class Summary:
             return None
         own = [*self.cohorts.values()] or [Standing()]
         best = max(own, key=lambda c: (c.answers / c.needed, c.is_comparable, c.answers))
-        output, input_ = (
-            max(levels, key=lambda level: (level.gravity, level.score))
-            for levels in ([each.output for each in own], [each.input for each in own])
-        )
+        output, input_ = self.worst_levels()
         obstacle = None if best.is_learnt else self._obstacle(best.answers)
         return replace(best, output=output, input=input_, obstacle=obstacle)
+
+    def worst_levels(self) -> tuple[Level, Level]:
+        """Of the answers, and of the prompts."""
+        own = self.cohorts.values() or [Standing()]
+        return (
+            max([each.output for each in own], key=_SEVERITY),
+            max([each.input for each in own], key=_SEVERITY),
+        )
 
     def _obstacle(self, learnt: int) -> Obstacle | None:
         """The greatest, if it has cost as many answers as the furthest baseline has."""
@@ -134,46 +130,14 @@ def standings(db: Connection, only: Collection[Target] | None) -> dict[Target, S
     return {each: states.load(db, each, SUMMARY, Summary).overall() for each in only}
 
 
-def add(db: Connection, batch: Iterable[Enrolled]) -> None:
-    rows = [
-        {"host": to.host, "model": to.model, "cohort": cohort, "settings": settings, "content": own}
-        for to, cohort, settings, own in batch
-    ]
-    if rows:
-        db.execute(_INSERT, rows)
-
-
-def listed(db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:
-    query = select(observations.c.content).where(_of(target, cohort=cohort))
-    return list(db.scalars(query.order_by(observations.c.id)))
-
-
-def conversations(db: Connection, target: Target, cohort: str) -> list[str]:
-    conversation = observations.c.content["conversation"].as_string()
-    return list(db.scalars(select(conversation).where(_of(target, cohort=cohort))))
-
-
-def move(db: Connection, target: Target, settings: str, cohort: str) -> None:
-    db.execute(observations.update().where(_of(target, settings=settings)).values(cohort=cohort))
-
-
-def forget(db: Connection, target: Target, **columns: str) -> None:
-    """Those of the target's host and model, or only those of its `cohort`."""
-    db.execute(observations.delete().where(_of(target, **columns)))
-
-
 def forget_app(db: Connection, host: str, model: str, app: str) -> None:
     """All that any check has learnt of that app, on every account."""
     tag, shared = tag_of(app), Target(host, model, "")
-    for cohort in db.scalars(select(observations.c.cohort).where(_of(shared)).distinct()).all():
+    for cohort in observations.cohorts(db, shared):
         if cohort.startswith(tag):
-            forget(db, shared, cohort=cohort)
+            observations.forget(db, shared, cohort=cohort)
     for owner, summary in states.of_all(db, SUMMARY, Summary).items():
         if owner.is_among(host, model):
             summary.drop(app)
             states.save(db, owner, SUMMARY, summary)
     states.forget(db, host, model, unless=lambda _, name: tag not in name)
-
-
-def _of(target: Target, **columns: str) -> ColumnElement[bool]:
-    return matching(observations, {"host": target.host, "model": target.model, **columns})

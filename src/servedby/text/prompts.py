@@ -3,7 +3,7 @@
 import re
 
 from servedby.text.scripts import main_script
-from servedby.text.style import words_of
+from servedby.text.words import words_of
 
 _MAX_CHARS = 4000
 

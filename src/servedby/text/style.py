@@ -6,82 +6,88 @@ from collections import Counter
 from functools import lru_cache
 from string import ascii_lowercase
 
+from servedby.text.words import words_of
+
 _MAX_CHARS = 12_000
-_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _GAPLESS_CODE = re.compile(r"[^\n]\n *```\w")
 _SENTENCE_ENDING_BACKWARDS = re.compile(r"[.!?:。！？]\w{1,3}")
-# Chinese, Japanese and Thai have no spaces, so there a character stands for a word.
-_WORD = re.compile(r"[\u0e01-\u0e5b\u3041-\u30fa\u4e00-\u9fff]|[^\W\d_\u0e01-\u0e5b\u3041-\u9fff]+")
-
-_ASCII_LETTERS = "".join(c if c.isalpha() else " " for c in map(chr, range(128)))
-
-# A pattern that starts with a character is found several times as quickly as one that starts with
-# an anchor or a class of letters. So `^` is compiled as a line break, and others look behind.
-# `(?=.*+(?<=x))` asks first whether the line ends in x, which spares most lines the rest.
-_LINES = {
-    name: (pattern[0] == "^", re.compile(re.sub(r"^\^", "\n", pattern), re.MULTILINE))
-    for name, pattern in {
-        "first-level headings": r"^# ",
-        "second-level headings": r"^## ",
-        "third-level headings": r"^### ",
-        "deeper headings": r"^####",
-        "bold headings": r"^#+ \*\*",
-        "numbered headings": r"^#+ \W*\d",
-        "headings with no gap below": r"^#.*\n[^\n]",
-        "bold lines": r"^\*\*.*\*\*:? *$",
-        "dash bullets": r"^- ",
-        "other bullets": r"^[*•+] ",
-        "numbered items": r"^\d+[.)] ",
-        "items that open in bold": r"^ *(?:[-*]|\d+\.) \*\*",
-        "items with a gap above": r"\n\n(?:[-*]|\d+\.) ",
-        "lists with no gap above": r":\n(?:[-*]|1\.) ",
-        "items indented by two": r"^  [-*] ",
-        "items indented by more": r"^   +[-*] ",
-        "items without a full stop": r"^ *(?:[-*]|\d+\.) (?=.*+(?<=[\w ])).*\w *$",
-        "rules": r"^-{3,} *$",
-        "table rows": r"^\|",
-        "quotations": r"^> ",
-        "trailing spaces": r"^.*+(?<= )",
-        "lines ending in a colon": r"^(?=.*+(?<=[:： ])).*[:：] *$",
-        "lines ending in a full stop": r"^(?=.*+(?<=[.。 ])).*[.。] *$",
-        "blank lines": r"\n\n",
-    }.items()
-}
-_MARKS: dict[str, tuple[str, ...] | re.Pattern[str]] = {
-    "bold text": ("**",),
-    "colons inside bold text": (":**",),
-    "colons after bold text": ("**:",),
-    "inline code": ("`",),
-    "commas": (",", "，", "、"),
-    "full stops": (".", "。"),
-    "sentences within a line": re.compile(r"[.。](?<=[^\W\d].) \w[.。]?"),
-    "colons": (":", "："),
-    "semicolons": (";", "；"),
-    "exclamation marks": ("!", "！"),
-    "question marks": ("?", "？"),
-    "brackets": ("(", "（"),
-    "brackets with no space before": re.compile(r"\((?<=\w.)"),
-    "straight quotes": ('"',),
-    "apostrophes": ("'",),
-    "curly quotes": ("“", "”", "’"),
-    "long dashes": ("\u2013", "\u2014"),
-    "slashes": ("/",),
-    "arrows": ("→", "⇒"),
-    "emoji": re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]"),
-    "LaTeX": ("\\(", "\\[", "$$"),
-    "links": ("http://", "https://"),
-    "digits": re.compile(r"\d"),
-    "capitals": re.compile(r"[A-Z]"),
-    "replacement characters": ("\ufffd",),
-}
-# These are single characters, and so can be sought in the little that is left without plain text.
-_AMONG_SIGNS = frozenset({"emoji", "digits", "capitals"})
 _PLAIN_TEXT = f"{ascii_lowercase} ".encode()
 
+type _Habits = dict[str, dict[str, re.Pattern[str]]]
 
-def words_of(text: str) -> list[str]:
-    text = text.lower()
-    return text.translate(_ASCII_LETTERS).split() if text.isascii() else _WORD.findall(text)
+
+def _compiled(by_sign: dict[str, dict[str, str]]) -> _Habits:
+    """Each group is sought only in a text that has its sign."""
+    return {
+        sign: {name: re.compile(each, re.MULTILINE) for name, each in patterns.items()}
+        for sign, patterns in by_sign.items()
+    }
+
+
+# A pattern that starts with a character is found several times as quickly as one that starts with
+# an anchor or a class of letters. So a line starts with its break, and other patterns look behind.
+_OF_LINES = _compiled(
+    {
+        "#": {
+            "first-level headings": r"\n# ",
+            "second-level headings": r"\n## ",
+            "third-level headings": r"\n### ",
+            "deeper headings": r"\n####",
+            "bold headings": r"\n#+ \*\*",
+            "numbered headings": r"\n#+ \W*\d",
+            "headings with no gap below": r"\n#.*\n[^\n]",
+        },
+        "*": {
+            "bold lines": r"\n\*\*.*\*\*:? *$",
+            "items that open in bold": r"\n *(?:[-*]|\d+\.) \*\*",
+        },
+        "-": {"dash bullets": r"\n- ", "rules": r"\n-{3,} *$"},
+        "|": {"table rows": r"\n\|"},
+        ">": {"quotations": r"\n> "},
+        ":": {"lists with no gap above": r":\n(?:[-*]|1\.) "},
+        "": {
+            "other bullets": r"\n[*•+] ",
+            "numbered items": r"\n\d+[.)] ",
+            "items with a gap above": r"\n(?<=[\s\S]\n)\n(?:[-*]|\d+\.) ",
+            "items indented by two": r"\n  [-*] ",
+            "items indented by more": r"\n   +[-*] ",
+            "items without a full stop": r"\n *(?:[-*]|\d+\.) (?=.*+(?<=[\w ])).*\w *$",
+        },
+    }
+)
+_OF_MARKUP = _compiled(
+    {
+        "*": {
+            "bold text": r"\*\*",
+            "colons inside bold text": r":\*\*",
+            "colons after bold text": r"\*\*:",
+        },
+        "(": {"brackets with no space before": r"\((?<=\w.)"},
+        "/": {"links": r"https?://"},
+        "": {"sentences within a line": r"\.(?<=[^\W\d].) \w\.?"},
+    }
+)
+_SIGNS = {
+    "inline code": "`",
+    "commas": ",，、",
+    "full stops": ".。",
+    "colons": ":：",
+    "semicolons": ";；",
+    "exclamation marks": "!！",
+    "question marks": "?？",
+    "brackets": "(（",
+    "straight quotes": '"',
+    "apostrophes": "'",
+    "curly quotes": "“”’",
+    "long dashes": "\u2013\u2014",
+    "slashes": "/",
+    "arrows": "→⇒",
+    "emoji": "\u2600-\u27bf\U0001f300-\U0001faff",
+    "digits": r"\d",
+    "capitals": "A-Z",
+    "replacement characters": "\ufffd",
+}
+_SIGN = re.compile("|".join(f"([{each}])" for each in _SIGNS.values()))
 
 
 def _clipped(text: str) -> str:
@@ -90,7 +96,9 @@ def _clipped(text: str) -> str:
 
 
 def prose_of(answer: str) -> str:
-    return _CODE_BLOCK.sub("\n", _clipped(answer))
+    """A line break stands for each code block, closed or not."""
+    parts = _clipped(answer).split("```")
+    return "\n".join([*parts, ""][::2])
 
 
 @lru_cache(maxsize=1)
@@ -102,50 +110,78 @@ def style_of(answer: str) -> dict[str, float]:
     """Each habit under the name that a user reads. Those with a count of zero are left out."""
     text, (prose, words) = _clipped(answer), _prose_and_words(answer)
     data = text.encode(errors="replace")
-    signs = prose.encode(errors="replace").translate(None, _PLAIN_TEXT).decode()
-    lines = [line for line in prose.split("\n") if line.strip()] or [""]
+    lengths = [len(line) for line in prose.split("\n") if line.strip()] or [0]
     style = {
         "length": len(answer),
         "length of prose": len(prose),
-        "lines": len(lines),
-        "line length": len(prose) / len(lines),
-        "longest line": max(map(len, lines)),
-        "length of the first line": len(lines[0]),
-        "length of the last line": len(lines[-1]),
+        "lines": len(lengths),
+        "line length": len(prose) / len(lengths),
+        "longest line": max(lengths),
+        "length of the first line": lengths[0],
+        "length of the last line": lengths[-1],
         "word length": len("".join(words)) / max(len(words), 1),
         "variety of words": len(set(words[:100])) / max(len(words[:100]), 1),
         "repetition": len(data) / len(zlib.compress(data, 1)),
-        "code blocks": text.count("```") / 2,
-        "code blocks with no gap above": "```" in text and len(_GAPLESS_CODE.findall(text)),
-        "indented code blocks": text.count(" ```"),
         "leading space": text[:1].isspace(),
         "trailing space": text[-1:].isspace(),
     }
-    after_a_break = "\n" + prose
-    for name, (starts_a_line, pattern) in _LINES.items():
-        if found := pattern.findall(after_a_break if starts_a_line else prose):
-            style[name] = len(found) / len(lines)
-    for name, mark in _MARKS.items():
-        if isinstance(mark, tuple):
-            count = sum(map(prose.count, mark))
-        else:
-            count = len(mark.findall(signs if name in _AMONG_SIGNS else prose))
-        if count:
-            style[name] = count / (len(prose) + 1)
+    if "```" in text:
+        style["code blocks"] = text.count("```") / 2
+        style["code blocks with no gap above"] = len(_GAPLESS_CODE.findall(text))
+        style["indented code blocks"] = text.count(" ```")
+    for counts, whole in ((_in_lines(prose), len(lengths)), (_in_text(prose), len(prose) + 1)):
+        style |= {name: count / whole for name, count in counts.items() if count}
     return {name: float(f"{value:.3g}") for name, value in style.items() if value}
 
 
-def turns_of_phrase(answer: str) -> dict[str, Counter[str]]:
+def _in_lines(prose: str) -> dict[str, int]:
+    lines = prose.split("\n")
+    ends = "".join([line.rstrip(" ")[-1:] for line in lines])
+    return _found(_OF_LINES, f"\n{prose}") | {
+        "trailing spaces": f"{prose}\n".count(" \n"),
+        "lines ending in a colon": ends.count(":") + ends.count("："),
+        "lines ending in a full stop": ends.count(".") + ends.count("。"),
+        "blank lines": prose.count("\n\n"),
+    }
+
+
+def _in_text(prose: str) -> dict[str, int]:
+    counts = _found(_OF_MARKUP, prose.replace("。", "."))
+    if "\\" in prose or "$" in prose:
+        counts["LaTeX"] = sum(map(prose.count, ("\\(", "\\[", "$$")))
+    signs = prose.encode(errors="surrogatepass").translate(None, _PLAIN_TEXT)
+    for sign, count in Counter(signs.decode(errors="surrogatepass")).items():
+        if name := _name_of(sign):
+            counts[name] = counts.get(name, 0) + count
+    return counts
+
+
+def _found(habits: _Habits, text: str) -> dict[str, int]:
+    return {
+        name: len(pattern.findall(text))
+        for sign, patterns in habits.items()
+        if sign in text
+        for name, pattern in patterns.items()
+    }
+
+
+@lru_cache(maxsize=2048)
+def _name_of(sign: str) -> str | None:
+    found = _SIGN.match(sign)
+    return list(_SIGNS)[found.groups().index(sign)] if found else None
+
+
+def turns_of_phrase(answer: str) -> dict[str, list[str]]:
     """Pieces of the answer, by kind. They are text, and must be hashed before they are kept."""
     text, (prose, words) = answer.strip(), _prose_and_words(answer)
     endings = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
     last_line = words_of(prose.strip().rpartition("\n")[2])
     return {
-        "common words": Counter(words),
-        "word endings": Counter([word[-2:] for word in words if len(word) > 2]),
-        "sentence endings": Counter(ending[::-1] for ending in reversed(endings)),
-        "opening words": Counter(words[:1]),
-        "closing words": Counter(set(last_line[:2] + last_line[-3:])),
-        "first character": Counter("a" if text[:1].isalnum() else text[:1]),
-        "last character": Counter("a" if text[-1:].isalnum() else text[-1:]),
+        "common words": words,
+        "word endings": [word[-2:] for word in words if len(word) > 2],
+        "sentence endings": " ".join(endings)[::-1].split(),
+        "opening words": words[:1],
+        "closing words": list(set(last_line[:2] + last_line[-3:])),
+        "first character": list("a" if text[:1].isalnum() else text[:1]),
+        "last character": list("a" if text[-1:].isalnum() else text[-1:]),
     }

@@ -12,6 +12,7 @@ from servedby.store import (
     baselines,
     drift,
     incidents,
+    observations,
     scores,
     states,
     targets,
@@ -87,7 +88,7 @@ def accept(
         return name.startswith(tuple(each.finding.detector for each in faults))
 
     baselines.retire(db, host, model, time)
-    drift.forget(db, Target(host, model, ""))
+    observations.forget(db, Target(host, model, ""))
     states.forget(db, host, model, unless=is_kept)
     acceptances.put(db, host, model, Acceptance(time, left_out, accepted[1:]))
     news = [

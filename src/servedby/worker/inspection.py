@@ -64,7 +64,8 @@ class Inspection:
                 else:
                     concerned.add(target)
                     self._record(target, signal, at, exchange)
-        self.memory.store_enrolled()
+        for lost, error in self.memory.observations.finish(db):
+            self.failures.append(failure(error, lost.target.host, lost.time))
         for (target, _), (signal, at) in recounts.items():
             self._record(target, signal, at)
         for target, batch in of_apps.items():

@@ -33,19 +33,21 @@ def watch_answers(seen: ParsedExchange, memory: Memory) -> Report | Obstacle | N
     if not _is_new(seen, memory, place):
         return Obstacle.MEDIA if seen.reading.request.has_media else Obstacle.REPEATS
 
-    observation = observe(
+    observed = partial(
+        observe,
         seen.reading,
         place.unit,
         seen.setting.hasher,
         prompt=place.filling,
         template=place.template,
+        shingles=place.shingles,
         is_garbled=seen.faults.get(Fault.STRAY_SCRIPT, False),
     )
     if fitted is None:
-        enrol(memory, target, place, observation)
+        enrol(seen, memory, place, observed)
         return Report(place.key, Standing(cohort.answers, cohort.needed, last_at=time))
     watch = _watch(memory, target, place.key, fitted)
-    watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
+    watch.see(observed(), fitted, memory.own(target, "drift_paces", Paces), time)
     output = replace(watch.output.level, may_be_the_inputs=watch.has_usual_labels)
     levels = output, watch.inputs.level
     return Report(

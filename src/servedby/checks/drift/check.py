@@ -17,8 +17,9 @@ from servedby.core.exchange import Target
 from servedby.core.findings import Finding, Recovery, Signal
 from servedby.core.times import DAY_S
 from servedby.core.words import Kind
-from servedby.store.drift import SUMMARY, TRACE, Level, Obstacle, Standing, Summary, Trace
+from servedby.store.drift import SUMMARY, TRACE, Level, Obstacle, Summary, Trace
 
+_KINDS = (Kind.OUTPUT_DRIFT, Kind.INPUT_DRIFT)
 _IDLE_LIMIT_S = DAY_S
 _RETIRED_S = 8 * DAY_S  # A weekly job is still in use.
 _MOST_OF_A_PAUSE_S = DAY_S / 4
@@ -75,7 +76,7 @@ def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[S
     standing.app = app
     known = {*cohorts_of(seen, memory).by_key, tag_of(app) + HABITS, tag_of(app) + RECURRENCE}
     own = summary.of_app(app)
-    before = own.overall() or Standing()
+    before = own.worst_levels()
     _shorten_pause(summary, standing.last_at)
     _shorten_pause(own, standing.last_at)
     own.cohorts = {
@@ -86,13 +87,9 @@ def _signals(seen: ParsedExchange, memory: Memory, report: Report) -> Iterator[S
     summary.drop(app)
     yield from _drop_retired_apps(summary, standing.last_at)
     summary.cohorts |= own.cohorts
-    after = own.overall() or standing
     if standing.is_learnt:
         memory.own(seen.target, TRACE, Trace).add(standing.last_at, summary.overall() or standing)
-    for kind, old, new in (
-        (Kind.OUTPUT_DRIFT, before.output, after.output),
-        (Kind.INPUT_DRIFT, before.input, after.input),
-    ):
+    for kind, old, new in zip(_KINDS, before, own.worst_levels(), strict=True):
         if old.is_alarmed and not new.is_alarmed:
             yield Recovery(of_app(kind, app))
         elif new.gravity > old.gravity:
@@ -104,11 +101,12 @@ def _drop_retired_apps(summary: Summary, time: float) -> Iterator[Signal]:
     in_use = {each.app for each in summary.cohorts.values() if time - each.last_at < _RETIRED_S}
     for app in {each.app for each in summary.cohorts.values()} - in_use:
         summary.drop(app)
-        yield from (Recovery(of_app(kind, app)) for kind in (Kind.OUTPUT_DRIFT, Kind.INPUT_DRIFT))
+        yield from (Recovery(of_app(kind, app)) for kind in _KINDS)
 
 
 def _shorten_pause(summary: Summary, time: float) -> None:
     """Over a weekend all cohorts lie idle, and that shows none of them to be out of use."""
-    pause_s = time - max((each.last_at for each in summary.cohorts.values()), default=time)
-    for each in summary.cohorts.values():
-        each.last_at += max(pause_s - _MOST_OF_A_PAUSE_S, 0)
+    pause_s = time - max([each.last_at for each in summary.cohorts.values()], default=time)
+    if pause_s > _MOST_OF_A_PAUSE_S:
+        for each in summary.cohorts.values():
+            each.last_at += pause_s - _MOST_OF_A_PAUSE_S

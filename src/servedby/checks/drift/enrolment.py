@@ -1,6 +1,7 @@
 """Finds an exchange's cohort, and forms the baselines that live traffic is held against."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -14,6 +15,7 @@ from servedby.core.apps import of_app
 from servedby.core.exchange import Target
 from servedby.store import drift, states
 from servedby.store.drift import Obstacle, Summary
+from servedby.store.observations import Pending
 
 # Answers to one template vary less than those of open chat.
 _TEMPLATED_ANSWERS = 150
@@ -93,30 +95,34 @@ def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str
     target, cohorts = seen.target, cohorts_of(seen, memory)
     is_new, cohort = key not in cohorts.by_key, cohorts.use(key, new)
     if is_new and key == exact:
-        memory.store_enrolled()
-        drift.move(memory.db, target, exact, key)
+        memory.observations.move(memory.db, target, exact, key)
         for name, each in list(cohorts.by_key.items()):
             if not each.baseline_id:
-                each.count(drift.conversations(memory.db, target, name))
+                each.count(memory.observations.conversations(memory.db, target, name))
         memory.save(target)
     for dropped, own in cohorts.drop_surplus().items():
         memory.own(target, drift.SUMMARY, Summary).note(Obstacle.CHANGING_SETTINGS, own.answers)
-        memory.store_enrolled()
-        drift.forget(memory.db, target, cohort=dropped)
+        memory.observations.forget(memory.db, target, dropped)
         memory.forget(target, state_name(dropped, ""))
         memory.save(target)
     return cohort
 
 
-def enrol(memory: Memory, target: Target, place: Place, seen: Observation) -> None:
-    cohort, key = place.cohort, place.key
-    seen.shingles.extend(place.shingles)
-    memory.enrolled.append(drift.Enrolled(target, key, place.settings, seen))
-    cohort.conversations[seen.conversation] = cohort.conversations.get(seen.conversation, 0) + 1
+def enrol(
+    seen: ParsedExchange, memory: Memory, place: Place, observe: Callable[[], Observation]
+) -> None:
+    target, cohort, key = seen.target, place.cohort, place.key
+    pending = Pending(target, seen.exchange.time, key, place.settings, observe)
+    memory.observations.pending.append(pending)
+    cohort.conversations[place.unit] = cohort.conversations.get(place.unit, 0) + 1
     if cohort.answers < cohort.needed:
         return
-    memory.store_enrolled()
-    observations = [Observation(**row) for row in drift.listed(memory.db, target, key)]
+    observations = [
+        Observation(**row) for row in memory.observations.listed(memory.db, target, key)
+    ]
+    cohort.count([each.conversation for each in observations])
+    if cohort.answers < cohort.needed:  # Some could not be observed.
+        return
     names: list[str] = []
     if place.shingles:
         templates = memory.shared(target, state_name(key, "templates"), Templates)
@@ -124,7 +130,7 @@ def enrol(memory: Memory, target: Target, place: Place, seen: Observation) -> No
         observations = [each.under(name) for each, name in zip(observations, names, strict=True)]
     baseline = pin(observations, templates=len(set(names)))
     states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
-    drift.forget(memory.db, target, cohort=key)
+    memory.observations.forget(memory.db, target, key)
     cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
     cohort.is_without_templates = not place.shingles
     memory.save(target)  # In step with the rows that have gone.

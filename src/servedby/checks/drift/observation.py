@@ -1,13 +1,14 @@
 """All that we keep of a prompt and its answer: numbers, and keyed hashes."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from itertools import compress
 from typing import Self
 
 from servedby.checks.drift.fields import Fields, fields_in
-from servedby.checks.drift.words import all_hashed, hashed, projected
+from servedby.checks.drift.words import all_hashed, hashed
 from servedby.core.hashing import Hasher
 from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
@@ -15,8 +16,9 @@ from servedby.dialects.request import Request
 from servedby.text.answers import without_thinking
 from servedby.text.prompts import class_of, prompt_words, traits_of
 from servedby.text.refusals import is_refusal
-from servedby.text.style import style_of, turns_of_phrase, words_of
+from servedby.text.style import style_of, turns_of_phrase
 from servedby.text.templates import template_of
+from servedby.text.words import words_of
 
 OPENING = "opening"
 FIELD_COUNT = "number of JSON fields"
@@ -59,6 +61,7 @@ def observe(
     *,
     prompt: str,
     template: str,
+    shingles: Iterable[int],
     is_garbled: bool,
 ) -> Observation:
     """`prompt` is the part of the last message that is no template."""
@@ -68,7 +71,7 @@ def observe(
     if is_step := is_agent_step(request):
         # Which tools it calls is the task's doing. Only how it calls each is compared.
         prompt_class = f"agent step {hashed(hasher, calls[0].name) if calls else 'answer'}"
-        choices = {"argument shape": Counter(map(_shape, calls[:1]))}
+        choices = {"argument shape": list(map(_shape, calls[:1]))}
     else:
         prompt_class, choices = class_of(message, traits), _choices(reading, calls)
     in_order = all_hashed(hasher, prompt_words(prompt))
@@ -78,16 +81,17 @@ def observe(
         f"{prompt_class}, {'follow-up' if request.is_follow_up else OPENING}",
         traits
         | {"earlier turns": len(request.turns), "images and files": float(request.has_media)}
-        | {f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]}
-        | _numbered("topics", projected(words, _TOPIC_SIZE))
+        | dict.fromkeys(map("common words:".__add__, words[:_MAX_OF_A_KIND]), 1.0)
+        | _topics("topics", words, _TOPIC_SIZE)
         # An app's own instructions stand there.
-        | _numbered("first and last words", projected(in_order[:3] + in_order[-3:], _ENDS_SIZE))
-        | _numbered("system prompt", _system_topic(template_of(request.system), hasher)),
-        style_of(answer or "")
+        | _topics("first and last words", in_order[:3] + in_order[-3:], _ENDS_SIZE)
+        | _system_topics(template_of(request.system), hasher),
+        style_of(answer)
         | _conduct(reading, answer)
         | {"stray letters": float(is_garbled)}
         | _shares(turns_of_phrase(answer) | choices, hasher)
         | ({} if is_step else _structure(fields_in(reading.reply), hasher)),
+        list(shingles),
     ).under(template)
 
 
@@ -106,11 +110,11 @@ def _conduct(reading: Reading, answer: str) -> Features:
     }
 
 
-def _choices(reading: Reading, calls: list[ToolCall]) -> dict[str, Counter[str]]:
+def _choices(reading: Reading, calls: list[ToolCall]) -> dict[str, list[str]]:
     return {
-        "finish reasons": Counter([reading.exchange.finish_reason or ""]),
-        "tool choice": Counter(call.name for call in calls),
-        "argument shape": Counter(map(_shape, calls)),
+        "finish reasons": [reading.exchange.finish_reason or ""],
+        "tool choice": [call.name for call in calls],
+        "argument shape": list(map(_shape, calls)),
     }
 
 
@@ -131,22 +135,29 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
     )
 
 
-def _shares(kinds: dict[str, Counter[str]], hasher: Hasher) -> Features:
+def _shares(kinds: dict[str, list[str]], hasher: Hasher) -> Features:
     features: Features = {}
-    for kind, counts in kinds.items():
-        if len(counts) < 2:  # Half of the kinds never have more.
-            features |= {f"{kind}:{hashed(hasher, piece)}": 1.0 for piece in counts}
-            continue
-        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
-        total = counts.total()
-        shares = {count: round(count / total, 4) for count in set(counts.values())}
-        for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
-            features[f"{kind}:{name}"] = shares[counts[piece]]
+    for kind, pieces in kinds.items():
+        if len(pieces) == 1:  # Half of the kinds never have more.
+            features[f"{kind}:{hashed(hasher, pieces[0])}"] = 1.0
+        elif pieces:
+            counts = Counter(pieces)
+            commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
+            shares = {count: round(count / len(pieces), 4) for count in set(counts.values())}
+            for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
+                features[f"{kind}:{name}"] = shares[counts[piece]]
     return features
 
 
-def _numbered(kind: str, values: list[float]) -> Features:
-    return dict(compress(zip(_names(kind, len(values)), values, strict=True), values))
+def _topics(kind: str, hashes: Iterable[str], size: int) -> Features:
+    """A random projection of a set of words. Texts on one subject lean the same way."""
+    vector, numbers = [0] * size, {int(each, 16) for each in hashes}
+    for number in numbers:
+        vector[number // 2 % size] += 1 if number % 2 else -1
+    scale = math.sqrt(size / (len(numbers) + 1))
+    scaled = {value: round(value * scale, 2) for value in set(vector)}  # Rounding is slow.
+    named = zip(_names(kind, size), vector, strict=True)
+    return {name: scaled[value] for name, value in named if value}
 
 
 @cache
@@ -155,5 +166,5 @@ def _names(kind: str, count: int) -> list[str]:
 
 
 @lru_cache(maxsize=16)
-def _system_topic(template: str, hasher: Hasher) -> list[float]:
-    return projected((hashed(hasher, word) for word in set(words_of(template))), _SYSTEM_SIZE)
+def _system_topics(template: str, hasher: Hasher) -> Features:
+    return _topics("system prompt", all_hashed(hasher, set(words_of(template))), _SYSTEM_SIZE)

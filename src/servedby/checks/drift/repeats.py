@@ -11,7 +11,7 @@ _REMEMBERED = 256
 _SKETCH_BYTES = 32
 _MIN_OVERLAP = 0.5
 _MULTIPLIERS = np.array(
-    [pow(0x9E3779B97F4A7C15, power + 1, 2**64) for power in range(_SKETCH_BYTES)], dtype=np.uint64
+    [[pow(0x9E3779B97F4A7C15, power + 1, 2**64)] for power in range(_SKETCH_BYTES)], np.uint64
 )
 
 
@@ -22,19 +22,20 @@ class Repeats:
 
     def is_new(self, prompt: str, hasher: Hasher) -> bool:
         """A new prompt is remembered."""
-        sketch = _sketch(prompt, hasher)
-        known = np.frombuffer(bytes.fromhex(self.sketches), np.uint8).reshape(-1, _SKETCH_BYTES)
-        overlaps = (known == np.frombuffer(sketch, np.uint8)).sum(1, np.uint8)
-        if overlaps.max(initial=0) >= _MIN_OVERLAP * _SKETCH_BYTES:
+        sketches = self.sketches + _sketch(prompt, hasher).hex()
+        # The two digits of a byte are compared as one number.
+        rows = np.frombuffer(sketches.encode(), np.uint16).reshape(-1, _SKETCH_BYTES)
+        overlaps = (rows[:-1] == rows[-1]).sum(1, np.uint8).tobytes()
+        if max(overlaps, default=0) >= _MIN_OVERLAP * _SKETCH_BYTES:
             return False
-        self.sketches = (self.sketches + sketch.hex())[-2 * _SKETCH_BYTES * _REMEMBERED :]
+        self.sketches = sketches[-2 * _SKETCH_BYTES * _REMEMBERED :]
         return True
 
 
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
     tokens = ["", *tokens_of(prompt), ""]
     packed = bytes.fromhex("".join(all_hashed(hasher, tokens)))
-    words = np.frombuffer(packed, ">u2").astype(np.uint64)
-    pairs = words[:-1] << np.uint64(16) | words[1:]
-    least = (pairs[:, None] * _MULTIPLIERS).min(0)
-    return bytes((least >> np.uint64(24)).astype(np.uint8))
+    # Each overlaps the next by a word.
+    pairs = np.ndarray(len(tokens) - 1, ">u4", packed, strides=(2,)).astype(np.uint64)
+    least = (_MULTIPLIERS * pairs).min(1)
+    return (least >> 24).astype(np.uint8).tobytes()

@@ -6,7 +6,7 @@ Wording is kept as shingles, which are short keyed hashes of three words in a ro
 from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, filterfalse, pairwise
 from zlib import crc32
 
@@ -14,12 +14,14 @@ import numpy as np
 
 from servedby.checks.drift.words import WordTable, hashed, tokens_of
 from servedby.core.hashing import Hasher
-from servedby.core.recent import remember
 from servedby.dialects.request import Request
 from servedby.text.templates import is_variable, limits_in
 
 _SHINGLE_BITS = 20
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# For three words, of which each is given as it is and then masked.
+_MIXERS = np.array(
+    [0x9E3779B97F4A7C15 * each % 2**64 for each in (2**32, 0, 2**16, 0, 1)], np.uint64
+)
 _MAX_LINE_CHARS = 200
 _MAX_LINES = 100
 _MAX_CHARS = 200_000
@@ -75,10 +77,9 @@ def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
     edge = bytes(4)
     packed = b"".join([edge, *map(_numbers(hasher).__getitem__, tokens), edge])
-    words = np.frombuffer(packed, ">u2").astype(np.uint64).reshape(-1, 2)
-    threes = words[:-2] << np.uint64(32) | words[1:-1] << np.uint64(16) | words[2:]
-    exact, masked = (threes * _MIXER >> np.uint64(64 - _SHINGLE_BITS)).T.tolist()
-    return exact, masked
+    mixed = np.correlate(np.frombuffer(packed, ">u2"), _MIXERS)
+    both = (mixed >> 64 - _SHINGLE_BITS).tolist() if tokens else []
+    return both[::2], both[1::2]
 
 
 def _in_lines(text: str, hasher: Hasher) -> list[int]:
@@ -97,18 +98,32 @@ def _line_hash(hasher: Hasher, line: str) -> str:
     return hasher(" ".join(filterfalse(_ARE_VARIABLE.__getitem__, tokens_of(line))))
 
 
-@dataclass(slots=True)
+@dataclass
 class RecentPrompts:
     shingles: dict[str, list[int]] = field(default_factory=dict)
     """Of the latest prompt in each of the latest conversations."""
 
+    @cached_property
+    def _users(self) -> Counter[int]:
+        """How many of them have each shingle. It is not stored."""
+        return Counter(chain.from_iterable(self.shingles.values()))
+
     def add(self, conversation: str, wording: Wording) -> set[int]:
         """Return those of its shingles that are steady: several other prompts have them."""
-        self.shingles.pop(conversation, None)
-        overlaps = map(wording.all_shingles.intersection, self.shingles.values())
-        shared = Counter(chain.from_iterable(overlaps))
-        remember(self.shingles, conversation, [*wording.all_shingles], _RECENT_PROMPTS)
-        return {shingle for shingle, count in shared.items() if count >= _PROMPTS_TO_BE_STEADY}
+        self._drop(conversation)
+        users, own = self._users, wording.all_shingles
+        steady = {each for each in users.keys() & own if users[each] >= _PROMPTS_TO_BE_STEADY}
+        self.shingles[conversation] = [*own]
+        users.update(own)
+        if len(self.shingles) > _RECENT_PROMPTS:
+            self._drop(next(iter(self.shingles)))
+        return steady
+
+    def _drop(self, conversation: str) -> None:
+        users = self._users
+        for each in self.shingles.pop(conversation, ()):
+            if left := users.pop(each) - 1:
+                users[each] = left
 
 
 @dataclass(slots=True)

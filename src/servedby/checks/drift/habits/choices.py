@@ -12,7 +12,8 @@ from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
 from servedby.stats.choices import Steadiness
 from servedby.text.answers import without_thinking
-from servedby.text.style import prose_of, words_of
+from servedby.text.style import prose_of
+from servedby.text.words import words_of
 
 YES, NO = "yes", "no"
 
