@@ -19,7 +19,7 @@ from servedby.patches.registry import PATCHES
 from servedby.patches.rehearsal import CHUNKED_HEAD, rehearsal
 
 # Without these, mitmproxy gives the same results, only at more cost.
-UNSEEN = {"header_index", "unchecked_fields", "tls_slices"}
+UNSEEN = {"header_index", "unchecked_fields", "spare_copies", "tls_slices"}
 CHUNK = b"1\r\na\r\n"
 
 

@@ -36,6 +36,7 @@ USED = {
     "inline_hooks": "_handle_event",
     "joined_writes": "handle_event",
     "unchecked_fields": "MessageData",
+    "spare_copies": "_Option _default fork",
     "growing_frames": "WebsocketConnection",
     "tls_slices": "send_data receive_data",
     "chunk_relay": (

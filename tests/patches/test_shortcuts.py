@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from mitmproxy import exceptions, http
 from mitmproxy.coretypes.multidict import MultiDict
 from mitmproxy.master import Master
+from mitmproxy.options import Options
 from mitmproxy.proxy.events import DataReceived
 from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode, HttpRequestHook
 from mitmproxy.proxy.layers.tls import TLSLayer
@@ -155,3 +156,12 @@ from mitmproxy.addons import default_addons
 assert "flask" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_option_follows_its_updates_and_a_list_is_still_a_copy():
+    options = Options(allow_hosts=["one"])
+
+    options.allow_hosts.append("another")
+    options.update(http2=False)
+
+    assert (options.allow_hosts, options.http2, options.websocket) == (["one"], False, True)

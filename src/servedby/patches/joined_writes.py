@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mitmproxy.proxy.commands import SendData
+from mitmproxy.proxy.commands import Log, SendData
 from mitmproxy.proxy.server import ConnectionHandler
 
 from servedby.patches.patch import Applied, require
@@ -27,7 +27,9 @@ def _joined(commands: Iterator[Any]) -> Iterator[Any]:
     run: list[SendData] = []
     for command in commands:
         is_write = type(command) is SendData
-        if run and not (is_write and command.connection is run[0].connection):
+        # A line for the log comes between the head and the body of every streamed message.
+        goes_on = run and is_write and command.connection is run[0].connection
+        if run and not (goes_on or type(command) is Log):
             yield _as_one(run)
             run = []
         if is_write:
@@ -43,7 +45,9 @@ def _as_one(run: list[SendData]) -> SendData:
 
 
 async def check() -> None:
-    async with rehearsal() as played:
+    async with rehearsal(
+        responseheaders=lambda flow: setattr(flow.response, "stream", True)
+    ) as played:
         writes: list[bytes] = []
         played.app.write = writes.append
         await played.exchange()

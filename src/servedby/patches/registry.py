@@ -30,6 +30,7 @@ PATCHES = (
     Patch("inline_hooks", "each request takes more CPU", needs=("direct_hooks",)),
     Patch("header_index", "each request takes more CPU"),
     Patch("unchecked_fields", "each request takes more CPU"),
+    Patch("spare_copies", "each request takes more CPU"),
     Patch("growing_frames", "a large WebSocket message takes more CPU"),
     Patch("tls_slices", "a connection stays as large as its largest request"),
     Patch("chunk_relay", "each streamed chunk takes more CPU", needs=("trailers",)),
