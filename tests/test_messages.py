@@ -55,11 +55,13 @@ def test_no_file_hides_an_entry_of_another():
 def test_the_whole_vocabulary_has_its_words():
     groups = {"kind": Kind, "cause": Cause, "gap": GapReason, "probe": PROBE_NAMES}
     groups |= {"evidence": Evidence, "word": [*ProbeOutcome, *Identity, *Severity]}
-    groups["feature"] = [*style._LINES, *style._MARKS, *baseline._ANSWER_QUOTAS, *baseline.ODDITIES]
+    groups["feature"] = [*style._SIGNS, *baseline._ANSWER_QUOTAS, *baseline.ODDITIES]
+    for patterns in (*style._OF_LINES.values(), *style._OF_MARKUP.values()):
+        groups["feature"] += patterns
     groups["feature"] += [
         *baseline._CONDUCT,
         *baseline._FIELD_QUOTAS,
-        *style.style_of(" a\n ```py\nb``` "),
+        *style.style_of(" a:\n\n$$ b. \n ```py\nb``` "),
     ]
 
     wanted = {f"{group}.{word}".lower() for group, own in groups.items() for word in own}

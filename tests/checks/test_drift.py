@@ -3,7 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from servedby.checks.drift import observation
+from servedby.config import Config
 from servedby.store import drift
+from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.agents import WEAKER, Agent, Habits
 from tests.support.chats import Chatter, Clock, chat, recorded, replayed, vocabulary
@@ -41,6 +44,24 @@ def test_the_baseline_is_complete_after_200_distinct_prompts_however_quick(insta
     assert progress(installation) == 151
 
     pipeline.feed(*users.captures(49))
+    assert progress(installation) == 200
+
+
+def test_an_answer_that_cannot_be_observed_is_a_gap_and_no_part_of_the_baseline(
+    installation, store, monkeypatch
+):
+    users, real = Chatter(), observation.style_of
+    monkeypatch.setattr(
+        observation, "style_of", lambda text: {}[0] if "odd" in text else real(text)
+    )
+    odd = [chat(users.clock, users.prompt(), "An odd answer.") for _ in range(3)]
+    ingest = Ingest(store, wire.HASHER, Config())
+
+    ingested = ingest([*users.captures(100), *odd, *users.captures(98)])
+
+    assert [gap.reason for gap in ingested.gaps] == ["analysis_failed"] * 3
+    assert progress(installation) == 198
+    ingest(users.captures(2))
     assert progress(installation) == 200
 
 

@@ -6,19 +6,25 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from servedby.checks.drift.words import tokens_of
 from servedby.text.prompts import traits_of
 from servedby.text.style import style_of, turns_of_phrase
 from servedby.text.templates import limits_in
-from servedby.text.words import words_of
+from servedby.text.words import words_and_numbers_of, words_of
 
-PIECES = [*"aZ1٣😀_é模#*-:.。!($\\ \n", "\n\n", "# ", "- ", "a. ", "**", "word", "http://"]
+PIECES = [*"aZ1٣😀_é模#*-:：.。!?($\\`> \n\ud800", "\n\n", "# ", "- ", "1. ", "a. ", "**", "```"]
+PIECES += ["word", "http://"]
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 BY_LINE = {
     "first-level headings": r"^# ",
     "numbered headings": r"^#+ \W*\d",
     "headings with no gap below": r"^#.*\n[^\n]",
     "bold lines": r"^\*\*.*\*\*:? *$",
+    "dash bullets": r"^- ",
+    "numbered items": r"^\d+[.)] ",
+    "items that open in bold": r"^ *(?:[-*]|\d+\.) \*\*",
+    "items with a gap above": r"\n\n(?:[-*]|\d+\.) ",
+    "lists with no gap above": r":\n(?:[-*]|1\.) ",
+    "quotations": r"^> ",
     "items without a full stop": r"^ *(?:[-*]|\d+\.) .*\w *$",
     "trailing spaces": r" $",
     "lines ending in a colon": r"[:：] *$",
@@ -27,6 +33,8 @@ BY_LINE = {
 }
 BY_CHARACTER = {
     "bold text": r"\*\*",
+    "colons inside bold text": r":\*\*",
+    "question marks": r"[?？]",
     "full stops": r"[.。]",
     "sentences within a line": r"[^\W\d][.。] \w",
     "brackets with no space before": r"\w\(",
@@ -41,19 +49,28 @@ BY_CHARACTER = {
 @settings(max_examples=300, deadline=None)
 @given(texts)
 def test_habits_are_counted_as_the_plain_patterns_count_them(text):
-    style = style_of(text)
+    style, pieces = style_of(text), turns_of_phrase(text)
+    text = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
     for patterns, whole in ((BY_LINE, style["lines"]), (BY_CHARACTER, len(text) + 1)):
         for name, pattern in patterns.items():
             share = len(re.findall(pattern, text, re.MULTILINE)) / whole
             assert style.get(name, 0) == float(f"{share:.3g}"), name
     endings = Counter(re.findall(r"\w{1,3}[.!?:。！？]", text))
-    assert list(turns_of_phrase(text)["sentence endings"].items()) == list(endings.items())
+    assert list(pieces["sentence endings"].items()) == list(endings.items())
+    endings = Counter(word[-2:] for word in words_of(text) if len(word) > 2)
+    assert list(pieces["word endings"].items()) == list(endings.items())
 
 
-def test_ascii_is_split_as_other_text_is():
-    text = " ".join(f"a{chr(code)}B" for code in range(128))
-    for split in (words_of, tokens_of):
-        assert [*split(text), "é"] == split(f"{text} é")
+@settings(max_examples=300, deadline=None)
+@given(st.text(st.characters(max_codepoint=127) | st.sampled_from("İé’٣模ー。ก\xa0\x85\ud800😀")))
+def test_words_are_split_as_the_plain_patterns_split_them(text):
+    spaceless = "\u0e01-\u0e5b\u3041-\u9fff"
+    letters = rf"[\u0e01-\u0e5b\u3041-\u30fa\u4e00-\u9fff]|[^\W\d_{spaceless}]+"
+
+    assert words_of(text) == re.findall(letters, text.lower())
+    assert words_and_numbers_of(text) == re.findall(
+        rf"[{spaceless}]|[^\W{spaceless}]+", text.lower()
+    )
 
 
 @settings(max_examples=300, deadline=None)

@@ -39,3 +39,6 @@ CHECKS: tuple[Check, ...] = (
     check_output_cap,
     check_chat_drift,
 )
+
+DRIFT_CHECKS: tuple[Check, ...] = (check_agent_drift, check_chat_drift)
+"""They see a batch after the others, and so must share no state with them."""

@@ -104,11 +104,11 @@ def can_be_judged(claim: Claim, reading: Reading) -> bool:
 def foreign_marks(claim: Claim, reading: Reading) -> Foreign | None:
     """The weightiest, if they are enough to accuse. Ask `can_be_judged` first."""
     name, values = claim.name, _values_by_place(reading)
-    keys = _keys(reading, values)
+    keys = _known_keys() & _keys(reading, values)
     found: dict[str, dict[Sighting, int]] = {}
-    for owner, mark in _foreign_to(name.vendor, name.is_closed, reading.exchange.dialect):
+    for owner, mark in _foreign_to(name.vendor, name.is_closed, reading.exchange.dialect, keys):
         # Without bodies, the dialect is unknown.
-        if mark.key not in keys or (mark.not_in and Lack.BODIES in reading.lacks):
+        if mark.not_in and Lack.BODIES in reading.lacks:
             continue
         for value in _values(mark, reading, values):
             if (shown := _matched(mark, value)) is None or _is_echo(mark, shown, reading):
@@ -164,14 +164,21 @@ def compare_marks(claim: Claim, readings: Sequence[Reading]) -> Comparison:
     return Same(what, is_clear=bool(of) and not found, figures=figures, change_score=0.0)
 
 
+@cache
+def _known_keys() -> frozenset[str]:
+    return frozenset(mark.key for owner in owners() for mark in owner.marks)
+
+
 @lru_cache(maxsize=512)
-def _foreign_to(vendor: str | None, is_closed: bool, dialect: str) -> list[tuple[str, Mark]]:
+def _foreign_to(
+    vendor: str | None, is_closed: bool, dialect: str, keys: frozenset[str]
+) -> list[tuple[str, Mark]]:
     return [
         (owner.name, mark)
         for owner in owners()
         for mark in owner.marks
         if vendor not in (*owner.serves, *mark.also) and dialect not in mark.not_in
-        if is_closed or mark.of_model
+        if (is_closed or mark.of_model) and mark.key in keys
     ]
 
 

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 from string import ascii_lowercase
 
@@ -171,17 +172,26 @@ def _name_of(sign: str) -> str | None:
     return list(_SIGNS)[found.groups().index(sign)] if found else None
 
 
-def turns_of_phrase(answer: str) -> dict[str, list[str]]:
+def turns_of_phrase(answer: str) -> dict[str, Mapping[str, int]]:
     """Pieces of the answer, by kind. They are text, and must be hashed before they are kept."""
     text, (prose, words) = answer.strip(), _prose_and_words(answer)
-    endings = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
+    backwards = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
     last_line = words_of(prose.strip().rpartition("\n")[2])
     return {
-        "common words": words,
-        "word endings": [word[-2:] for word in words if len(word) > 2],
-        "sentence endings": " ".join(endings)[::-1].split(),
-        "opening words": words[:1],
-        "closing words": list(set(last_line[:2] + last_line[-3:])),
-        "first character": list("a" if text[:1].isalnum() else text[:1]),
-        "last character": list("a" if text[-1:].isalnum() else text[-1:]),
+        "common words": (counts := Counter(words)),
+        "word endings": _endings(counts),
+        "sentence endings": Counter(" ".join(backwards)[::-1].split()),
+        "opening words": dict.fromkeys(words[:1], 1),
+        "closing words": dict.fromkeys(last_line[:2] + last_line[-3:], 1),
+        "first character": dict.fromkeys("a" if text[:1].isalnum() else text[:1], 1),
+        "last character": dict.fromkeys("a" if text[-1:].isalnum() else text[-1:], 1),
     }
+
+
+def _endings(words: Mapping[str, int]) -> dict[str, int]:
+    endings: dict[str, int] = {}
+    for word, count in words.items():
+        if len(word) > 2:
+            ending = word[-2:]
+            endings[ending] = endings.get(ending, 0) + count
+    return endings

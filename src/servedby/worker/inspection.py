@@ -1,7 +1,7 @@
 """Runs the passive checks, and files what they find."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from zlib import crc32
 
@@ -11,7 +11,7 @@ from servedby.checks.base import Check, ParsedExchange
 from servedby.checks.context import check_catalogue
 from servedby.checks.memory import Memory
 from servedby.checks.needs import runnable
-from servedby.checks.registry import CHECKS, ESSENTIAL_CHECKS
+from servedby.checks.registry import CHECKS, DRIFT_CHECKS, ESSENTIAL_CHECKS
 from servedby.core.capture import Gap
 from servedby.core.errors import locate
 from servedby.core.exchange import Exchange, Target
@@ -27,6 +27,17 @@ log = logging.getLogger(__name__)
 # In a hurry, one exchange in so many still gets every check.
 _SAMPLE_IN_A_HURRY = 20
 
+type _Signals = list[tuple[Target, Signal]]
+
+
+@dataclass(slots=True)
+class _Inspected:
+    time: float
+    signals: _Signals
+    seen: ParsedExchange | None = None
+    """None for a list of models."""
+    drift_checks: Sequence[Check] = ()
+
 
 @dataclass(slots=True)
 class Inspection:
@@ -39,40 +50,55 @@ class Inspection:
     """Exchanges that got only the essential checks."""
 
     def run(self, items: Iterable[ParsedExchange | Catalogue]) -> None:
-        db, concerned = self.memory.db, set[Target]()
-        # Every healthy answer in an open incident brings one, and only the last of a batch counts.
-        recounts: dict[tuple[Target, str], tuple[Signal, float]] = {}
-        of_apps: dict[Target, list[Exchange]] = {}
-        for item in items:
-            exchange = None if isinstance(item, Catalogue) else item.exchange
-            if exchange and (exchange.app or exchange.trace_id):
-                of_apps.setdefault(exchange.target, []).append(exchange)
-            if isinstance(item, Catalogue):
-                used_models = targets.models_used(db, item.host, item.account)
-                signals, at = check_catalogue(item, used_models, self.memory), item.time
-            else:
-                is_skimmed = (
-                    self.is_hurried and crc32(item.exchange.uid.encode()) % _SAMPLE_IN_A_HURRY > 0
-                )
-                self.skimmed += is_skimmed
-                signals = self._signals(item, ESSENTIAL_CHECKS if is_skimmed else CHECKS)
-                at = item.exchange.time
-            for target, signal in signals:
-                recounts.pop((target, signal.detector), None)
-                if isinstance(signal, Recount):
-                    recounts[target, signal.detector] = signal, at
-                else:
-                    concerned.add(target)
-                    self._record(target, signal, at, exchange)
-        for lost, error in self.memory.observations.finish(db):
+        inspected = [self._begin(each) for each in items]
+        # Drift is as much code as all other checks, and each half runs quicker by itself.
+        for each in inspected:
+            if each.seen:
+                each.signals += self._signals(each.seen, each.drift_checks)
+        for lost, error in self.memory.observations.finish(self.memory.db):
             self.failures.append(failure(error, lost.target.host, lost.time))
-        for (target, _), (signal, at) in recounts.items():
-            self._record(target, signal, at)
-        for target, batch in of_apps.items():
-            target_id = targets.ensure(db, target, batch[-1].time)
-            self.news += record_spread(db, target_id, batch, is_live=self.is_live)
+        concerned = self._record_all(inspected)
+        self._record_spread([each.seen.exchange for each in inspected if each.seen])
         if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
+
+    def _begin(self, item: ParsedExchange | Catalogue) -> _Inspected:
+        if isinstance(item, Catalogue):
+            used_models = targets.models_used(self.memory.db, item.host, item.account)
+            return _Inspected(item.time, list(check_catalogue(item, used_models, self.memory)))
+        is_skimmed = self.is_hurried and crc32(item.exchange.uid.encode()) % _SAMPLE_IN_A_HURRY > 0
+        self.skimmed += is_skimmed
+        checks = runnable(ESSENTIAL_CHECKS if is_skimmed else CHECKS, item.reading.lacks)
+        signals = self._signals(item, [each for each in checks if each not in DRIFT_CHECKS])
+        drift_checks = [each for each in DRIFT_CHECKS if each in checks]
+        return _Inspected(item.exchange.time, signals, item, drift_checks)
+
+    def _record_all(self, inspected: Iterable[_Inspected]) -> set[Target]:
+        """Return the targets that had news."""
+        concerned = set[Target]()
+        # Every healthy answer in an open incident brings one, and only the last of a batch counts.
+        recounts: dict[tuple[Target, str], tuple[Signal, float]] = {}
+        for each in inspected:
+            for target, signal in each.signals:
+                recounts.pop((target, signal.detector), None)
+                if isinstance(signal, Recount):
+                    recounts[target, signal.detector] = signal, each.time
+                else:
+                    concerned.add(target)
+                    shown_by = each.seen.exchange if each.seen else None
+                    self._record(target, signal, each.time, shown_by)
+        for (target, _), (signal, time) in recounts.items():
+            self._record(target, signal, time)
+        return concerned
+
+    def _record_spread(self, exchanges: Iterable[Exchange]) -> None:
+        of_apps: dict[Target, list[Exchange]] = {}
+        for each in exchanges:
+            if each.app or each.trace_id:
+                of_apps.setdefault(each.target, []).append(each)
+        for target, batch in of_apps.items():
+            target_id = targets.ensure(self.memory.db, target, batch[-1].time)
+            self.news += record_spread(self.memory.db, target_id, batch, is_live=self.is_live)
 
     def _record(
         self, target: Target, signal: Signal, time: float, shown_by: Exchange | None = None
@@ -87,12 +113,11 @@ class Inspection:
             shown_by=shown_by,
         )
 
-    def _signals(
-        self, seen: ParsedExchange, checks: Sequence[Check]
-    ) -> Iterator[tuple[Target, Signal]]:
-        for check in runnable(checks, seen.reading.lacks):
+    def _signals(self, seen: ParsedExchange, checks: Sequence[Check]) -> _Signals:
+        found: _Signals = []
+        for check in checks:
             try:
-                signals = list(check(seen, self.memory))
+                signals = [*check(seen, self.memory)]
             except (DatabaseError, BeginAgainError):
                 raise
             except Exception as error:  # noqa: BLE001 - one check must not cost the others
@@ -100,7 +125,8 @@ class Inspection:
                 continue
             for signal in signals:
                 other = signal.target if isinstance(signal, Recovery) else None
-                yield other or seen.target, _traced(signal, seen)
+                found.append((other or seen.target, _traced(signal, seen)))
+        return found
 
 
 def _traced(signal: Signal, seen: ParsedExchange) -> Signal:

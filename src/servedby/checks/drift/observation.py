@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Self
@@ -30,6 +30,9 @@ _MAX_CALLS = 32
 
 type Features = dict[str, float]
 """A missing feature is zero. One of a kind is named `kind:hash`, or `kind:index`."""
+
+type _Counts = dict[str, Mapping[str, int]]
+"""Of pieces of text, by kind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def observe(
     if is_step := is_agent_step(request):
         # Which tools it calls is the task's doing. Only how it calls each is compared.
         prompt_class = f"agent step {hashed(hasher, calls[0].name) if calls else 'answer'}"
-        choices = {"argument shape": list(map(_shape, calls[:1]))}
+        choices: _Counts = {"argument shape": Counter(map(_shape, calls[:1]))}
     else:
         prompt_class, choices = class_of(message, traits), _choices(reading, calls)
     in_order = all_hashed(hasher, prompt_words(prompt))
@@ -110,12 +113,12 @@ def _conduct(reading: Reading, answer: str) -> Features:
     }
 
 
-def _choices(reading: Reading, calls: list[ToolCall]) -> dict[str, list[str]]:
-    return {
-        "finish reasons": [reading.exchange.finish_reason or ""],
-        "tool choice": [call.name for call in calls],
-        "argument shape": list(map(_shape, calls)),
-    }
+def _choices(reading: Reading, calls: list[ToolCall]) -> _Counts:
+    choices: _Counts = {"finish reasons": {reading.exchange.finish_reason or "": 1}}
+    if calls:
+        choices["tool choice"] = Counter(call.name for call in calls)
+        choices["argument shape"] = Counter(map(_shape, calls))
+    return choices
 
 
 def _shape(call: ToolCall) -> str:
@@ -135,17 +138,18 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
     )
 
 
-def _shares(kinds: dict[str, list[str]], hasher: Hasher) -> Features:
+def _shares(kinds: _Counts, hasher: Hasher) -> Features:
     features: Features = {}
-    for kind, pieces in kinds.items():
-        if len(pieces) == 1:  # Half of the kinds never have more.
-            features[f"{kind}:{hashed(hasher, pieces[0])}"] = 1.0
-        elif pieces:
-            counts = Counter(pieces)
-            commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
-            shares = {count: round(count / len(pieces), 4) for count in set(counts.values())}
-            for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
-                features[f"{kind}:{name}"] = shares[counts[piece]]
+    for kind, counts in kinds.items():
+        if len(counts) == 1:  # Half of the kinds never have more.
+            features[f"{kind}:{hashed(hasher, *counts)}"] = 1.0
+            continue
+        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
+        total, last, share = sum(counts.values()), 0, 0.0
+        for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
+            if (count := counts[piece]) != last:  # Rounding is slow.
+                last, share = count, round(count / total, 4)
+            features[f"{kind}:{name}"] = share
     return features
 
 

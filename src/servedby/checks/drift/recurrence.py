@@ -149,12 +149,13 @@ def _name_of(seen: ParsedExchange) -> str | None:
 def _traits(reply: Reply, hasher: Hasher) -> list[str]:
     calls = (f"{call.name} {''.join(call.arguments)}" for call in reply.tool_calls.values())
     text = " ".join([without_thinking(reply.text), *calls])
-    words = tokens_of(text[:_MAX_ANSWER_CHARS]) or [text]
+    words = tokens_of(text[:_MAX_ANSWER_CHARS])
+    # Stored hashes are of a list's `repr`. Words need no escapes, and this is much quicker.
+    wording = "['" + "', '".join(words) + "']" if words else repr(words := [text])
     traits = (
-        words,
         fields_in(reply).labels,
         words[0],
         words[-_CLOSING_WORDS:],
         round(math.log(len(text) + 1, 3)),
     )
-    return [hasher(repr(each), digits=4) for each in traits]
+    return [hasher(each, digits=4) for each in (wording, *map(repr, traits))]

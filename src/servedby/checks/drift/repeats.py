@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from servedby.checks.drift.words import all_hashed, tokens_of
+from servedby.checks.drift.words import as_numbers, tokens_of
 from servedby.core.hashing import Hasher
 
 _REMEMBERED = 256
 _SKETCH_BYTES = 32
 _MIN_OVERLAP = 0.5
+_SIDE_BY_SIDE = np.array([2**16, 1], np.uint64)
 _MULTIPLIERS = np.array(
     [[pow(0x9E3779B97F4A7C15, power + 1, 2**64)] for power in range(_SKETCH_BYTES)], np.uint64
 )
@@ -33,9 +34,8 @@ class Repeats:
 
 
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
-    tokens = ["", *tokens_of(prompt), ""]
-    packed = bytes.fromhex("".join(all_hashed(hasher, tokens)))
-    # Each overlaps the next by a word.
-    pairs = np.ndarray(len(tokens) - 1, ">u4", packed, strides=(2,)).astype(np.uint64)
+    packed = as_numbers(hasher, ["", *tokens_of(prompt), ""])
+    words = np.frombuffer(packed, ">u2")[::2]
+    pairs = np.correlate(words, _SIDE_BY_SIDE)
     least = (_MULTIPLIERS * pairs).min(1)
     return (least >> 24).astype(np.uint8).tobytes()

@@ -12,7 +12,7 @@ from zlib import crc32
 
 import numpy as np
 
-from servedby.checks.drift.words import WordTable, hashed, tokens_of
+from servedby.checks.drift.words import WordTable, as_numbers, tokens_of
 from servedby.core.hashing import Hasher
 from servedby.dialects.request import Request
 from servedby.text.templates import is_variable, limits_in
@@ -62,21 +62,10 @@ class Wording:
         return " ".join(token for token, before, at, after in rows if not (before or at or after))
 
 
-@lru_cache(maxsize=2)
-def _numbers(hasher: Hasher) -> WordTable[bytes]:
-    """Of each token as it is, and masked, in two bytes each."""
-
-    def of(token: str) -> bytes:
-        number = hashed(hasher, token[:32])
-        return bytes.fromhex(number + ("0001" if is_variable(token[:32]) else number))
-
-    return WordTable(of)
-
-
 def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
     edge = bytes(4)
-    packed = b"".join([edge, *map(_numbers(hasher).__getitem__, tokens), edge])
+    packed = edge + as_numbers(hasher, tokens) + edge
     mixed = np.correlate(np.frombuffer(packed, ">u2"), _MIXERS)
     both = (mixed >> 64 - _SHINGLE_BITS).tolist() if tokens else []
     return both[::2], both[1::2]

@@ -5,9 +5,11 @@ from functools import lru_cache
 
 from servedby.core.hashing import Hasher
 from servedby.text.prompts import ends_of
+from servedby.text.templates import is_variable
 from servedby.text.words import words_and_numbers_of
 
 _MAX_WORD_CHARS = 64
+_MAX_TOKEN_CHARS = 32
 _MAX_WORDS_KEPT = 20_000
 
 
@@ -41,3 +43,17 @@ def hashed(hasher: Hasher, word: str) -> str:
 
 def all_hashed(hasher: Hasher, words: Iterable[str]) -> list[str]:
     return list(map(_hashes(hasher).__getitem__, words))
+
+
+@lru_cache(maxsize=2)
+def _numbers(hasher: Hasher) -> WordTable[bytes]:
+    def of(token: str) -> bytes:
+        number = hasher(token[:_MAX_TOKEN_CHARS], digits=4)
+        return bytes.fromhex(number + ("0001" if is_variable(token[:_MAX_TOKEN_CHARS]) else number))
+
+    return WordTable(of)
+
+
+def as_numbers(hasher: Hasher, tokens: Iterable[str]) -> bytes:
+    """Two bytes for each token as it is, and two in which all dates and ids are one word."""
+    return b"".join(map(_numbers(hasher).__getitem__, tokens))
