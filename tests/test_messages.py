@@ -61,7 +61,7 @@ def test_the_whole_vocabulary_has_its_words():
     groups["feature"] += [
         *baseline._CONDUCT,
         *baseline._FIELD_QUOTAS,
-        *style.style_of(" a:\n\n$$ b. \n ```py\nb``` "),
+        *style.style_of(style.Answer(" a:\n\n$$ b. \n ```py\nb``` ")),
     ]
 
     wanted = {f"{group}.{word}".lower() for group, own in groups.items() for word in own}

@@ -52,7 +52,7 @@ def test_an_answer_that_cannot_be_observed_is_a_gap_and_no_part_of_the_baseline(
 ):
     users, real = Chatter(), observation.style_of
     monkeypatch.setattr(
-        observation, "style_of", lambda text: {}[0] if "odd" in text else real(text)
+        observation, "style_of", lambda answer: {}[0] if "odd" in answer.words else real(answer)
     )
     odd = [chat(users.clock, users.prompt(), "An odd answer.") for _ in range(3)]
     ingest = Ingest(store, wire.HASHER, Config())

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from servedby.text.prompts import traits_of
-from servedby.text.style import style_of, turns_of_phrase
+from servedby.text.style import Answer, style_of, turns_of_phrase
 from servedby.text.templates import limits_in
 from servedby.text.words import words_and_numbers_of, words_of
 
@@ -49,7 +49,7 @@ BY_CHARACTER = {
 @settings(max_examples=300, deadline=None)
 @given(texts)
 def test_habits_are_counted_as_the_plain_patterns_count_them(text):
-    style, pieces = style_of(text), turns_of_phrase(text)
+    style, pieces = style_of(Answer(text)), turns_of_phrase(Answer(text))
     text = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
     for patterns, whole in ((BY_LINE, style["lines"]), (BY_CHARACTER, len(text) + 1)):
         for name, pattern in patterns.items():

@@ -10,11 +10,11 @@ saved before the transaction ends.
 from dataclasses import dataclass
 from typing import Any
 
+from servedby.checks.drift.forming import Forming
 from servedby.checks.pooling import Mergeable, Pool
 from servedby.core.exchange import EVERY, Target
 from servedby.store import Connection, acceptances, locks, states
 from servedby.store.acceptances import Acceptance
-from servedby.store.observations import Observations
 
 _MAX_MODELS = 2000
 _MAX_STATES_OF_A_MODEL = 20_000
@@ -44,7 +44,7 @@ class Memory:
         """The models that nobody else can write in this transaction, and that are up to date."""
         self._contested: dict[_Model, int] = {}
         """For how many more transactions."""
-        self.observations = Observations()
+        self.forming = Forming()
 
     @property
     def is_full(self) -> bool:

@@ -84,8 +84,9 @@ class Metrics:
         if exchange.app:
             [app] = self._apps(exchange.app, signs=signs)
             *_, app = self._apps_of_models(*model, served, app, signs=signs)
-        self._parse_failures.inc(exchange.outcome is Outcome.UNREADABLE)
-        self._tls_failures.inc(exchange.error == "upstream_certificate")
+        if not is_ok:
+            self._parse_failures.inc(exchange.outcome is Outcome.UNREADABLE)
+            self._tls_failures.inc(exchange.error == "upstream_certificate")
         self._requests.labels(*model, served, exchange.identity, exchange.outcome, app).inc()
         for kind in ("input", "output", "cached", "reasoning"):
             if count := getattr(exchange.usage, f"{kind}_tokens"):

@@ -1,7 +1,6 @@
 """Observations of traffic, kept until they form a baseline."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -13,56 +12,35 @@ from servedby.store.upserts import matching
 _INSERT = observations.insert()
 
 
-class Pending(NamedTuple):
+class Shelf(NamedTuple):
+    """Where an observation is kept."""
+
     target: Target
-    time: float
     cohort: str
     settings: str
-    observe: Callable[[], object]
 
 
-@dataclass(slots=True)
-class Observations:
-    """New ones are made and stored together, which is quicker than one between other work."""
+def add(db: Connection, batch: Iterable[tuple[Shelf, object]]) -> None:
+    rows = [
+        {"host": to.host, "model": to.model, "cohort": cohort, "settings": settings, "content": own}
+        for (to, cohort, settings), own in batch
+    ]
+    if rows:
+        db.execute(_INSERT, rows)
 
-    pending: list[Pending] = field(default_factory=list)
-    _failed: list[tuple[Pending, Exception]] = field(default_factory=list)
 
-    def finish(self, db: Connection) -> list[tuple[Pending, Exception]]:
-        """Call it before a commit. Return those that could not be made."""
-        self._store(db)
-        failed, self._failed = self._failed, []
-        return failed
+def listed(db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:
+    query = select(observations.c.content).where(_of(target, cohort=cohort))
+    return list(db.scalars(query.order_by(observations.c.id)))
 
-    def listed(self, db: Connection, target: Target, cohort: str) -> list[dict[str, Any]]:
-        self._store(db)
-        query = select(observations.c.content).where(_of(target, cohort=cohort))
-        return list(db.scalars(query.order_by(observations.c.id)))
 
-    def conversations(self, db: Connection, target: Target, cohort: str) -> list[str]:
-        self._store(db)
-        conversation = observations.c.content["conversation"].as_string()
-        return list(db.scalars(select(conversation).where(_of(target, cohort=cohort))))
+def conversations(db: Connection, target: Target, cohort: str) -> list[str]:
+    conversation = observations.c.content["conversation"].as_string()
+    return list(db.scalars(select(conversation).where(_of(target, cohort=cohort))))
 
-    def move(self, db: Connection, target: Target, settings: str, cohort: str) -> None:
-        self._store(db)
-        db.execute(observations.update().where(_of(target, settings=settings)), {"cohort": cohort})
 
-    def forget(self, db: Connection, target: Target, cohort: str) -> None:
-        self._store(db)
-        forget(db, target, cohort=cohort)
-
-    def _store(self, db: Connection) -> None:
-        rows = []
-        for each in self.pending:
-            row = {"host": each.target.host, "model": each.target.model, "cohort": each.cohort}
-            try:
-                rows.append(row | {"settings": each.settings, "content": each.observe()})
-            except Exception as error:  # noqa: BLE001 - one odd answer must not cost the others
-                self._failed.append((each, error))
-        self.pending = []
-        if rows:
-            db.execute(_INSERT, rows)
+def move(db: Connection, target: Target, settings: str, cohort: str) -> None:
+    db.execute(observations.update().where(_of(target, settings=settings)).values(cohort=cohort))
 
 
 def cohorts(db: Connection, target: Target) -> list[str]:

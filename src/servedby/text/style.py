@@ -102,18 +102,19 @@ def prose_of(answer: str) -> str:
     return "\n".join([*parts, ""][::2])
 
 
-@lru_cache(maxsize=1)
-def _prose_and_words(answer: str) -> tuple[str, list[str]]:
-    return (prose := prose_of(answer)), words_of(prose)
+class Answer:
+    def __init__(self, text: str) -> None:
+        self.text, self.prose = text, prose_of(text)
+        self.words = words_of(self.prose)
 
 
-def style_of(answer: str) -> dict[str, float]:
+def style_of(answer: Answer) -> dict[str, float]:
     """Each habit under the name that a user reads. Those with a count of zero are left out."""
-    text, (prose, words) = _clipped(answer), _prose_and_words(answer)
+    text, prose, words = _clipped(answer.text), answer.prose, answer.words
     data = text.encode(errors="replace")
     lengths = [len(line) for line in prose.split("\n") if line.strip()] or [0]
     style = {
-        "length": len(answer),
+        "length": len(answer.text),
         "length of prose": len(prose),
         "lines": len(lengths),
         "line length": len(prose) / len(lengths),
@@ -172,9 +173,9 @@ def _name_of(sign: str) -> str | None:
     return list(_SIGNS)[found.groups().index(sign)] if found else None
 
 
-def turns_of_phrase(answer: str) -> dict[str, Mapping[str, int]]:
+def turns_of_phrase(answer: Answer) -> dict[str, Mapping[str, int]]:
     """Pieces of the answer, by kind. They are text, and must be hashed before they are kept."""
-    text, (prose, words) = answer.strip(), _prose_and_words(answer)
+    text, prose, words = answer.text.strip(), answer.prose, answer.words
     backwards = _SENTENCE_ENDING_BACKWARDS.findall(prose[::-1])
     last_line = words_of(prose.strip().rpartition("\n")[2])
     return {

@@ -34,6 +34,11 @@ def _lasts(header: str) -> bool:
     return not (_OF_ONE_REQUEST.fullmatch(header) or steers_a_cache(header))
 
 
+@lru_cache(maxsize=256)
+def _routes(header: str) -> bool:
+    return _lasts(header) and not (names_a_conversation(header) or header.endswith("-beta"))
+
+
 def is_on_a_plan(reading: Reading, host: Host) -> bool:
     """A subscription that is sold as a key, and whose terms keep it to coding tools."""
     is_its_key = reading.credential.secret.startswith(_PLAN_KEYS)
@@ -56,11 +61,7 @@ def borrowed_route(reading: Reading, host: Host) -> ApiRoute | None:
     if not (address := _address(dialect, capture.url)):
         return None
     base_url, query = address
-    headers = {
-        name: value
-        for name, value in lasting_headers(capture).items()
-        if not names_a_conversation(name) and not name.endswith("-beta")
-    }
+    headers = {name: value for name, value in capture.request_headers.items() if _routes(name)}
     pin, gateway = reading.request.provider_pin, gateway_in(capture)
     return ApiRoute(exchange.target, dialect, base_url, headers, query, pin, gateway)
 

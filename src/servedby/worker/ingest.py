@@ -15,6 +15,7 @@ from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
 from servedby.dialects.catalogue import Catalogue
+from servedby.dialects.reading import Reading
 from servedby.recordings import sampling
 from servedby.spans.span import Span
 from servedby.store import Connection, Store, exchanges, locks, targets
@@ -30,6 +31,7 @@ from servedby.worker.parsing import ExchangeParser
 _OTHER = Target("other", "other", "other")
 _TRIES_BESIDE_OTHERS = 3
 
+type Read = Reading | Catalogue | Gap | None
 type Parsed = ParsedExchange | Catalogue | Gap
 
 
@@ -71,8 +73,20 @@ class Ingest:
         return self.file(self.parse(batch))
 
     def parse(self, batch: Sequence[Capture | Span | Gap]) -> list[Parsed]:
+        return self.place([self.read(each) for each in batch])
+
+    def read(self, item: Capture | Span | Gap) -> Read:
+        if isinstance(item, Gap):
+            return item
+        try:
+            return self._parser.read(item)
+        except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
+            return failure(error, Address.of_url(item.url).label, item.time)
+
+    def place(self, batch: Sequence[Read]) -> list[Parsed]:
+        """All are read before any is placed, which keeps each step's code in the CPU's caches."""
         self._parser.long_requests.forget_old()
-        return [parsed for item in batch if (parsed := self._parse_one(item))]
+        return [self._place_one(each) for each in batch if each]
 
     def file(
         self, batch: Sequence[Parsed], *, is_hurried: bool = False, saves_memory: bool = True
@@ -158,10 +172,10 @@ class Ingest:
                 result.gaps.append(failure(error, seen.target.host, seen.exchange.time))
         return batch
 
-    def _parse_one(self, item: Capture | Span | Gap) -> Parsed | None:
-        if isinstance(item, Gap):
+    def _place_one(self, item: Reading | Catalogue | Gap) -> Parsed:
+        if not isinstance(item, Reading):
             return item
         try:
-            return self._parser(item)
-        except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
-            return failure(error, Address.of_url(item.url).label, item.time)
+            return self._parser.place(item)
+        except Exception as error:  # noqa: BLE001 - as in `read`
+            return failure(error, item.exchange.target.host, item.exchange.time)

@@ -55,7 +55,7 @@ class Inspection:
         for each in inspected:
             if each.seen:
                 each.signals += self._signals(each.seen, each.drift_checks)
-        for lost, error in self.memory.observations.finish(self.memory.db):
+        for lost, error in self.memory.forming.finish(self.memory.db):
             self.failures.append(failure(error, lost.target.host, lost.time))
         concerned = self._record_all(inspected)
         self._record_spread([each.seen.exchange for each in inspected if each.seen])

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from servedby.checks.base import ParsedExchange
 from servedby.core.capture import Capture, Gap
+from servedby.dialects.reading import Reading
 from servedby.metrics.live import Metrics
 from servedby.spans.span import Span
 from servedby.store import StoreUnavailableError
-from servedby.worker.ingest import Ingest, Ingested, Parsed
+from servedby.worker.ingest import Ingest, Ingested, Parsed, Read
 
 log = logging.getLogger(__name__)
 
@@ -155,15 +155,13 @@ class Intake:
 
     def _parse_some(self, deliveries: Sequence[_Delivery]) -> tuple[list[Parsed], int]:
         """A batch, and how many of the proxy's items it took. Only unpacking shows its size."""
-        parsed: list[Parsed] = []
-        items, room_bytes = 0, _MAX_BATCH_BYTES
-        while self._waiting and items < _MAX_BATCH and room_bytes > 0:
-            items += 1
-            for each in self._ingest.parse([self._waiting.popleft()[1]]):
-                parsed.append(each)
-                room_bytes -= each.reading.size_bytes if isinstance(each, ParsedExchange) else 0
+        read: list[Read] = []
+        room_bytes = _MAX_BATCH_BYTES
+        while self._waiting and len(read) < _MAX_BATCH and room_bytes > 0:
+            read.append(latest := self._ingest.read(self._waiting.popleft()[1]))
+            room_bytes -= latest.size_bytes if isinstance(latest, Reading) else 0
         spans: list[Span] = []
         for delivery in deliveries:
             while delivery.unparsed and len(spans) < _MAX_BATCH_SPANS:
                 spans.append(delivery.unparsed.popleft())
-        return parsed + self._ingest.parse(spans), items
+        return self._ingest.place([*read, *map(self._ingest.read, spans)]), len(read)

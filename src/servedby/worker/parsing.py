@@ -21,14 +21,17 @@ class ExchangeParser:
         self.long_requests = LongRequests()
 
     def __call__(self, capture: Capture | Span) -> ParsedExchange | Catalogue | None:
-        """Give it each capture once, and in order: it remembers conversations."""
-        setting = self._setting
-        if isinstance(capture, Span):
-            return self._placed(read_span(capture, setting.hasher))
-        reading = read_capture(capture, setting.hasher, self.long_requests)
-        return self._placed(reading) if reading else read_catalogue(capture, setting.hasher)
+        read = self.read(capture)
+        return self.place(read) if isinstance(read, Reading) else read
 
-    def _placed(self, reading: Reading) -> ParsedExchange:
+    def read(self, capture: Capture | Span) -> Reading | Catalogue | None:
+        hasher = self._setting.hasher
+        if isinstance(capture, Span):
+            return read_span(capture, hasher)
+        return read_capture(capture, hasher, self.long_requests) or read_catalogue(capture, hasher)
+
+    def place(self, reading: Reading) -> ParsedExchange:
+        """Give it each reading once, and in order: it remembers conversations."""
         setting, exchange, system = self._setting, reading.exchange, reading.request.system
         if not exchange.app:
             exchange.app = app_of(reading, setting.app_sources, has_login=setting.has_login)

@@ -7,7 +7,7 @@ from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.baseline import Fitted, Scale
 from servedby.checks.drift.enrolment import Place, baseline_of, enrol, place_of, state_name
 from servedby.checks.drift.gauge import Gauge
-from servedby.checks.drift.observation import observe
+from servedby.checks.drift.observation import Subject, observe
 from servedby.checks.drift.repeats import Repeats
 from servedby.checks.drift.report import Report, output_finding
 from servedby.checks.drift.watch import Paces, Watch
@@ -33,21 +33,21 @@ def watch_answers(seen: ParsedExchange, memory: Memory) -> Report | Obstacle | N
     if not _is_new(seen, memory, place):
         return Obstacle.MEDIA if seen.reading.request.has_media else Obstacle.REPEATS
 
-    observed = partial(
-        observe,
+    subject = Subject(
         seen.reading,
-        place.unit,
         seen.setting.hasher,
-        prompt=place.filling,
-        template=place.template,
-        shingles=place.shingles,
+        place.unit,
+        place.filling,
+        place.template,
+        place.shingles,
         is_garbled=seen.faults.get(Fault.STRAY_SCRIPT, False),
     )
     if fitted is None:
-        enrol(seen, memory, place, observed)
+        enrol(memory, target, place, subject)
         return Report(place.key, Standing(cohort.answers, cohort.needed, last_at=time))
     watch = _watch(memory, target, place.key, fitted)
-    watch.see(observed(), fitted, memory.own(target, "drift_paces", Paces), time)
+    [observation] = observe([subject])
+    watch.see(observation, fitted, memory.own(target, "drift_paces", Paces), time)
     output = replace(watch.output.level, may_be_the_inputs=watch.has_usual_labels)
     levels = output, watch.inputs.level
     return Report(

@@ -1,21 +1,20 @@
 """Finds an exchange's cohort, and forms the baselines that live traffic is held against."""
 
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
 from servedby.checks.base import ParsedExchange
 from servedby.checks.drift.baseline import TrafficBaseline, pin
 from servedby.checks.drift.cohorts import TEMPLATED, Cohort, Cohorts, Keys
-from servedby.checks.drift.observation import Observation, is_agent_step
+from servedby.checks.drift.observation import Subject, is_agent_step
 from servedby.checks.drift.templates import RecentPrompts, Templates, Wording
 from servedby.checks.memory import Memory
 from servedby.core.apps import of_app
 from servedby.core.exchange import Target
 from servedby.store import drift, states
 from servedby.store.drift import Obstacle, Summary
-from servedby.store.observations import Pending
+from servedby.store.observations import Shelf
 
 # Answers to one template vary less than those of open chat.
 _TEMPLATED_ANSWERS = 150
@@ -95,31 +94,26 @@ def _use(seen: ParsedExchange, memory: Memory, key: str, new: Cohort, exact: str
     target, cohorts = seen.target, cohorts_of(seen, memory)
     is_new, cohort = key not in cohorts.by_key, cohorts.use(key, new)
     if is_new and key == exact:
-        memory.observations.move(memory.db, target, exact, key)
+        memory.forming.move(memory.db, target, exact, key)
         for name, each in list(cohorts.by_key.items()):
             if not each.baseline_id:
-                each.count(memory.observations.conversations(memory.db, target, name))
+                each.count(memory.forming.conversations(memory.db, target, name))
         memory.save(target)
     for dropped, own in cohorts.drop_surplus().items():
         memory.own(target, drift.SUMMARY, Summary).note(Obstacle.CHANGING_SETTINGS, own.answers)
-        memory.observations.forget(memory.db, target, dropped)
+        memory.forming.forget(memory.db, target, dropped)
         memory.forget(target, state_name(dropped, ""))
         memory.save(target)
     return cohort
 
 
-def enrol(
-    seen: ParsedExchange, memory: Memory, place: Place, observe: Callable[[], Observation]
-) -> None:
-    target, cohort, key = seen.target, place.cohort, place.key
-    pending = Pending(target, seen.exchange.time, key, place.settings, observe)
-    memory.observations.pending.append(pending)
+def enrol(memory: Memory, target: Target, place: Place, subject: Subject) -> None:
+    cohort, key = place.cohort, place.key
+    memory.forming.add(Shelf(target, key, place.settings), subject)
     cohort.conversations[place.unit] = cohort.conversations.get(place.unit, 0) + 1
     if cohort.answers < cohort.needed:
         return
-    observations = [
-        Observation(**row) for row in memory.observations.listed(memory.db, target, key)
-    ]
+    observations = memory.forming.listed(memory.db, target, key)
     cohort.count([each.conversation for each in observations])
     if cohort.answers < cohort.needed:  # Some could not be observed.
         return
@@ -130,7 +124,7 @@ def enrol(
         observations = [each.under(name) for each, name in zip(observations, names, strict=True)]
     baseline = pin(observations, templates=len(set(names)))
     states.save(memory.db, replace(target, account=""), state_name(key, "baseline"), baseline)
-    memory.observations.forget(memory.db, target, key)
+    memory.forming.forget(memory.db, target, key)
     cohort.baseline_id, cohort.conversations = uuid.uuid4().hex, {}
     cohort.is_without_templates = not place.shingles
     memory.save(target)  # In step with the rows that have gone.

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Self
@@ -16,7 +16,7 @@ from servedby.dialects.request import Request
 from servedby.text.answers import without_thinking
 from servedby.text.prompts import class_of, prompt_words, traits_of
 from servedby.text.refusals import is_refusal
-from servedby.text.style import style_of, turns_of_phrase
+from servedby.text.style import Answer, style_of, turns_of_phrase
 from servedby.text.templates import template_of
 from servedby.text.words import words_of
 
@@ -57,45 +57,79 @@ def is_agent_step(request: Request) -> bool:
     return request.has_tools and request.is_follow_up
 
 
-def observe(
-    reading: Reading,
-    conversation: str,
-    hasher: Hasher,
-    *,
-    prompt: str,
-    template: str,
-    shingles: Iterable[int],
-    is_garbled: bool,
-) -> Observation:
-    """`prompt` is the part of the last message that is no template."""
-    request, answer = reading.request, without_thinking(reading.reply.text)
-    message = request.turns[-1].text if request.turns else ""
-    traits, calls = traits_of(message), list(reading.reply.tool_calls.values())[:_MAX_CALLS]
-    if is_step := is_agent_step(request):
-        # Which tools it calls is the task's doing. Only how it calls each is compared.
-        prompt_class = f"agent step {hashed(hasher, calls[0].name) if calls else 'answer'}"
-        choices: _Counts = {"argument shape": Counter(map(_shape, calls[:1]))}
+@dataclass(frozen=True, slots=True, repr=False)
+class Subject:
+    """An exchange that is to be observed."""
+
+    reading: Reading
+    hasher: Hasher
+    conversation: str
+    filling: str
+    """The part of the last message that is no template."""
+    template: str
+    shingles: Iterable[int]
+    is_garbled: bool
+
+    @property
+    def message(self) -> str:
+        turns = self.reading.request.turns
+        return turns[-1].text if turns else ""
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return list(self.reading.reply.tool_calls.values())[:_MAX_CALLS]
+
+
+def observe(subjects: Sequence[Subject]) -> list[Observation]:
+    """Each step is taken for all before the next, which keeps its code in the CPU's caches."""
+    traits = [traits_of(each.message) for each in subjects]
+    prompts = list(map(_prompt_features, subjects, traits))
+    answers = [Answer(without_thinking(each.reading.reply.text)) for each in subjects]
+    styles, turns = list(map(style_of, answers)), list(map(turns_of_phrase, answers))
+    features = list(map(_answer_features, subjects, answers, turns))
+    rows = zip(subjects, traits, prompts, styles, features, strict=True)
+    return [
+        Observation(
+            each.conversation, _class(each, own), prompt, style | more, list(each.shingles)
+        ).under(each.template)
+        for each, own, prompt, style, more in rows
+    ]
+
+
+def _class(subject: Subject, traits: Features) -> str:
+    if is_agent_step(request := subject.reading.request):
+        calls = subject.calls
+        kind = f"agent step {hashed(subject.hasher, calls[0].name) if calls else 'answer'}"
     else:
-        prompt_class, choices = class_of(message, traits), _choices(reading, calls)
-    in_order = all_hashed(hasher, prompt_words(prompt))
+        kind = class_of(subject.message, traits)
+    return f"{kind}, {'follow-up' if request.is_follow_up else OPENING}"
+
+
+def _prompt_features(subject: Subject, traits: Features) -> Features:
+    request, hasher = subject.reading.request, subject.hasher
+    in_order = all_hashed(hasher, prompt_words(subject.filling))
     words = list(dict.fromkeys(in_order))
-    return Observation(
-        conversation,
-        f"{prompt_class}, {'follow-up' if request.is_follow_up else OPENING}",
-        traits
-        | {"earlier turns": len(request.turns), "images and files": float(request.has_media)}
-        | dict.fromkeys(map("common words:".__add__, words[:_MAX_OF_A_KIND]), 1.0)
-        | _topics("topics", words, _TOPIC_SIZE)
+    return {
+        **traits,
+        "earlier turns": len(request.turns),
+        "images and files": float(request.has_media),
+        **{f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]},
+        **_topics("topics", words, _TOPIC_SIZE),
         # An app's own instructions stand there.
-        | _topics("first and last words", in_order[:3] + in_order[-3:], _ENDS_SIZE)
-        | _system_topics(template_of(request.system), hasher),
-        style_of(answer)
-        | _conduct(reading, answer)
-        | {"stray letters": float(is_garbled)}
-        | _shares(turns_of_phrase(answer) | choices, hasher)
-        | ({} if is_step else _structure(fields_in(reading.reply), hasher)),
-        list(shingles),
-    ).under(template)
+        **_topics("first and last words", in_order[:3] + in_order[-3:], _ENDS_SIZE),
+        **_system_topics(template_of(request.system), hasher),
+    }
+
+
+def _answer_features(subject: Subject, answer: Answer, turns: _Counts) -> Features:
+    reading, hasher, calls = subject.reading, subject.hasher, subject.calls
+    features = _conduct(reading, answer.text) | {"stray letters": float(subject.is_garbled)}
+    if is_agent_step(reading.request):
+        # Which tools it calls is the task's doing. Only how it calls each is compared.
+        shapes = Counter(map(_shape, calls[:1]))
+        return features | _shares(turns | {"argument shape": shapes}, hasher)
+    features |= _shares(turns | _choices(reading, calls), hasher)
+    return features | _structure(fields_in(reading.reply), hasher)
 
 
 def _conduct(reading: Reading, answer: str) -> Features:

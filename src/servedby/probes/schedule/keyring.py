@@ -106,7 +106,11 @@ class Keyring:
             return
         route = borrowed_route(reading, host := self._hosts.at(exchange.target.host))
         with self._lock:
-            if is_on_a_plan(reading, host) and len(self.on_plans) < _MAX_BORROWED_ROUTES:
+            if (
+                not route
+                and is_on_a_plan(reading, host)
+                and len(self.on_plans) < _MAX_BORROWED_ROUTES
+            ):
                 self.on_plans.add(exchange.target)
             if not reading.credential.borrowable and len(self.on_logins) < _MAX_BORROWED_ROUTES:
                 self.on_logins.add(exchange.target)

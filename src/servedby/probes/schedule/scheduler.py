@@ -52,6 +52,7 @@ class Scheduler:
     rng: random.Random
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_CONCURRENT_ROUNDS))
     _leases: Leases = field(init=False)
+    _probes: dict[Target, list[str]] = field(default_factory=dict)
     _declined: set[tuple[int, Target]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -64,7 +65,8 @@ class Scheduler:
             async with asyncio.TaskGroup() as group:
                 while True:
                     with self.surviving("Renewing leases"):
-                        if self._leases.is_due(wanted := set(self._probes_by_target())):
+                        self._probes = self._probes_by_target()
+                        if self._leases.is_due(wanted := set(self._probes)):
                             await asyncio.to_thread(self._leases.renew, wanted)
                     for target in tasks.keys() - self._leases.held:
                         tasks[target].cancel()
@@ -110,7 +112,7 @@ class Scheduler:
         return names
 
     async def _keep_probing(self, target: Target) -> None:
-        while (names := self._probes_by_target().get(target)) is not None:
+        while (names := self._probes.get(target)) is not None:
             wake_at = time.time() + _STORE_POLL_S
             for name in names:
                 with self.surviving(f"The {name} probe of {target}"):
