@@ -34,7 +34,7 @@ USED = {
     "crashes": "close_connection",
     "direct_hooks": "_iter_hooks trigger_event safecall",
     "inline_hooks": "_handle_event",
-    "joined_writes": "handle_event",
+    "joined_writes": "_handle_event SendData",
     "unchecked_fields": "MessageData",
     "spare_copies": "_Option _default fork",
     "growing_frames": "WebsocketConnection",

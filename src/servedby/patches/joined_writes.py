@@ -4,22 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from mitmproxy.proxy.commands import Log, SendData
-from mitmproxy.proxy.server import ConnectionHandler
+from mitmproxy.proxy.layers.http import HttpLayer
 
 from servedby.patches.patch import Applied, require
 from servedby.patches.rehearsal import ANSWER, rehearsal
 
 
 def apply(patch: Applied) -> None:
-    handle_client = ConnectionHandler.handle_client
-
-    async def with_joined_writes(handler: ConnectionHandler) -> None:
-        with patch:
-            handle_event = handler.layer.handle_event
-            vars(handler.layer)["handle_event"] = lambda event: _joined(handle_event(event))
-        await handle_client(handler)
-
-    patch.replace(ConnectionHandler, "handle_client", with_joined_writes)
+    handle_event = HttpLayer._handle_event
+    patch.replace(HttpLayer, "_handle_event", lambda *given: _joined(handle_event(*given)))
 
 
 def _joined(commands: Iterator[Any]) -> Iterator[Any]:
