@@ -73,6 +73,14 @@ class Deployment:
         self.store.flush()
         self.store.close()
 
+    def begin_drift(self):
+        """Return what each target's first answer costs. It creates states, and begins a cohort."""
+        captures = list(map(self.capture, range(self.targets)))
+        started = time.perf_counter()
+        for some in batched(captures, BATCH):
+            self.ingest(some)
+        return (time.perf_counter() - started) / self.targets
+
     def time_a_batch(self):
         batch = [self.capture(self.rng.randrange(self.targets)) for _ in range(BATCH)]
         self.batches += 1
@@ -138,6 +146,8 @@ def main():
         calm_the_collector()  # As in the worker.
         with without_drift():
             held = [ingest_holds("with drift's sample used up", small, large, 100)]
+        before, after = (1e6 * each.begin_drift() for each in (small, large))
+        print(f"A target's first answer under drift: {before:.0f} and {after:.0f} µs")
         # So few that no baseline is complete, and both sides do the same work.
         held.append(ingest_holds("while drift learns from every answer", small, large, 8))
         held.append(panel_holds(large))

@@ -121,7 +121,8 @@ async def measure(field, second_installation):
         client = loads.Client(each)
         async with client.session:
             await loads.latencies(client, 1)
-            await bursts(client, DRIFT_SAMPLE // BURST + 1)
+            # With some to spare: a prompt that is like a recent one is not sampled.
+            await bursts(client, 3 * DRIFT_SAMPLE // 2 // BURST)
     for _ in range(ROUNDS):
         figures = {}
         for each in others:
