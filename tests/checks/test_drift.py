@@ -6,6 +6,7 @@ import pytest
 from servedby.checks.drift import observation
 from servedby.config import Config
 from servedby.store import drift
+from servedby.verdicts.acceptance import accept
 from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.agents import WEAKER, Agent, Habits
@@ -63,6 +64,17 @@ def test_an_answer_that_cannot_be_observed_is_a_gap_and_no_part_of_the_baseline(
     assert progress(installation) == 198
     ingest(users.captures(2))
     assert progress(installation) == 200
+
+
+def test_an_account_that_was_left_out_is_learnt_from_once_its_incident_ends(pipeline, store):
+    [rerouted] = pipeline.feed(wire.capture(response=wire.chat_answer("gpt-4o-mini")))
+    with store.write() as db:
+        accept(db, rerouted.target.host, "gpt-4o", rerouted.time, "another account")
+
+    fed = pipeline.feed(*Chatter().captures(60))
+
+    [incident] = pipeline.incidents()
+    assert pipeline.drift().answers == sum(each.time > incident.resolved_at for each in fed) > 0
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Runs the passive checks, and files what they find."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from zlib import crc32
 
@@ -50,17 +50,30 @@ class Inspection:
     """Exchanges that got only the essential checks."""
 
     def run(self, items: Iterable[ParsedExchange | Catalogue]) -> None:
-        inspected = [self._begin(each) for each in items]
-        # Drift is as much code as all other checks, and each half runs quicker by itself.
-        for each in inspected:
-            if each.seen:
-                each.signals += self._signals(each.seen, each.drift_checks)
+        items = list(items)
+        concerned = self._record_all(self._inspect(items))
         for lost, error in self.memory.forming.finish(self.memory.db):
             self.failures.append(failure(error, lost.target.host, lost.time))
-        concerned = self._record_all(inspected)
-        self._record_spread([each.seen.exchange for each in inspected if each.seen])
+        self._record_spread([each.exchange for each in items if isinstance(each, ParsedExchange)])
         if concerned := concerned | self.memory.contested():
             self.memory.save(*concerned)
+
+    def _inspect(self, items: Iterable[ParsedExchange | Catalogue]) -> Iterator[_Inspected]:
+        """Drift is as much code as all other checks, and each half runs quicker by itself."""
+        begun: list[_Inspected] = []
+        for item in items:
+            begun.append(self._begin(item))
+            # Checks ask whether such an account's incident is open, so its signals cannot wait.
+            if isinstance(item, ParsedExchange) and self.memory.is_left_out(item.target):
+                yield from self._with_drift(begun)
+                begun = []
+        yield from self._with_drift(begun)
+
+    def _with_drift(self, begun: list[_Inspected]) -> list[_Inspected]:
+        for each in begun:
+            if each.seen:
+                each.signals += self._signals(each.seen, each.drift_checks)
+        return begun
 
     def _begin(self, item: ParsedExchange | Catalogue) -> _Inspected:
         if isinstance(item, Catalogue):
