@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import orjson
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from servedby.checks.drift import recurrence
@@ -30,6 +30,7 @@ def test_a_shingle_is_steady_when_three_of_the_24_latest_other_conversations_hav
 
 @settings(deadline=None)
 @given(st.text("aB1_'\"\\ .é模ก", min_size=1).map(str.strip))
+@example("ก\u0e3b")  # Unassigned, and yet among the Thai letters.
 def test_an_answers_wording_is_the_hash_of_its_list_of_words(text):
     wording, *_ = recurrence._traits(Reply(text_parts=[text]), wire.HASHER)
 

@@ -150,8 +150,11 @@ def _traits(reply: Reply, hasher: Hasher) -> list[str]:
     calls = (f"{call.name} {''.join(call.arguments)}" for call in reply.tool_calls.values())
     text = " ".join([without_thinking(reply.text), *calls])
     words = tokens_of(text[:_MAX_ANSWER_CHARS])
-    # Stored hashes are of a list's `repr`. Words need no escapes, and this is much quicker.
-    wording = "['" + "', '".join(words) + "']" if words else repr(words := [text])
+    # Stored hashes are of a list's `repr`. This is much quicker, where no word needs an escape.
+    wording = "['" + "', '".join(words) + "']"
+    if not (words and wording.isprintable()):
+        words = words or [text]
+        wording = repr(words)
     traits = (
         fields_in(reply).labels,
         words[0],
