@@ -25,7 +25,7 @@ from wsproto.events import BytesMessage
 from servedby.patches import inline_hooks
 from servedby.patches.fitting import FITTING
 from servedby.patches.registry import PATCHES
-from servedby.patches.rehearsal import REQUEST, manager_of, rehearsal, settle
+from servedby.patches.rehearsal import ANSWER, REQUEST, manager_of, rehearsal, settle
 
 pytestmark = pytest.mark.usefixtures("patched")
 
@@ -165,3 +165,18 @@ def test_an_option_follows_its_updates_and_a_list_is_still_a_copy():
     options.update(http2=False)
 
     assert (options.allow_hosts, options.http2, options.websocket) == (["one"], False, True)
+
+
+def test_writes_that_wait_to_be_joined_are_not_lost_to_an_error():
+    def tap(data):
+        return data or {}[0]  # It is given nothing at the end of the body.
+
+    async def play():
+        async with rehearsal(
+            responseheaders=lambda f: setattr(f.response, "stream", tap)
+        ) as played:
+            assert await played.exchange() == ANSWER
+            assert played.has_crashed
+            played.has_crashed = False
+
+    asyncio.run(play())

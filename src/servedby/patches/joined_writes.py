@@ -18,17 +18,22 @@ def apply(patch: Applied) -> None:
 def _joined(commands: Iterator[Any]) -> Iterator[Any]:
     """Those of one event, so nothing waits for more to arrive."""
     run: list[SendData] = []
-    for command in commands:
-        is_write = type(command) is SendData
-        # A line for the log comes between the head and the body of every streamed message.
-        goes_on = run and is_write and command.connection is run[0].connection
-        if run and not (goes_on or type(command) is Log):
+    try:
+        for command in commands:
+            is_write = type(command) is SendData
+            goes_on = run and is_write and command.connection is run[0].connection
+            # A line for the log comes between the head and the body of every streamed message.
+            if run and not (goes_on or type(command) is Log):
+                yield _as_one(run)
+                run = []
+            if is_write:
+                run.append(command)
+            else:
+                yield command
+    except Exception:
+        if run:  # Without us, they would have been written by now.
             yield _as_one(run)
-            run = []
-        if is_write:
-            run.append(command)
-        else:
-            yield command
+        raise
     if run:
         yield _as_one(run)
 
