@@ -6,12 +6,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import batched, count, islice
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.passive import fresh_pipeline
-from servedby.checks.base import Setting
+from servedby.checks.base import ParsedExchange, Setting
 from servedby.checks.drift.observation import observe
 from servedby.checks.lineage import ConversationLinker
 from servedby.checks.memory import Memory
@@ -99,7 +99,8 @@ def without_parsing(kind, per_day, days, seed):
     ):
         inspection = Inspection(Memory(db))
         with patch("servedby.checks.drift.answers.observe", observing_once()):
-            inspection.run(islice(answers, per_day * days))
+            for batch in batched(islice(answers, per_day * days), BATCH):
+                inspection.run(batch)
         assert not inspection.failures
         return Counter(each.kind for each in incidents.listed(db))
 
@@ -107,26 +108,27 @@ def without_parsing(kind, per_day, days, seed):
 def observing_once():
     known = {}
 
-    def look_up(reading, conversation, *arguments, **options):
-        if id(reading) not in known:
-            known[id(reading)] = observe(reading, conversation, *arguments, **options)
-        return replace(known[id(reading)], conversation=conversation)
+    def look_up(subjects):
+        [subject] = subjects
+        if (key := id(subject.reading.reply)) not in known:
+            [known[key]] = observe(subjects)
+        return [replace(known[key], conversation=subject.conversation)]
 
     return look_up
 
 
 def recurring(pool, at_once, clock, rng):
     """Draws from the pool, and gives each conversation and answer a new id and time."""
-    renew, serial = object.__setattr__, count()
+    serial = count()
 
     def lane():
         while True:
             name = f"{next(serial):012x}"
             for seen in rng.choice(pool):
-                renew(seen.lineage, "conversation", name)
-                renew(seen.exchange, "uid", f"{next(serial):016x}")
-                renew(seen.exchange, "time", clock())
-                yield seen
+                exchange = replace(seen.exchange, uid=f"{next(serial):016x}", time=clock())
+                reading = replace(seen.reading, exchange=exchange)
+                lineage = replace(seen.lineage, conversation=name)
+                yield ParsedExchange(reading, lineage, seen.faults, seen.setting)
 
     lanes = [lane() for _ in range(at_once)]
     while True:

@@ -19,7 +19,7 @@ with ExitStack() as importing:
 
     from servedby.checks.base import ParsedExchange, Setting
     from servedby.checks.drift.habits.choices import choices_of
-    from servedby.checks.drift.observation import observe
+    from servedby.checks.drift.observation import Subject, observe
     from servedby.checks.drift.templates import Wording
     from servedby.checks.lineage import ConversationLinker
     from servedby.checks.threads import Step
@@ -116,8 +116,7 @@ def analyse(capture):
         if seen.is_own_answer:
             reading, step = seen.reading, Step("a tool")
             prompt = Wording(reading.request, wire.HASHER).filling(set())
-            more = {"prompt": prompt, "template": "", "is_garbled": False}
-            orjson.dumps(observe(reading, "1", wire.HASHER, **more))
+            orjson.dumps(observe([Subject(reading, wire.HASHER, "1", prompt, "", (), False)]))
             orjson.dumps(choices_of(reading, step, step.next(reading), wire.HASHER))
 
 

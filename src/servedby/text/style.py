@@ -18,7 +18,7 @@ type _Habits = dict[str, dict[str, re.Pattern[str]]]
 
 
 def _compiled(by_sign: dict[str, dict[str, str]]) -> _Habits:
-    """Each group is sought only in a text that has its sign."""
+    """Each group is sought only in a text that has its sign. Every text has the empty one."""
     return {
         sign: {name: re.compile(each, re.MULTILINE) for name, each in patterns.items()}
         for sign, patterns in by_sign.items()
@@ -88,7 +88,7 @@ _SIGNS = {
     "capitals": "A-Z",
     "replacement characters": "\ufffd",
 }
-_SIGN = re.compile("|".join(f"([{each}])" for each in _SIGNS.values()))
+_ANY_SIGN = re.compile(f"[{''.join(_SIGNS.values())}]")
 
 
 def _clipped(text: str) -> str:
@@ -99,7 +99,8 @@ def _clipped(text: str) -> str:
 def prose_of(answer: str) -> str:
     """A line break stands for each code block, closed or not."""
     parts = _clipped(answer).split("```")
-    return "\n".join([*parts, ""][::2])
+    is_unclosed = len(parts) % 2 == 0
+    return "\n".join(parts[::2]) + "\n" * is_unclosed
 
 
 class Answer:
@@ -169,8 +170,9 @@ def _found(habits: _Habits, text: str) -> dict[str, int]:
 
 @lru_cache(maxsize=2048)
 def _name_of(sign: str) -> str | None:
-    found = _SIGN.match(sign)
-    return list(_SIGNS)[found.groups().index(sign)] if found else None
+    if not _ANY_SIGN.match(sign):
+        return None
+    return next(name for name, signs in _SIGNS.items() if re.match(f"[{signs}]", sign))
 
 
 def turns_of_phrase(answer: Answer) -> dict[str, Mapping[str, int]]:

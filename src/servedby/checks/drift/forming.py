@@ -53,7 +53,7 @@ class Forming:
         try:
             return list(zip(shelves, observe(subjects), strict=True))
         except Exception as error:  # noqa: BLE001 - one odd answer must not cost the others
-            if len(some) == 1:
-                self._failures.append((subjects[0].reading.exchange, error))
-                return []
-        return [row for each in some for row in self._observed([each])]
+            if len(some) > 1:
+                return [row for each in some for row in self._observed([each])]
+            self._failures.append((subjects[0].reading.exchange, error))
+            return []

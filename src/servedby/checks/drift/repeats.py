@@ -36,6 +36,6 @@ class Repeats:
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
     packed = as_numbers(hasher, ["", *tokens_of(prompt), ""])
     words = np.frombuffer(packed, ">u2")[::2]
-    pairs = np.correlate(words, _SIDE_BY_SIDE)
+    pairs = np.correlate(words, _SIDE_BY_SIDE)  # Each word and the next, as one number.
     least = (_MULTIPLIERS * pairs).min(1)
     return (least >> 24).astype(np.uint8).tobytes()

@@ -18,7 +18,7 @@ from servedby.dialects.request import Request
 from servedby.text.templates import is_variable, limits_in
 
 _SHINGLE_BITS = 20
-# For three words, of which each is given as it is and then masked.
+# The zeros pass over the other form of each word: as it is, or masked.
 _MIXERS = np.array(
     [0x9E3779B97F4A7C15 * each % 2**64 for each in (2**32, 0, 2**16, 0, 1)], np.uint64
 )
@@ -66,8 +66,9 @@ def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
     edge = bytes(4)
     packed = edge + as_numbers(hasher, tokens) + edge
+    # Each run of three words is multiplied as one number. The product overflows, as a hash does.
     mixed = np.correlate(np.frombuffer(packed, ">u2"), _MIXERS)
-    both = (mixed >> 64 - _SHINGLE_BITS).tolist() if tokens else []
+    both = (mixed >> (64 - _SHINGLE_BITS)).tolist() if tokens else []
     return both[::2], both[1::2]
 
 
