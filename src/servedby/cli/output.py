@@ -11,17 +11,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from servedby.cli.context import language
 from servedby.core.findings import Onset
 from servedby.core.phrases import Phrase, phrase
 from servedby.messages import say, term
+
+if TYPE_CHECKING:  # The proxy prints no table, and is 2 MB smaller without rich.
+    from rich.console import Console
+    from rich.text import Text
 
 _STYLES = {
     "green": "same match resolved pass",
@@ -80,7 +81,9 @@ def _spreadsheet_cell(value: object) -> object:
     return f"'{text}" if isinstance(text, str) and _NOT_TAKEN_AS_TEXT.match(text) else text
 
 
-def console() -> Console:
+def console() -> "Console":
+    from rich.console import Console
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal may know only ASCII.
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
@@ -90,6 +93,13 @@ def console() -> Console:
 def print_table(
     columns: Sequence[Column], rows: Iterable[Sequence[object]], *, has_header: bool = True
 ) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(column: Column, value: object) -> Text:
+        text = "-" if value is None or value == "" else str(value)
+        return styled(text) if column.coloured else Text(text)
+
     screen = console()
     table = Table(
         box=None, show_header=has_header, pad_edge=False, header_style="bold", padding=(0, 1)
@@ -104,17 +114,14 @@ def print_table(
         )
     for row in rows:
         cells = zip(columns, row, shown, strict=True)
-        table.add_row(*(_cell(column, value) for column, value, show in cells if show))
+        table.add_row(*(cell(column, value) for column, value, show in cells if show))
     screen.print(table)
 
 
-def _cell(column: Column, value: object) -> Text:
-    text = "-" if value is None or value == "" else str(value)
-    return styled(text) if column.coloured else Text(text)
-
-
-def styled(text: str) -> Text:
+def styled(text: str) -> "Text":
     """Each line is coloured by its first word, which is translated if it is one of ours."""
+    from rich.text import Text
+
     lines = (line.partition(" ") for line in text.split("\n"))
     return Text("\n").join(
         Text(term(word, "word", language()) + gap + rest, _STYLE_OF.get(word, ""))

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, StrictUndefined, Template
+from typing import TYPE_CHECKING, Any
 
 from servedby.core.phrases import Language, Phrase, phrase
+
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
 
 _MAX_QUOTED_CHARS = 80
 _SPACE = {"en": " ", "zh": ""}
@@ -51,14 +52,16 @@ def entries() -> dict[str, dict[str, str]]:
 
 
 @cache
-def _template(code: str, language: Language) -> Template:
+def _template(code: str, language: Language) -> "Template":
     # A line of a template breaks where a space would stand in English.
     text = re.sub(r"\n\s*", _SPACE[language], entries()[code][language].strip())
     return _environment(language).from_string(text)
 
 
 @cache
-def _environment(language: Language) -> Environment:
+def _environment(language: Language) -> "Environment":
+    from jinja2 import Environment, StrictUndefined  # The proxy may never need its 2 MB.
+
     environment = Environment(undefined=StrictUndefined)
     environment.globals |= {"phrase": phrase, "compared_with": None}
     environment.filters |= {
