@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Any
 
 from servedby.core.phrases import Phrase, phrase
 from servedby.core.words import GapReason, Outcome
@@ -65,14 +64,7 @@ class Capture:
 
     def __reduce__(self) -> tuple[Callable[..., "Capture"], tuple[object, ...]]:
         # Several times quicker than the default, and the proxy pickles one for every request.
-        return _joined if self.request_pieces else Capture, _CAPTURE_FIELDS(self)
-
-
-def _joined(*values: Any) -> Capture:
-    """It runs where the capture is unpickled, and so holds up no stream."""
-    capture = Capture(*values)
-    capture.request_body, capture.request_pieces = b"".join(capture.request_pieces), []
-    return capture
+        return Capture, _CAPTURE_FIELDS(self)
 
 
 _CAPTURE_FIELDS = attrgetter(*(each.name for each in fields(Capture)))

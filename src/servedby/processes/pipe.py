@@ -8,11 +8,12 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from servedby.config import Config
+from servedby.core.capture import Capture
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
 from servedby.processes.handover import Handle
@@ -97,10 +98,10 @@ def widen(pipe: IO[bytes]) -> None:
 
 def send(pipe: IO[bytes], *messages: object) -> None:
     for message in messages:
-        pickler = pickle.Pickler(pipe, pickle.HIGHEST_PROTOCOL)
-        # With a memo, the reader would keep the pieces of every body in a batch until its end.
-        pickler.fast = isinstance(message, list)
-        pickler.dump(message)
+        if isinstance(message, list):
+            _send_batch(pipe, message)
+        else:
+            pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
 
 
@@ -108,6 +109,34 @@ def receive(pipe: IO[bytes]) -> Iterator[Any]:
     """Every message, until the other process closes the pipe or dies in mid-message."""
     try:
         while True:
-            yield pickle.load(pipe)
+            message = pickle.load(pipe)
+            yield _with_bodies(message, pipe) if isinstance(message, _Batch) else message
     except (EOFError, pickle.UnpicklingError):
         return
+
+
+class _Batch(NamedTuple):
+    items: list[Any]
+    body_sizes: dict[int, int]
+    """By the index of their captures. These bodies follow, so that each is read in one piece."""
+
+
+def _send_batch(pipe: IO[bytes], items: list[Any]) -> None:
+    batch, pieces = _Batch(items.copy(), {}), []
+    for index, item in enumerate(items):
+        if isinstance(item, Capture) and item.request_pieces:
+            batch.items[index] = replace(item, request_pieces=[])
+            batch.body_sizes[index] = sum(map(len, item.request_pieces))
+            pieces += item.request_pieces
+    pickler = pickle.Pickler(pipe, pickle.HIGHEST_PROTOCOL)
+    pickler.fast = True  # Nothing in a batch is shared, so a memo would only cost time.
+    pickler.dump(batch)
+    pipe.writelines(pieces)
+
+
+def _with_bodies(batch: _Batch, pipe: IO[bytes]) -> list[Any]:
+    for index, size_bytes in batch.body_sizes.items():
+        batch.items[index].request_body = body = pipe.read(size_bytes)
+        if len(body) < size_bytes:
+            raise EOFError
+    return batch.items
