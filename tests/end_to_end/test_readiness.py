@@ -60,9 +60,14 @@ def test_it_says_when_descriptors_have_run_out(installation):
     process.rlimit(psutil.RLIMIT_NOFILE, (64, 64))  # Enough for eight clients.
 
     with ExitStack() as cleanup:
+
+        def connect():
+            return cleanup.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
+
         for _ in range(80):
-            cleanup.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
-        eventually(lambda: ask(proxy, "/readyz")[0] == 503)
+            connect()
+        # The proxy's own request may have held the last place just then.
+        eventually(lambda: connect() and ask(proxy, "/readyz")[0] == 503)
         assert ask(proxy, "/healthz") == (200, "ok")
 
     eventually(lambda: fetch(f"{proxy.admin_url}/readyz"))
