@@ -62,16 +62,19 @@ class Presence:
 
     def catches_up(self, config: Config) -> bool:
         """Wait until it has stored all that it saw. False if it is known to be still behind."""
-        deadline = time.monotonic() + _PATIENCE_S
-        while time.monotonic() < deadline:
+        deadline, was_empty = time.monotonic() + _PATIENCE_S, False
+        while was_empty or time.monotonic() < deadline:
             time.sleep(_POLL_S)
             try:
-                if not self._has_a_queue(config):
-                    return True
+                asked_at, is_empty = time.monotonic(), not self._has_a_queue(config)
             except TimeoutError:
                 break
             except (OSError, http.client.HTTPException, SetupError):
                 return True
+            # A worker that was held up may answer before it has read the proxy's latest word.
+            if is_empty and (was_empty or time.monotonic() - asked_at < _POLL_S):
+                return True
+            was_empty = is_empty
         return False
 
     def _has_a_queue(self, config: Config) -> bool:
