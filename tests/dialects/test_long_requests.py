@@ -50,9 +50,10 @@ def messages_in(body):
 def assert_read_alike(content, url, earlier):
     capture = wire.capture(content, url=url)
     plain, quick = read_capture(capture, wire.HASHER), read_capture(capture, wire.HASHER, earlier)
-    assert (quick and replace(quick, pieces=(), reply=plain.reply)) == plain
-    if quick and quick.pieces:
-        assert b"".join(each.data for each in quick.pieces) == content
+    as_plain = quick and replace(quick, request_pieces=plain.request_pieces, reply=plain.reply)
+    assert as_plain == plain
+    if quick and len(quick.request_pieces) > 1:
+        assert quick.request_json == content
         assert prefixes_of(quick.request) == prefixes_of(plain.request)
         assert repr(earlier.parse(content).fields) == repr(parse_json(content))
 
@@ -150,7 +151,8 @@ def test_checks_store_the_same_as_after_plain_parsing(dialect, tmp_path, monkeyp
         with store.read() as db:
             stored = {row.name: row.value for row in db.execute(states.select())}
         store.close()
-        return bool(parsed[-1].reading.pieces), [(p.exchange, p.lineage) for p in parsed], stored
+        is_in_runs = len(parsed[-1].reading.request_pieces) > 1
+        return is_in_runs, [(p.exchange, p.lineage) for p in parsed], stored
 
     is_in_runs, *quick = results("quick.db")
     monkeypatch.setattr(LongRequests, "parse", lambda *_: None)

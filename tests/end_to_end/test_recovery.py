@@ -1,6 +1,7 @@
 """Under steady traffic something breaks. No request fails, and the product recovers by itself."""
 
 import asyncio
+import itertools
 import os
 import resource
 import signal
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support import wire
+from tests.support.long_sessions import Session, tool
 from tests.support.models import Endpoint
 from tests.support.product import only_probes
 from tests.support.steady import Saboteur, Steady
@@ -85,6 +87,28 @@ def test_every_exchange_is_logged_or_counted(request, installation, watching, up
     assert eventually(lambda: proxy.metric("servedby_incidents_open", kind="blind")) == 1
     assert [row["verdict"] for row in installation.rows("status")] == ["match"]
     assert "db-secret" not in proxy.output
+
+
+def test_long_turns_are_read_whole_by_the_worker_that_follows_a_killed_one(
+    installation, proxy, upstream
+):
+    steps = [(f"Step {n}.", f"{n}.py", f"line {n} " * 500) for n in range(70)]
+
+    def take_turns(turns):
+        for turn, task in itertools.product(turns, ["Fix it.", "Review it."]):
+            session = Session("chat", "Be careful. " * 4000, [tool("t", "")], task, steps[:turn])
+            body = session.body() | {"model": f"gpt-4o-2024-08-{turn - 50}"}
+            assert proxy.chat(upstream, body, key=f"{wire.KEY}{len(task)}").status_code == 200
+
+    take_turns([60, 61])
+    installation.logged(4)
+    with worker_killed(installation, proxy, None):
+        take_turns([62, 63])
+    take_turns([64, 65])
+
+    rows = installation.logged(12)
+    assert {row["outcome"] for row in rows} == {"ok"}
+    assert len({(row["requested_model"], row["account"]) for row in rows}) == 12
 
 
 def test_a_detector_that_raises_costs_neither_requests_nor_the_others(

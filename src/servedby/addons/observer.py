@@ -17,6 +17,7 @@ from servedby.addons.flows import (
 from servedby.addons.room import Claim, Room
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
+from servedby.core.blocks import Blocks
 from servedby.core.capture import CHUNK_OVERHEAD_BYTES, Capture, plain_headers
 from servedby.core.limits import MAX_BODY_BYTES, MAX_CHUNKS
 from servedby.core.shortages import SHORTAGE
@@ -30,8 +31,6 @@ _SURELY_INFERENCE = re.compile(
 )
 # Of a request that is not kept whole, this much is searched for its model.
 _HEAD_BYTES = 2**12
-# Smaller pieces are joined, since each would take many times its length.
-_TINY_BYTES = 2048
 
 
 class _Tap:
@@ -40,11 +39,11 @@ class _Tap:
     Nothing in its callbacks may raise: mitmproxy does not guard them.
     """
 
-    def __init__(self, flow: http.HTTPFlow, room: Room) -> None:
+    def __init__(self, flow: http.HTTPFlow, room: Room, blocks: Blocks) -> None:
         self.capture, self.client_id = begin_capture(flow), flow.client_conn.id
         self.is_streamed = self.has_request = self.has_no_room = False
         self._started = time.monotonic()
-        self._claim = Claim(room)
+        self._claim, self._blocks = Claim(room), blocks
         self._request_bytes, self._answer_bytes = 0, 0
         self._head = b""
 
@@ -66,15 +65,12 @@ class _Tap:
         if self._request_bytes > self._claim.size_bytes and not self.capture.cut_short:
             self.expect(self._request_bytes)
         if data and not (self.capture.cut_short or self.has_no_room):
-            pieces = self.capture.request_pieces
-            if pieces and len(pieces[-1]) + len(data) < _TINY_BYTES:
-                pieces[-1] += data
-            else:
-                pieces.append(data)
+            self._blocks.extend(self.capture.request_blocks, data)
         return data
 
     def end_request(self, whole_body: bytes | None) -> None:
         self.has_request = True
+        self._blocks.keep(self.capture.request_blocks)
         if self.capture.status is None:  # Otherwise the upstream did not wait for it.
             self._started = time.monotonic()
         if whole_body is not None:
@@ -86,7 +82,7 @@ class _Tap:
 
     def _give_up_request(self) -> None:
         """The answer is still read, for its model and tokens."""
-        self.capture.request_pieces.clear()
+        self.capture.request_blocks.clear()
         self.capture.cut_short, self.capture.failure = Outcome.UNREADABLE, "too_large"
         self._claim.release()
 
@@ -104,7 +100,7 @@ class _Tap:
         if not self.has_no_room and (more_bytes <= 0 or self._claim.grow(more_bytes)):
             return True
         self.has_no_room, self.capture.request_body, self._head = True, b"", b""
-        self.capture.request_pieces.clear()
+        self.capture.request_blocks.clear()
         self.capture.chunks.clear()
         self._claim.release()
         return False
@@ -114,7 +110,7 @@ class _Tap:
         self._claim.release()
         capture, self.has_no_room = self.capture, True
         self.capture = Capture(capture.uid, capture.time, "", {}, b"")
-        if self._head and not (self.has_request and capture.request_pieces):
+        if self._head and not (self.has_request and capture.request_blocks):
             encoding = capture.request_headers.get("content-encoding", "")
             head = outline_of(self._head, encoding, max_bytes=_HEAD_BYTES)
             capture.stand_in(head.as_request if head.names_a_model else b"")
@@ -123,8 +119,8 @@ class _Tap:
 
 
 class Observer:
-    def __init__(self, hosts: ModelHosts, sink: Sink, room: Room) -> None:
-        self._hosts, self._room = hosts, room
+    def __init__(self, hosts: ModelHosts, sink: Sink, room: Room, blocks: Blocks) -> None:
+        self._hosts, self._room, self._blocks = hosts, room, blocks
         self.sink = sink
         self._taps: dict[str, _Tap] = {}
         self._in_flight: dict[str, http.HTTPFlow] = {}
@@ -161,7 +157,7 @@ class Observer:
         is_post = request.method == "POST" and not is_upload
         may_matter = is_post or is_catalogue_request(request.method, request.path)
         if may_matter and address_of(flow) in self._hosts:
-            self._taps[flow.id] = _Tap(flow, self._room)
+            self._taps[flow.id] = _Tap(flow, self._room, self._blocks)
         elif is_post and _SURELY_INFERENCE.search(request.path):
             self.sink.note_gap(GapReason.NOT_WATCHED, address_of(flow).label)
 

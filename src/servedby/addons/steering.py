@@ -102,7 +102,11 @@ class Steering:
             return
         for reading, directive in self._matches(flow, flow.request.raw_content):
             destination = self.destinations[directive.action]
-            if destination and reading.request_json and reroute(flow.request, reading, destination):
+            if (
+                destination
+                and reading.request_bytes
+                and reroute(flow.request, reading, destination)
+            ):
                 flow.metadata[REROUTED_FROM] = directive.target.model
                 return
 

@@ -34,11 +34,11 @@ class _Surplus:
 def check_hidden_prompt(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     if (billed := _billed_for_the_request_alone(seen)) is None:
         return
-    request = seen.reading.request_json
+    reading = seen.reading
     surplus = memory.own(seen.target, "hidden_prompt:surplus", _Surplus)
-    # The first test spares large requests the cost of the second.
-    if billed > len(request) // 2 and billed > most_tokens(request) + _TEMPLATE_TOKENS:
-        surplus.tokens = billed - typical_tokens(request)
+    is_dense = billed > reading.request_bytes // 2  # This spares most the cost of the next test.
+    if is_dense and billed > most_tokens(reading.request_json) + _TEMPLATE_TOKENS:
+        surplus.tokens = billed - typical_tokens(reading.request_json)
         what = phrase(
             "billing.hidden_prompt",
             unexplained_tokens=surplus.tokens,
@@ -73,7 +73,7 @@ class _Counts:
 def check_inflated_usage(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     """The same request, counted higher than it was elsewhere or earlier."""
     billed, request = _billed_for_the_request_alone(seen), seen.reading.request
-    size = len(seen.reading.request_json)
+    size = seen.reading.request_bytes
     if not billed or size > _MAX_COMPARED_BYTES or request.has_tools:
         return
     # A JSON schema is billed, and is no part of the text.

@@ -46,14 +46,13 @@ class _Refusal:
 
 
 def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
-    reading = seen.reading
-    request, sent = reading.request, reading.request_json
+    reading, request = seen.reading, seen.reading.request
     # The count of embeddings is that of a whole batch.
     if not (request.turns or (reading.span and seen.exchange.dialect != "embeddings")):
         return
     known = memory.shared(seen.target, f"context:{reading.asks_for_long_context}", _Known)
     refusal = memory.own(seen.target, "context_refusal", _Refusal)
-    size_bytes = None if request.has_media or request.has_unseen_text else len(sent)
+    size_bytes = None if request.has_media or request.has_unseen_text else reading.request_bytes
     if seen.is_own_answer:
         # With the provider's own tools, usage adds up several passes over the context.
         tokens = (seen.exchange.usage.input_tokens or 0) * (not reading.request.has_server_tools)
@@ -70,7 +69,7 @@ def check_context(seen: ParsedExchange, memory: Memory) -> Iterator[Signal]:
     elif seen.exchange.outcome is Outcome.ERROR and seen.exchange.status != 429:
         message = f"{reading.reply.error_code} {reading.reply.error_message[:2000]}"
         if _TOO_LONG.search(message) and (
-            what := _shrinkage(message, sent if size_bytes else b"", known, refusal)
+            what := _shrinkage(message, reading.request_json if size_bytes else b"", known, refusal)
         ):
             what = what.given(request_id=seen.exchange.request_id)
             # A span does not show whether the client has stopped asking for a long window.

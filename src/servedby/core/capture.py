@@ -43,19 +43,24 @@ class Capture:
     """The model that the app asked for, if we sent its request to a fallback."""
     app_names: tuple[str, ...] = ()
     """What it called itself to the proxy, unchecked, the weightiest first."""
-    request_pieces: list[bytes] = field(default_factory=list)
-    """In the proxy, a body as it arrived. The worker gets it joined, as `request_body`."""
+    request_blocks: list[bytes] = field(default_factory=list)
+    """In place of `request_body`, until it is read. Other captures may share them."""
 
     @property
     def size_bytes(self) -> int:
         """In memory, where a tiny chunk takes many times its length."""
-        request_bytes = len(self.request_body) + sum(map(len, self.request_pieces))
+        request_bytes = len(self.request_body) + sum(map(len, self.request_blocks))
         return request_bytes + sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
 
     def stand_in(self, outline: bytes) -> None:
         """In place of a request that is not kept, or never arrived whole."""
-        self.request_body, self.request_pieces = outline, []
+        self.request_body, self.request_blocks = outline, []
         self.request_headers.pop("content-encoding", None)
+
+    def take_request(self) -> bytes:
+        """Its body. One in blocks is given only once, so that it is not held twice."""
+        blocks, self.request_blocks = self.request_blocks, []
+        return self.request_body or b"".join(blocks)
 
     def give_up(self) -> None:
         """It is past a limit."""

@@ -128,6 +128,7 @@ class LongRequests:
             alike = self._by_sample.setdefault(self._sample(run.data), [])
             if len(alike) < _MAX_ALIKE:
                 alike.append(run)
+                run.is_shared = True
                 self._used_at[run] = self._clock()
                 self.kept_bytes += _size(run)
         return run

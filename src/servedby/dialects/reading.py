@@ -53,19 +53,23 @@ class Reading:
     """That of a span is empty, so checks do not read it."""
     exchange: Exchange
     request: Request
-    request_json: bytes
+    request_pieces: Sequence[Run]
+    """Its unpacked body. Long requests share most of theirs."""
     reply: Reply
     client: Client
     credential: Credential
     _: KW_ONLY
     lacks: frozenset[Lack] = frozenset()
     span: SpanOrigin | None = None
-    pieces: Sequence[Run] = ()
-    """Those of `request_json`, if it is long."""
 
     @property
-    def request_pieces(self) -> Sequence[Run]:
-        return self.pieces or [Run(self.request_json)]
+    def request_json(self) -> bytes:
+        """A copy, if it is long."""
+        return b"".join([each.data for each in self.request_pieces])
+
+    @property
+    def request_bytes(self) -> int:
+        return sum([len(each.data) for each in self.request_pieces])
 
     def first_in_request(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
         """The pattern must match within a message or a setting."""
@@ -120,7 +124,8 @@ class Reading:
         """Roughly, and unpacked."""
         calls = self.reply.tool_calls.values()
         texts = (*self.reply.text_parts, *(part for call in calls for part in call.arguments))
-        return len(self.request_json) + sum(map(len, texts)) + len(self.reply.error_message)
+        request_bytes = sum([each.cost_bytes for each in self.request_pieces])
+        return request_bytes + sum(map(len, texts)) + len(self.reply.error_message)
 
 
 def read_capture(
@@ -130,7 +135,7 @@ def read_capture(
     if capture.method != "POST":
         return None
     path = urlsplit(capture.url).path.rstrip("/").replace("%3A", ":")
-    request_json, pieces, fields, request_problem = _request_body(capture, earlier)
+    pieces, fields, request_problem = _request_body(capture, earlier)
     body, undecodable = response_body(capture)
     asked_in = next((dialect for dialect in DIALECTS if dialect.path.search(path)), None)
     answered_in = _dialect_by_shape(body)
@@ -203,9 +208,7 @@ def read_capture(
         response_id=keyless(as_label(reply.id)),
         rerouted_from=capture.rerouted_from,
     )
-    return Reading(
-        capture, exchange, request, request_json, reply, client, credential, pieces=pieces
-    )
+    return Reading(capture, exchange, request, pieces, reply, client, credential)
 
 
 def response_body(capture: Capture) -> tuple[Body, str | None]:
@@ -220,20 +223,20 @@ def response_body(capture: Capture) -> tuple[Body, str | None]:
 
 def _request_body(
     capture: Capture, earlier: LongRequests | None
-) -> tuple[bytes, Sequence[Run], Json, str | None]:
-    """Its text, the pieces of that, its fields, and a code for why there are none."""
+) -> tuple[Sequence[Run], Json, str | None]:
+    """Its text in pieces, its fields, and a code for why there are none."""
     encoding = capture.request_headers.get("content-encoding", "")
     try:
-        [(_, content)] = decode([(0.0, capture.request_body)], encoding)
+        [(_, content)] = decode([(0.0, capture.take_request())], encoding)
     except UndecodableError as error:
-        return b"", (), {}, str(error)
+        return (), {}, str(error)
     if earlier and (long := earlier.parse(content)):
-        return content, long.pieces, long.fields, None
+        return long.pieces, long.fields, None
     if is_too_large(content):
-        return b"", (), {}, "too_large"
+        return (), {}, "too_large"
     parsed = parse_json(content)
     problem = "unreadable_request" if content and parsed is None else None
-    return content, (), as_object(parsed), problem
+    return [Run(content)], as_object(parsed), problem
 
 
 def _dialect_by_shape(body: Body) -> Dialect | None:

@@ -14,7 +14,13 @@ class Run:
 
     data: bytes
     messages: list[Any] = field(default_factory=list)
+    is_shared: bool = False
     _results: dict[Callable[..., Any], tuple[object, Any]] = field(default_factory=dict)
+
+    @property
+    def cost_bytes(self) -> int:
+        """Of holding one more request with it. Each has its own lists of the messages."""
+        return len(self.data) // 8 if self.is_shared else len(self.data)
 
     def recall[*A, T](self, work: Callable[["Run", *A], T], *arguments: *A) -> T:
         """`work(self, *arguments)`, which is done again only if the arguments have changed."""

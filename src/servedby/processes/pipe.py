@@ -6,14 +6,14 @@ they are the one place outside memory where keys and prompts travel.
 
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from servedby.config import Config
-from servedby.core.capture import Capture
+from servedby.core.capture import Capture, Gap
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
 from servedby.processes.handover import Handle
@@ -96,47 +96,69 @@ def widen(pipe: IO[bytes]) -> None:
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
-def send(pipe: IO[bytes], *messages: object) -> None:
-    for message in messages:
-        if isinstance(message, list):
-            _send_batch(pipe, message)
-        else:
-            pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+def send(pipe: IO[bytes], message: object) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
-
-
-def receive(pipe: IO[bytes]) -> Iterator[Any]:
-    """Every message, until the other process closes the pipe or dies in mid-message."""
-    try:
-        while True:
-            message = pickle.load(pipe)
-            yield _with_bodies(message, pipe) if isinstance(message, _Batch) else message
-    except (EOFError, pickle.UnpicklingError):
-        return
 
 
 class _Batch(NamedTuple):
     items: list[Any]
-    body_sizes: dict[int, int]
-    """By the index of their captures. These bodies follow, so that each is read in one piece."""
+    bodies: dict[int, list[int]]
+    """For the index of a capture, the ids of its request's blocks."""
+    new_sizes: dict[int, int]
+    """For each id that the worker lacks. These blocks follow."""
+    spent: list[int]
+    """The ids to forget afterwards."""
 
 
-def _send_batch(pipe: IO[bytes], items: list[Any]) -> None:
-    batch, pieces = _Batch(items.copy(), {}), []
-    for index, item in enumerate(items):
-        if isinstance(item, Capture) and item.request_pieces:
-            batch.items[index] = replace(item, request_pieces=[])
-            batch.body_sizes[index] = sum(map(len, item.request_pieces))
-            pieces += item.request_pieces
-    pickler = pickle.Pickler(pipe, pickle.HIGHEST_PROTOCOL)
-    pickler.fast = True  # Nothing in a batch is shared, so a memo would only cost time.
-    pickler.dump(batch)
-    pipe.writelines(pieces)
+class Batches:
+    """Sends captures and gaps to one worker, and each block of a request only once."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._sent: dict[int, bytes] = {}
+        """By `id`, which nothing else can take while a block is held here."""
+
+    def send(self, items: Sequence[Capture | Gap], kept: Iterable[bytes]) -> None:
+        """The worker keeps a block for as long as it is among the `kept`."""
+        bare, bodies, new = list(items), {}, dict[int, bytes]()
+        for index, item in enumerate(items):
+            if isinstance(item, Capture) and (blocks := item.request_blocks):
+                bare[index], bodies[index] = replace(item, request_blocks=[]), [*map(id, blocks)]
+                new |= {id(block): block for block in blocks if id(block) not in self._sent}
+        self._sent |= new
+        spent = list(self._sent.keys() - map(id, kept))
+        if not (items or spent):
+            return
+        pickler = pickle.Pickler(self._pipe, pickle.HIGHEST_PROTOCOL)
+        pickler.fast = True  # Nothing in a batch is shared, so a memo would only cost time.
+        pickler.dump(_Batch(bare, bodies, {key: len(new[key]) for key in new}, spent))
+        self._pipe.writelines(new.values())
+        self._pipe.flush()
+        for key in spent:
+            del self._sent[key]
 
 
-def _with_bodies(batch: _Batch, pipe: IO[bytes]) -> list[Any]:
-    for index, size_bytes in batch.body_sizes.items():
-        batch.items[index].request_body = body = pipe.read(size_bytes)
-        if len(body) < size_bytes:
+def receive(pipe: IO[bytes]) -> Iterator[Any]:
+    """Every message, until the other process closes the pipe or dies in mid-message."""
+    blocks: dict[int, bytes] = {}
+    try:
+        while True:
+            if not isinstance(message := pickle.load(pipe), _Batch):
+                yield message
+            elif items := _with_blocks(message, blocks, pipe):
+                yield items
+    except (EOFError, pickle.UnpicklingError):
+        return
+
+
+def _with_blocks(batch: _Batch, blocks: dict[int, bytes], pipe: IO[bytes]) -> list[Any]:
+    for key, size_bytes in batch.new_sizes.items():
+        blocks[key] = pipe.read(size_bytes)
+        if len(blocks[key]) < size_bytes:
             raise EOFError
+    for index, keys in batch.bodies.items():
+        batch.items[index].request_blocks = [blocks[key] for key in keys]
+    for key in batch.spent:
+        del blocks[key]
     return batch.items

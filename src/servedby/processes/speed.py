@@ -12,6 +12,8 @@ from typing import Any
 _THRESHOLDS_FOR_SHORT_PAUSES = (2000, 2, 60)
 # Most of a batch is freed before the collector has looked at it.
 _THRESHOLDS_FOR_LITTLE_CPU = (20_000, 10, 10)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_REUSED_BYTES = 16 * 2**20
 
 
 def quick_loop() -> asyncio.AbstractEventLoop:
@@ -42,12 +44,19 @@ def calm_the_collector(*, serves_streams: bool = False) -> None:
     )
 
 
+def reuse_memory() -> None:
+    """glibc would return each large request's buffers to the system, and fault them in anew."""
+    if set_option := _of_glibc("mallopt"):
+        set_option(_M_MMAP_THRESHOLD, _REUSED_BYTES // 4)
+        set_option(_M_TRIM_THRESHOLD, _REUSED_BYTES)
+
+
 def release_memory() -> None:
     """glibc keeps what a burst of large requests has left free, unless it is asked."""
-    if trim := _malloc_trim():
+    if trim := _of_glibc("malloc_trim"):
         trim(0)
 
 
 @cache
-def _malloc_trim() -> Callable[[int], int] | None:
-    return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+def _of_glibc(name: str) -> Callable[..., int] | None:
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None

@@ -26,6 +26,7 @@ from servedby.addons.uploads import Uploads
 from servedby.addons.valves import Valves
 from servedby.config import Config
 from servedby.config.hosts import ModelHosts, decrypted_hosts
+from servedby.core.blocks import Blocks
 from servedby.core.datadir import DataDir
 from servedby.core.steering import Directive
 from servedby.core.times import DAY_S
@@ -75,7 +76,8 @@ class Assembly:
         self._hosts, self.outbox = ModelHosts([]), Outbox(max_bytes=0)
         self.access, self._steering = Access(), Steering(self._hasher, self.outbox)
         self._room, valves = Room(), Valves(lambda: self._observers[0].requests_in_flight > 1)
-        observer = Observer(self._hosts, self.outbox, self._room)
+        blocks = Blocks()
+        observer = Observer(self._hosts, self.outbox, self._room, blocks)
         self._observers = (observer, Sockets(self._hosts, self.outbox, self._room))
         self._shortages = Shortages(self.outbox, valves, open_files.limit)
         uploads = Uploads(self._room, valves, self._steering, observer)
@@ -97,7 +99,7 @@ class Assembly:
             launch.config_file,
             launch.yields_to_traffic,
         )
-        self.supervisor = Supervisor(start, admin, self.outbox, self._steer)
+        self.supervisor = Supervisor(start, admin, self.outbox, blocks, self._steer)
         if self._steering.destinations:  # Halts stand from the first request on.
             from servedby.actions import steering
             from servedby.store import Store, StoreUnavailableError

@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from servedby.addons.sink import ALL_HOSTS
+from servedby.core.blocks import Blocks
 from servedby.core.errors import locate
 from servedby.core.shortages import shortage_behind
 from servedby.core.steering import Directive
@@ -23,6 +24,7 @@ from servedby.patches.fitting import FITTING
 from servedby.processes.handover import Handover, handle_of, inherited
 from servedby.processes.pipe import (
     HEARTBEAT_S,
+    Batches,
     Done,
     Lender,
     Start,
@@ -32,7 +34,7 @@ from servedby.processes.pipe import (
     send,
     widen,
 )
-from servedby.processes.speed import release_memory
+from servedby.processes.speed import release_memory, reuse_memory
 from servedby.proxy.admin_door import AdminDoor
 from servedby.proxy.health import Health
 from servedby.proxy.outbox import Outbox
@@ -57,18 +59,20 @@ class Supervisor:
         setup: Start,
         admin: socket.socket | None,
         outbox: Outbox,
+        blocks: Blocks,
         on_directives: Callable[[list[Directive]], None],
     ) -> None:
         self.setup, self.is_config_current, self.health = setup, True, Health()
         self._door = AdminDoor(admin, self.health) if admin else None
         self._on_directives = on_directives
-        self._outbox = outbox
+        self._outbox, self._blocks = outbox, blocks
         self._lenders: dict[str, str] = {}
         self._heard_at = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
 
     def start(self) -> None:
+        reuse_memory()
         if self._door:
             self._door.start()
         self._thread.start()
@@ -168,6 +172,7 @@ class Supervisor:
         with suppress(BrokenPipeError), process.stdin:
             widen(process.stdin)
             send(process.stdin, start)
+            batches = Batches(process.stdin)
             told, told_vitals, told_at = start.resolved, None, 0.0
             while process.returncode is None and not self._stopping.wait(_BATCH_S):
                 if (setup := self.setup).resolved is not told:
@@ -183,9 +188,7 @@ class Supervisor:
                 if vitals != told_vitals or time.monotonic() - told_at > HEARTBEAT_S:
                     send(process.stdin, told_vitals := vitals)
                     told_at = time.monotonic()
-                if ready.is_set() and (items := self._outbox.take()):
-                    send(process.stdin, items)
-                    items.clear()
+                batches.send(self._outbox.take() if ready.is_set() else [], self._blocks.kept())
 
     def _listen(self, process: _Process, ready: threading.Event, handover: Handover | None) -> None:
         assert process.stdout is not None

@@ -21,6 +21,7 @@ from servedby.dialects.openai_chat import OpenAIChat
 from servedby.dialects.reading import Reading, SpanOrigin, read_capture
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request
+from servedby.dialects.runs import Run
 from servedby.spans.genai import read_genai
 from servedby.spans.openinference import read_openinference
 from servedby.spans.span import OPENINFERENCE_KIND, Span, uid_of
@@ -100,7 +101,7 @@ def read_span(span: Span, hasher: Hasher) -> Reading:
         nothing_on_the_wire,
         exchange,
         request,
-        call.request_json,
+        [Run(call.request_json)],
         reply,
         client,
         Credential(),

@@ -17,7 +17,7 @@ _CACHE_FIELDS = ("cache", "caching", "cache_key", "preset_cache_key", "ttl")
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ForkRoute(ApiRoute):
-    context: bytes
+    context: tuple[bytes, ...]
     """The app's request, in memory only."""
     context_tokens: int
     bar_tools: bool
@@ -51,7 +51,7 @@ class ForkRoute(ApiRoute):
         return {name: value for name, value in fields.items() if name not in dropped}
 
     def _forked(self, prompt: str) -> Json | None:
-        body = as_object(parse_json(self.context))
+        body = as_object(parse_json(b"".join(self.context)))
         limit = UNLIMITED_OUTPUT_TOKENS
         return self.dialect.fork_body(body, prompt, limit, bar_tools=self.bar_tools)
 
@@ -67,8 +67,8 @@ def fork_of(reading: Reading, route: ApiRoute) -> ForkRoute:
         route.pin,
         route.gateway,
         tier=reading.extras.tier,
-        context=reading.request_json,
-        context_tokens=reading.exchange.usage.input_tokens or len(reading.request_json),
+        context=tuple(each.data for each in reading.request_pieces),
+        context_tokens=reading.exchange.usage.input_tokens or reading.request_bytes,
         # Our own process runs no tool, but the provider would run its own.
         bar_tools=reading.request.has_server_tools,
     )

@@ -80,8 +80,10 @@ class Intake:
         return bool(self._waiting) or any(not each.is_stored.done() for each in self._deliveries)
 
     def put(self, items: list[Capture | Gap]) -> None:
+        """It empties the list, which would keep every body until the next message."""
         now = time.monotonic()
         self._waiting.extend((now, item) for item in items)
+        items.clear()
         self._proxy_in_use_until = now + _PROXY_IN_USE_S
         self._has_work.set()
 

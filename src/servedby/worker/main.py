@@ -42,7 +42,7 @@ from servedby.processes.pipe import (
     receive,
     send,
 )
-from servedby.processes.speed import calm_the_collector, release_memory
+from servedby.processes.speed import calm_the_collector, release_memory, reuse_memory
 from servedby.store import Store
 from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
@@ -270,6 +270,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     _create_database_apart(start)
     calm_the_collector()
+    reuse_memory()
     if start.yields_to_traffic and hasattr(os, "nice"):
         os.nice(_NICENESS)
     loop = asyncio.new_event_loop()

@@ -136,7 +136,7 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
 
 def _name_of(seen: ParsedExchange) -> str | None:
     reading = seen.reading
-    if reading.request.has_unseen_text or len(reading.request_json) > _MAX_REQUEST_BYTES:
+    if reading.request.has_unseen_text or reading.request_bytes > _MAX_REQUEST_BYTES:
         return None
     # What an address holds can change, as a camera's latest picture does.
     if any(not picture.size_bytes for picture in reading.request.pictures):

@@ -52,7 +52,7 @@ class Conversation:
 
     @property
     def size_bytes(self) -> int:
-        return len(self.fork.context) if isinstance(self.fork, ForkRoute) else 0
+        return sum(map(len, self.fork.context)) if isinstance(self.fork, ForkRoute) else 0
 
 
 class Keyring:
