@@ -1,12 +1,13 @@
 """Through the real proxy, an answer is the same whichever of its chunks take the short way."""
 
 import asyncio
+import http.client
 import os
 import random
 import ssl
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx2
 import pytest
@@ -16,6 +17,7 @@ from servedby.demo.provider import loopback_tls
 from tests.support import wire
 from tests.support.product import NO_TRIALS
 from tests.support.tunnelling import tunnelling_proxy
+from tests.support.uploading import End, Listener, head
 from tests.support.upstream import Lockstep, Upstream
 from tests.support.waiting import eventually
 
@@ -110,6 +112,30 @@ def test_nothing_is_held_back_on_a_connection_that_is_used_again(installation, u
             assert client.post(url, json=wire.chat_request()).content == chunk(b"a plain body")
 
     assert proxy.output.count("lane: True") >= 2 * (len(chunks) - 2)
+
+
+def test_an_upstream_waits_for_a_client_that_does_not_read(installation, tmp_path):
+    tls, ca = loopback_tls(tmp_path)
+    with closing(Listener(tls)) as listener:
+        proxy = installation.serve("--watch", listener.host, "--upstream-ca", ca)
+        with closing(End.through(proxy, listener)) as client:
+            client.send(head(2) + b"{}")
+            with listener.accept() as upstream:
+                upstream.read_head()
+                upstream.send(HEAD)
+                upstream.socket.settimeout(2)
+                sent = 0
+                with suppress(TimeoutError):
+                    while sent < 4000:
+                        upstream.send(chunk(b"%015000d" % sent))
+                        sent += 1
+                        time.sleep(0.0005)  # So that each chunk is read by itself.
+
+                assert sent < 4000
+                body = b"".join(b"%015000d" % n for n in range(sent))
+                answer = http.client.HTTPResponse(client.socket)
+                answer.begin()
+                assert answer.read(len(body)) == body
 
 
 def test_a_client_whose_tls_breaks_does_not_leave_its_upstream_connected(proxy, upstream):

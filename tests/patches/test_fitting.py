@@ -50,6 +50,7 @@ def test_a_misfit_is_undone_with_those_that_need_it_and_doctor_says_so(
         ("fail", "trailers"),
         ("fail", "chunk_relay"),
         ("fail", "upload_relay"),
+        ("fail", "direct_chunks"),
     ]
     assert "it needs trailers" in results[1].detail
     assert (_http1.make_body_reader, HttpStream.start_response_stream) == originals
@@ -68,10 +69,10 @@ def test_a_patch_that_fails_in_mid_stream_steps_aside_and_the_stream_goes_on(
 
     asyncio.run(play())
 
-    assert list(patched.misfits) == ["chunk_relay", "upload_relay"]
-    first, second = sorted(caplog.messages)
+    assert list(patched.misfits) == ["chunk_relay", "direct_chunks", "upload_relay"]
+    first, *others = sorted(caplog.messages)
     assert re.fullmatch(r"Running without the patch chunk_relay.*'gone'.*", first)
-    assert "it needs chunk_relay" in second
+    assert ["it needs chunk_relay" in each for each in others] == [True, True]
 
 
 def test_an_answer_breaks_sooner_than_lose_a_chunk(patched, caplog):

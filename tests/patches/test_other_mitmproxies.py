@@ -49,6 +49,7 @@ USED = {
     "finished_exchanges": "flow_done",
     "closed_connections": "handle_client handle_connection",
     "idle_drains": "drain_writers transports",
+    "direct_chunks": "handle_connection",
     "closed_upstreams": "get_connection connections",
     "idle_connections": "on_timeout",
 }
@@ -65,7 +66,8 @@ def test_private_names_are_used_only_in_patches_and_each_is_renamed_here():
         return set(re.findall(r"(?<!\bself)(?<!\bcls)\.(_[a-z]\w*)\b(?! import)", "".join(sources)))
 
     assert private_names("addons") | private_names("proxy") == set()
-    assert private_names("patches") <= set(" ".join(USED.values()).split())
+    of_asyncio = {"_waiter"}
+    assert private_names("patches") - of_asyncio <= set(" ".join(USED.values()).split())
 
 
 @pytest.mark.parametrize(("patch", "name"), RENAMES)

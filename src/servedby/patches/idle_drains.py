@@ -15,14 +15,14 @@ def apply(patch: Applied) -> None:
     async def if_any_is_behind(handler: ConnectionHandler) -> None:
         with patch:
             writers = [each.writer for each in handler.transports.values() if each.writer]
-            if all(map(_is_idle, writers)):
+            if all(map(is_idle, writers)):
                 return
         await drain_writers(handler)
 
     patch.replace(ConnectionHandler, "drain_writers", if_any_is_behind)
 
 
-def _is_idle(writer: Any) -> bool:
+def is_idle(writer: Any) -> bool:
     """Draining is also how mitmproxy learns that a connection is lost."""
     transport = getattr(writer, "transport", None)
     return bool(transport and not transport.is_closing() and not transport.get_write_buffer_size())

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from mitmproxy.connection import Connection
 from mitmproxy.proxy import events
 from mitmproxy.proxy.layers.http import HttpStream
 from mitmproxy.proxy.server import ConnectionHandler
@@ -90,14 +91,21 @@ def use_lanes(patch: Applied) -> None:
     server_event = ConnectionHandler.server_event
 
     async def by_the_lane(handler: ConnectionHandler, event: events.Event) -> None:
-        known = type(event) is events.DataReceived and vars(event.connection).get(_LANE)
-        if not (known and (lane := known()) and _has_passed(lane, handler, event)):
+        if not (type(event) is events.DataReceived and has_passed(handler, event)):
             await server_event(handler, event)
 
     patch.replace(ConnectionHandler, "server_event", by_the_lane)
 
 
-def _has_passed(lane: Lane, handler: ConnectionHandler, event: Any) -> bool:
+def lane_from(connection: Connection) -> Lane | None:
+    known = vars(connection).get(_LANE)
+    return known() if known else None
+
+
+def has_passed(handler: ConnectionHandler, event: events.DataReceived) -> bool:
+    """Either way, it leaves in `event.data` only what it has not taken."""
+    if not (event.data and (lane := lane_from(event.connection))):
+        return False
     writer, is_begun = None, False
     try:
         transport = handler.transports.get(lane.destination) if lane.is_clear else None
@@ -112,5 +120,5 @@ def _has_passed(lane: Lane, handler: ConnectionHandler, event: Any) -> bool:
         if writer and is_begun:  # A body must break, and not lack a piece.
             writer.close()
         return False
-    event.data = rest
+    event.data = rest or b""
     return rest is None

@@ -39,6 +39,7 @@ PATCHES = (
     Patch("closed_connections", "streams stall while closed connections are collected"),
     Patch("joined_writes", "each request takes more CPU"),
     Patch("idle_drains", "each streamed chunk takes more CPU"),
+    Patch("direct_chunks", "each streamed chunk takes more CPU", needs=("chunk_relay",)),
     Patch("closed_upstreams", "a client keeps the upstream connections that it outlives"),
     Patch("idle_connections", "idle connections are cut, and not closed, at exit"),
 )

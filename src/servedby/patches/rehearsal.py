@@ -46,12 +46,15 @@ class Peer:
         self._decrypt()
 
     async def send(self, data: bytes) -> None:
+        self.send_at_once(data)
+        await settle()
+
+    def send_at_once(self, data: bytes) -> None:
         if self._tls:
             self._tls.sendall(data)
             self._decrypt()
         else:
             self.reader.feed_data(data)
-        await settle()
 
     async def hang_up(self) -> None:
         self.reader.feed_eof()
