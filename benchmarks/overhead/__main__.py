@@ -131,6 +131,7 @@ async def measure(field, second_installation):
         figures |= await in_step(*pair, (learner.name, drift_turn(learner)))
         for (title, name), value in figures.items():
             samples[title][name].append(value)
+    mitmdump.process.kill()  # Asked to stop, it sometimes hangs.
     for title in (table.LATENCY, table.FIRST):
         direct = median(samples[title]["direct"])
         samples[title] = {name: [v - direct for v in own] for name, own in samples[title].items()}

@@ -18,7 +18,7 @@ from servedby.addons.room import Claim, Room
 from servedby.addons.sink import Sink
 from servedby.config.hosts import ModelHosts
 from servedby.core.blocks import Blocks
-from servedby.core.capture import CHUNK_OVERHEAD_BYTES, Capture, plain_headers
+from servedby.core.capture import CHUNK_OVERHEAD_BYTES, Arrivals, Capture, plain_headers
 from servedby.core.limits import MAX_BODY_BYTES, MAX_CHUNKS
 from servedby.core.shortages import SHORTAGE
 from servedby.core.urls import Address
@@ -44,7 +44,7 @@ class _Tap:
         self.is_streamed = self.has_request = self.has_no_room = False
         self._started = time.monotonic()
         self._claim, self._blocks = Claim(room), blocks
-        self._request_bytes, self._answer_bytes = 0, 0
+        self._request_bytes, self._answer_bytes, self._arrivals = 0, 0, Arrivals()
         self._head = b""
 
     @property
@@ -87,13 +87,13 @@ class _Tap:
         self._claim.release()
 
     def __call__(self, data: bytes) -> bytes:
-        chunks = self.capture.chunks
         self._answer_bytes += len(data)
-        if self._answer_bytes > MAX_BODY_BYTES or len(chunks) >= MAX_CHUNKS:
+        if self._answer_bytes > MAX_BODY_BYTES or len(self._arrivals) >= MAX_CHUNKS:
             self._answer_bytes = MAX_BODY_BYTES + 1
+            self._arrivals = Arrivals()
             self.capture.give_up()
         elif data and self._make_room(len(data) + CHUNK_OVERHEAD_BYTES):
-            chunks.append((time.monotonic() - self._started, data))
+            self._arrivals.add(time.monotonic() - self._started, data)
         return data
 
     def _make_room(self, more_bytes: int) -> bool:
@@ -101,7 +101,7 @@ class _Tap:
             return True
         self.has_no_room, self.capture.request_body, self._head = True, b"", b""
         self.capture.request_blocks.clear()
-        self.capture.chunks.clear()
+        self._arrivals = Arrivals()
         self._claim.release()
         return False
 
@@ -109,6 +109,7 @@ class _Tap:
         """The flow may outlive this by far, in a stock mitmproxy or as garbage."""
         self._claim.release()
         capture, self.has_no_room = self.capture, True
+        capture.chunks, self._arrivals = self._arrivals.chunks(), Arrivals()
         self.capture = Capture(capture.uid, capture.time, "", {}, b"")
         if self._head and not (self.has_request and capture.request_blocks):
             encoding = capture.request_headers.get("content-encoding", "")

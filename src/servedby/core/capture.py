@@ -1,7 +1,9 @@
 """Raw traffic, as it is handed over for analysis. It holds secrets and is never stored."""
 
+from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 from operator import attrgetter
 
 from servedby.core.phrases import Phrase, phrase
@@ -14,6 +16,25 @@ type Headers = dict[str, str]
 
 type Chunk = tuple[float, bytes]
 """Seconds since the request was complete, and the bytes that arrived then."""
+
+
+class Arrivals:
+    """Chunks under way, packed. As small objects, they would keep a peak's memory for good."""
+
+    def __init__(self) -> None:
+        self._data, self._times, self._ends = bytearray(), array("d"), array("Q")
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def add(self, time: float, data: bytes) -> None:
+        self._data += data
+        self._times.append(time)
+        self._ends.append(len(self._data))
+
+    def chunks(self) -> list[Chunk]:
+        data, bounds = memoryview(self._data), pairwise([0, *self._ends])
+        return [(t, bytes(data[a:b])) for t, (a, b) in zip(self._times, bounds, strict=True)]
 
 
 def plain_headers(pairs: Iterable[tuple[bytes, bytes]]) -> Headers:

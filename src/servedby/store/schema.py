@@ -45,8 +45,8 @@ def _target_id() -> Column[Any]:
 
 def _sparse_index(table: str, column: str) -> Index:
     """Of the rows that have a value. The others cost it nothing."""
-    has_value = text(f"{column} IS NOT NULL")
-    return Index(f"{table}_by_{column}", column, sqlite_where=has_value, postgresql_where=has_value)
+    # The migrations make it so in PostgreSQL too. To say that here would load 2 MB of its dialect.
+    return Index(f"{table}_by_{column}", column, sqlite_where=text(f"{column} IS NOT NULL"))
 
 
 targets = Table(
