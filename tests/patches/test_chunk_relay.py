@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import os
 import random
+import socket
 import ssl
 import threading
 import time
@@ -124,6 +125,7 @@ def test_an_upstream_waits_for_a_client_that_does_not_read(installation, tmp_pat
                 upstream.read_head()
                 upstream.send(HEAD)
                 upstream.socket.settimeout(2)
+                upstream.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 sent = 0
                 with suppress(TimeoutError):
                     while sent < 4000:
