@@ -8,7 +8,7 @@ import socket
 import ssl
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import httpx2
 import pytest
@@ -32,6 +32,12 @@ def forward(*arguments, real=Lane.forward):
         print("lane:", rest is None, flush=True)
     return rest
 Lane.forward = forward
+"""
+FAILS_AT_A_WORD = f"""{NO_TRIALS}
+from servedby.patches.chunk_relay import ChunkLane
+def wrapped(lane, data, real=ChunkLane.wrapped):
+    return lane.gone if b"word" in data else real(lane, data)
+ChunkLane.wrapped = wrapped
 """
 
 
@@ -138,6 +144,28 @@ def test_an_upstream_waits_for_a_client_that_does_not_read(installation, tmp_pat
                 answer = http.client.HTTPResponse(client.socket)
                 answer.begin()
                 assert answer.read(len(body)) == body
+
+
+def test_a_lane_that_fails_breaks_no_other_answer_that_is_under_way(installation, tmp_path):
+    tls, ca = loopback_tls(tmp_path)
+    with closing(Listener(tls)) as listener, ExitStack() as ends:
+        flags = ["--watch", listener.host, "--upstream-ca", ca]
+        proxy, streams = installation.serve(*flags, after=FAILS_AT_A_WORD), []
+        for _ in range(2):
+            client = ends.enter_context(closing(End.through(proxy, listener)))
+            client.send(head(2) + b"{}")
+            upstream = ends.enter_context(listener.accept())
+            upstream.read_head()
+            upstream.send(HEAD)
+            client.read_head()
+            streams.append((upstream, client))
+
+        sent, received = chunk(b"word"), []
+        for upstream, client in streams:
+            upstream.send(sent)
+            received.append(client.read(len(sent)))
+
+    assert received == [b"", sent]
 
 
 def test_a_client_whose_tls_breaks_does_not_leave_its_upstream_connected(proxy, upstream):

@@ -31,7 +31,7 @@ def apply(patch: Applied) -> None:
         return handle_connection(handler, connection)
 
     def feed(handler: Any, reader: Any, server: Server, data: bytes) -> None:
-        if lane_from(server):
+        if patch.is_in_force and lane_from(server):
             event = DataReceived(server, data)
             with patch:
                 _offer(handler(), reader(), event)

@@ -50,6 +50,11 @@ class Applied:
         setattr(owner, name, new)
 
     @property
+    def is_in_force(self) -> bool:
+        """For what it has put on an instance, which `undo` does not reach."""
+        return bool(self._originals)
+
+    @property
     def places(self) -> set[tuple[Any, str]]:
         return {(owner, name) for owner, name, _ in self._originals}
 
