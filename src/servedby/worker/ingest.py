@@ -83,6 +83,12 @@ class Ingest:
         except Exception as error:  # noqa: BLE001 - one odd capture must not cost the others
             return failure(error, Address.of_url(item.url).label, item.time)
 
+    def cost_bytes(self, item: Read) -> int:
+        """Of having it in a batch. With capture on, shared parts are parsed and redacted anew."""
+        if not isinstance(item, Reading):
+            return 0
+        return max(item.size_bytes, item.request_bytes if self._capture.enabled else 0)
+
     def place(self, batch: Sequence[Read]) -> list[Parsed]:
         """All are read before any is placed, which keeps each step's code in the CPU's caches."""
         self._parser.long_requests.forget_old()

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from servedby.core.capture import Capture, Gap
-from servedby.dialects.reading import Reading
 from servedby.metrics.live import Metrics
 from servedby.spans.span import Span
 from servedby.store import StoreUnavailableError
@@ -161,7 +160,7 @@ class Intake:
         room_bytes = _MAX_BATCH_BYTES
         while self._waiting and len(read) < _MAX_BATCH and room_bytes > 0:
             read.append(latest := self._ingest.read(self._waiting.popleft()[1]))
-            room_bytes -= latest.size_bytes if isinstance(latest, Reading) else 0
+            room_bytes -= self._ingest.cost_bytes(latest)
         spans: list[Span] = []
         for delivery in deliveries:
             while delivery.unparsed and len(spans) < _MAX_BATCH_SPANS:
