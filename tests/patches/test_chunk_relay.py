@@ -33,6 +33,10 @@ def forward(*arguments, real=Lane.forward):
     return rest
 Lane.forward = forward
 """
+CANNOT_UNPACK = f"""{NO_TRIALS}
+from servedby.core.capture import Arrivals
+del Arrivals.chunks
+"""
 FAILS_AT_A_WORD = f"""{NO_TRIALS}
 from servedby.patches.chunk_relay import ChunkLane
 def wrapped(lane, data, real=ChunkLane.wrapped):
@@ -119,6 +123,19 @@ def test_nothing_is_held_back_on_a_connection_that_is_used_again(installation, u
             assert client.post(url, json=wire.chat_request()).content == chunk(b"a plain body")
 
     assert proxy.output.count("lane: True") >= 2 * (len(chunks) - 2)
+
+
+def test_the_chunks_of_a_long_answer_are_left_for_the_worker_to_unpack(
+    installation, upstream, watching
+):
+    """In the proxy, that would stall every other stream for a millisecond per thousand."""
+    proxy = installation.serve(*watching, after=CANNOT_UNPACK)
+    events = wire.sse(*[wire.chat_chunk({"content": "x"})] * 100, wire.chat_chunk({}, "stop"))
+    upstream.answer = sending([HEAD, *map(chunk, events), b"0\r\n\r\n"], random.Random(1))
+
+    assert proxy.chat(upstream).content == b"".join(events)
+
+    assert [row["text_chars"] for row in installation.logged(1)] == [100]
 
 
 def test_an_upstream_waits_for_a_client_that_does_not_read(installation, tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from servedby.core.capture import Gap
+from servedby.core.capture import Arrivals, Gap
 from servedby.core.words import GapReason
 from servedby.processes.pipe import Batches, Done, receive, send
 from tests.support import wire
@@ -28,6 +28,18 @@ def test_a_batch_arrives_whole_and_can_be_sent_again_to_the_next_worker():
         Batches(pipe).send(batch, kept=[START])
         assert received(pipe) == [batch]
     assert batch[0].request_blocks == [START, b"ab"]
+
+
+def test_packed_chunks_count_as_much_and_arrive_unpacked():
+    plain = replace(WHOLE, chunks=[(0.5, b"ab"), (0.75, b"c")])
+    packed = replace(WHOLE, chunks=[], arrivals=Arrivals())
+    for chunk in plain.chunks:
+        packed.arrivals.add(*chunk)
+
+    for pipe in (io.BytesIO(), io.BytesIO()):
+        Batches(pipe).send([packed, GAP], kept=[])
+        assert received(pipe) == [[plain, GAP]]
+    assert packed.size_bytes == plain.size_bytes
 
 
 def test_a_block_is_sent_once_for_as_long_as_it_is_kept():

@@ -31,6 +31,8 @@ _SURELY_INFERENCE = re.compile(
 )
 # Of a request that is not kept whole, this much is searched for its model.
 _HEAD_BYTES = 2**12
+# So few are pickled sooner as a list than packed.
+_FEW_CHUNKS = 16
 
 
 class _Tap:
@@ -109,7 +111,11 @@ class _Tap:
         """The flow may outlive this by far, in a stock mitmproxy or as garbage."""
         self._claim.release()
         capture, self.has_no_room = self.capture, True
-        capture.chunks, self._arrivals = self._arrivals.chunks(), Arrivals()
+        if len(self._arrivals) > _FEW_CHUNKS:
+            capture.arrivals = self._arrivals
+        else:
+            capture.chunks = self._arrivals.chunks()
+        self._arrivals = Arrivals()
         self.capture = Capture(capture.uid, capture.time, "", {}, b"")
         if self._head and not (self.has_request and capture.request_blocks):
             encoding = capture.request_headers.get("content-encoding", "")

@@ -27,6 +27,11 @@ class Arrivals:
     def __len__(self) -> int:
         return len(self._times)
 
+    @property
+    def size_bytes(self) -> int:
+        """Once they are unpacked."""
+        return len(self._data) + CHUNK_OVERHEAD_BYTES * len(self)
+
     def add(self, time: float, data: bytes) -> None:
         self._data += data
         self._times.append(time)
@@ -66,12 +71,15 @@ class Capture:
     """What it called itself to the proxy, unchecked, the weightiest first."""
     request_blocks: list[bytes] = field(default_factory=list)
     """In place of `request_body`, until it is read. Other captures may share them."""
+    arrivals: Arrivals | None = None
+    """In place of `chunks`, until the worker has it. To unpack many would stall other streams."""
 
     @property
     def size_bytes(self) -> int:
         """In memory, where a tiny chunk takes many times its length."""
         request_bytes = len(self.request_body) + sum(map(len, self.request_blocks))
-        return request_bytes + sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
+        answer_bytes = sum([CHUNK_OVERHEAD_BYTES + len(c[1]) for c in self.chunks])
+        return request_bytes + answer_bytes + (self.arrivals.size_bytes if self.arrivals else 0)
 
     def stand_in(self, outline: bytes) -> None:
         """In place of a request that is not kept, or never arrived whole."""

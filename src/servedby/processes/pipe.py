@@ -161,4 +161,7 @@ def _with_blocks(batch: _Batch, blocks: dict[int, bytes], pipe: IO[bytes]) -> li
         batch.items[index].request_blocks = [blocks[key] for key in keys]
     for key in batch.spent:
         del blocks[key]
+    for item in batch.items:
+        if isinstance(item, Capture) and item.arrivals:
+            item.chunks, item.arrivals = item.arrivals.chunks(), None
     return batch.items
