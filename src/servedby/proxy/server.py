@@ -24,6 +24,7 @@ from servedby.config import Config
 from servedby.core.errors import SetupError
 from servedby.core.urls import Address
 from servedby.patches.fitting import apply_patches
+from servedby.processes.speed import reuse_memory
 from servedby.proxy.assembly import Assembly, Launch
 from servedby.proxy.ports import bound_address, listen_on
 from servedby.proxy.reloading import Reloader
@@ -56,6 +57,7 @@ async def running_proxy(config: Config, launch: Launch) -> AsyncIterator[Running
         with listen_on(config, "listen"):
             admin = cleanup.enter_context(listen_on(config, "admin"))
         apply_patches(only_fixes=False, are_wanted=config.patches)
+        reuse_memory()
         assembly = Assembly(config, launch, admin)
         server, started, closing = Proxyserver(), _Started(), Closing()
         trial, health = Trial(), assembly.supervisor.health

@@ -34,7 +34,7 @@ from servedby.processes.pipe import (
     send,
     widen,
 )
-from servedby.processes.speed import release_memory, reuse_memory
+from servedby.processes.speed import release_memory
 from servedby.proxy.admin_door import AdminDoor
 from servedby.proxy.health import Health
 from servedby.proxy.outbox import Outbox
@@ -72,7 +72,6 @@ class Supervisor:
         self._thread = threading.Thread(target=self._supervise, daemon=True)
 
     def start(self) -> None:
-        reuse_memory()
         if self._door:
             self._door.start()
         self._thread.start()
