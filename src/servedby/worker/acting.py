@@ -16,6 +16,8 @@ from servedby.worker.jobs import surviving
 log = logging.getLogger(__name__)
 
 POLL_S = 0.5
+# With no action or channel, there is only news of other processes to discard.
+_IDLE_POLL_S = 10.0
 
 
 @dataclass(slots=True)
@@ -28,7 +30,8 @@ class Actor:
     """These outlive the actor: to cancel one on a reload would be to send it twice."""
 
     async def run(self) -> None:
-        told = None
+        told, config = None, self.dispatcher.config
+        poll_s = POLL_S if config.all_actions or config.all_channels else _IDLE_POLL_S
         while True:
             self.has_news.clear()
             with surviving("Steering", self.metrics):
@@ -36,7 +39,7 @@ class Actor:
                     self.on_directives(told := directives)
             await asyncio.shield(self._start(self._send_due()))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.has_news.wait(), POLL_S)
+                await asyncio.wait_for(self.has_news.wait(), poll_s)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         self.sending.add(task := asyncio.create_task(work))
