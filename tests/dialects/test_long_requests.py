@@ -52,6 +52,7 @@ def assert_read_alike(content, url, earlier):
     plain, quick = read_capture(capture, wire.HASHER), read_capture(capture, wire.HASHER, earlier)
     as_plain = quick and replace(quick, request_pieces=plain.request_pieces, reply=plain.reply)
     assert as_plain == plain
+    assert (quick and quick.request_json) == (plain and plain.request_json)
     if quick and len(quick.request_pieces) > 1:
         assert quick.request_json == content
         assert prefixes_of(quick.request) == prefixes_of(plain.request)
