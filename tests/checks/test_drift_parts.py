@@ -3,12 +3,13 @@
 from types import SimpleNamespace
 
 import orjson
-from hypothesis import example, given, settings
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from servedby.checks.drift import recurrence
 from servedby.checks.drift.templates import RecentPrompts
-from servedby.checks.drift.words import tokens_of
+from servedby.checks.drift.words import all_hashed, feature_names
 from servedby.dialects.reply import Reply
 from tests.support import wire
 
@@ -28,10 +29,38 @@ def test_a_shingle_is_steady_when_three_of_the_24_latest_other_conversations_hav
         latest = dict([*latest.items(), (conversation, shingles)][-24:])
 
 
-@settings(deadline=None)
-@given(st.text("aB1_'\"\\ .é模ก", min_size=1).map(str.strip))
-@example("ก\u0e3b")  # Unassigned, and yet among the Thai letters.
-def test_an_answers_wording_is_the_hash_of_its_list_of_words(text):
-    wording, *_ = recurrence._traits(Reply(text_parts=[text]), wire.HASHER)
+USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me if in doubt."
 
-    assert wording == wire.HASHER(repr(tokens_of(text) or [text]), digits=4)
+
+@pytest.mark.parametrize(
+    ("usual", "other", "moved"),
+    [
+        (USUAL, USUAL.upper().replace(",", " -").replace(". ", "!\n"), set()),
+        (USUAL, f"<think>Hm.</think>{USUAL}", set()),
+        (USUAL, USUAL.replace("42", "43"), {"wording"}),
+        (USUAL, USUAL.replace("Sure", "Well"), {"wording", "opening words"}),
+        (USUAL, USUAL.replace("doubt", "need"), {"wording", "closing words"}),
+        (
+            "答案是四十二。" * 30 + "谢谢",
+            "答案是四十二。" * 30 + "再见",
+            {"wording", "closing words"},
+        ),
+        ("+", "-", {"wording", "labels", "opening words", "closing words"}),
+        ("1.5", "15", {"labels", "opening words", "closing words"}),
+    ],
+)
+def test_two_answers_differ_in_the_traits_that_a_reader_would_name(usual, other, moved):
+    first, second = (
+        recurrence._traits(Reply(text_parts=[each]), wire.HASHER) for each in (usual, other)
+    )
+
+    assert {t for t, a, b in zip(recurrence.TRAITS, first, second, strict=True) if a != b} == moved
+
+
+@settings(deadline=None)
+@given(st.lists(st.text("aB1é模", max_size=70), max_size=8))
+def test_a_word_has_one_hash_by_every_route(words):
+    plain = [wire.HASHER(word[:64], digits=4) for word in words]
+
+    assert all_hashed(wire.HASHER, words) == tuple(int(each, 16) for each in plain)
+    assert [feature_names(wire.HASHER, "kind")[w] for w in words] == [f"kind:{h}" for h in plain]

@@ -75,15 +75,17 @@ def test_words_are_split_as_the_plain_patterns_split_them(text):
 
 @settings(max_examples=300, deadline=None)
 @given(
-    st.lists(st.sampled_from([*"a1+%;_ 字", "12345", "()", "->", "code", "c#", "word"])).map(
+    st.lists(st.sampled_from([*"a1+%;_ 字(=>-</", "12345", "()", "->", "code", "c#", "word"])).map(
         "".join
     )
 )
 def test_a_prompt_is_read_as_the_plain_patterns_read_it(text):
     traits = traits_of(text)
-    arithmetic = len(re.findall(r"\d+|[+%]", text)) / (len(text) + 1)
+    arithmetic = len(re.findall(r"\d+|[+%=]", text)) / (len(text) + 1)
 
     assert traits.get("arithmetic", 0) == float(f"{arithmetic:.3g}")
-    assert traits.get("source code", 0) == len(re.findall(r"; *$|\w\(\)|[a-z]_[a-z]|->", text))
+    assert traits.get("source code", 0) == len(
+        re.findall(r"; *$|\w\(\)|[a-z]_[a-z]|==|=>|->|</\w", text)
+    )
     assert traits.get("talk of programming", 0) == len(set(re.findall(r"\bcode\b|\bc#", text)))
     assert limits_in(text) == re.findall(r"\b\d{1,5} ?word|\d{1,5} ?字", text)

@@ -10,7 +10,7 @@ _MAX_WORD_CHARS = 24
 
 def without_thinking(text: str) -> str:
     """Drop inline reasoning, finished or not."""
-    return _THINKING.sub("", text).strip()
+    return (_THINKING.sub("", text) if "<" in text else text).strip()
 
 
 def unfenced(text: str) -> str:

@@ -31,7 +31,7 @@ _PROGRAMMING = re.compile(
 )
 _SOURCE = re.compile(r"```|[;{}] *$|\w\(\)|[a-z]_[a-z]|[a-z]\.[a-z]+\(|==|=>|->|</\w", re.MULTILINE)
 # Most prompts have none of these, and it takes a tenth of the time to see that.
-_SIGN_OF_SOURCE = re.compile(r"[`;{}(_=>/]")
+_SIGN_OF_SOURCE = re.compile(r"[`;{}(_=<-](?:(?<=[`;{}_])|(?<=\w\()|(?<==)[=>]|(?<=-)>|(?<=<)/)")
 _ARITHMETIC = re.compile(r"[\d=^+×÷%](?:(?<=\d)\d+)?")
 
 

@@ -10,7 +10,7 @@ from servedby.store import Connection, observations
 from servedby.store.observations import Shelf
 
 # More would hold more words in memory, and be no quicker.
-_AT_ONCE = 32
+_AT_ONCE = 16
 
 
 @dataclass(slots=True)
@@ -45,8 +45,8 @@ class Forming:
 
     def _store(self, db: Connection) -> None:
         waiting, self._waiting = self._waiting, []
-        made = [row for some in batched(waiting, _AT_ONCE) for row in self._observed(some)]
-        observations.add(db, made)
+        for some in batched(waiting, _AT_ONCE):
+            observations.add(db, self._observed(some))
 
     def _observed(self, some: Sequence[tuple[Shelf, Subject]]) -> list[tuple[Shelf, Observation]]:
         shelves, subjects = zip(*some, strict=True)

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Self
 
 from servedby.checks.drift.fields import Fields, fields_in
-from servedby.checks.drift.words import all_hashed, hashed
+from servedby.checks.drift.words import all_hashed, feature_names, hashed
 from servedby.core.hashing import Hasher
 from servedby.dialects.reading import Reading
 from servedby.dialects.reply import ToolCall
@@ -107,16 +108,17 @@ def _class(subject: Subject, traits: Features) -> str:
 
 def _prompt_features(subject: Subject, traits: Features) -> Features:
     request, hasher = subject.reading.request, subject.hasher
-    in_order = all_hashed(hasher, prompt_words(subject.filling))
-    words = list(dict.fromkeys(in_order))
+    words = prompt_words(subject.filling)
+    distinct = dict(zip(hashes := all_hashed(hasher, words), words, strict=True))
+    common = map(feature_names(hasher, "common words").__getitem__, distinct.values())
     return {
         **traits,
         "earlier turns": len(request.turns),
         "images and files": float(request.has_media),
-        **{f"common words:{word}": 1.0 for word in words[:_MAX_OF_A_KIND]},
-        **_topics("topics", words, _TOPIC_SIZE),
+        **dict.fromkeys(islice(common, _MAX_OF_A_KIND), 1.0),
+        **_topics("topics", distinct, _TOPIC_SIZE),
         # An app's own instructions stand there.
-        **_topics("first and last words", in_order[:3] + in_order[-3:], _ENDS_SIZE),
+        **_topics("first and last words", hashes[:3] + hashes[-3:], _ENDS_SIZE),
         **_system_topics(template_of(request.system), hasher),
     }
 
@@ -175,21 +177,17 @@ def _structure(fields: Fields, hasher: Hasher) -> Features:
 def _shares(kinds: _Counts, hasher: Hasher) -> Features:
     features: Features = {}
     for kind, counts in kinds.items():
-        if len(counts) == 1:  # Half of the kinds never have more.
-            features[f"{kind}:{hashed(hasher, *counts)}"] = 1.0
-            continue
-        commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]
-        total, last, share = sum(counts.values()), 0, 0.0
-        for piece, name in zip(commonest, all_hashed(hasher, commonest), strict=True):
+        names, total, last, share = feature_names(hasher, kind), sum(counts.values()), 0, 0.0
+        for piece in sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_OF_A_KIND]:
             if (count := counts[piece]) != last:  # Rounding is slow.
                 last, share = count, round(count / total, 4)
-            features[f"{kind}:{name}"] = share
+            features[names[piece]] = share
     return features
 
 
-def _topics(kind: str, hashes: Iterable[str], size: int) -> Features:
+def _topics(kind: str, hashes: Iterable[int], size: int) -> Features:
     """A random projection of a set of words. Texts on one subject lean the same way."""
-    vector, numbers = [0] * size, {int(each, 16) for each in hashes}
+    vector, numbers = [0] * size, set(hashes)
     for number in numbers:
         vector[number // 2 % size] += 1 if number % 2 else -1
     scale = math.sqrt(size / (len(numbers) + 1))

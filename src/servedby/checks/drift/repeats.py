@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from servedby.checks.drift.words import as_numbers, tokens_of
+from servedby.checks.drift.words import as_numbers, numbers_of
 from servedby.core.hashing import Hasher
 
 _REMEMBERED = 256
@@ -34,8 +34,8 @@ class Repeats:
 
 
 def _sketch(prompt: str, hasher: Hasher) -> bytes:
-    packed = as_numbers(hasher, ["", *tokens_of(prompt), ""])
-    words = np.frombuffer(packed, ">u2")[::2]
+    edge = as_numbers(hasher, [""])
+    words = np.frombuffer(edge + numbers_of(prompt, hasher) + edge, ">u2")[::2]
     pairs = np.correlate(words, _SIDE_BY_SIDE)  # Each word and the next, as one number.
     least = (_MULTIPLIERS * pairs).min(1)
     return (least >> 24).astype(np.uint8).tobytes()

@@ -7,21 +7,23 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import chain, filterfalse, pairwise
+from itertools import chain, pairwise
 from zlib import crc32
 
 import numpy as np
 
-from servedby.checks.drift.words import WordTable, as_numbers, tokens_of
+from servedby.checks.drift.words import as_numbers, numbers_of, tokens_of
 from servedby.core.hashing import Hasher
 from servedby.dialects.request import Request
-from servedby.text.templates import is_variable, limits_in
+from servedby.text.templates import limits_in
+from servedby.text.words import words_and_numbers_of
 
 _SHINGLE_BITS = 20
 # The zeros pass over the other form of each word: as it is, or masked.
 _MIXERS = np.array(
     [0x9E3779B97F4A7C15 * each % 2**64 for each in (2**32, 0, 2**16, 0, 1)], np.uint64
 )
+_EDGE = b"\0\1\0\1"
 _MAX_LINE_CHARS = 200
 _MAX_LINES = 100
 _MAX_CHARS = 200_000
@@ -32,22 +34,20 @@ _SHINGLES_OF_A_TEMPLATE = 8
 _SHINGLES_OF_AN_EDIT = 2
 _SHINGLES_OF_A_VARIANT = 4
 _PROMPTS_OF_A_VARIANT = 20
-_ARE_VARIABLE = WordTable(is_variable)
 
 
 class Wording:
     def __init__(self, request: Request, hasher: Hasher) -> None:
         texts = [turn.text for turn in request.turns if not turn.is_assistant] or [""]
         text = "\n".join(texts)[:_MAX_CHARS]
-        self._tokens = tokens_of(text)
-        self._exact, masked = _threes(self._tokens, hasher)
+        self._last = texts[-1]
+        self._exact, masked = _threes(text, hasher)
         self._in_words = set(masked)
         self.shingles = frozenset((*masked, *_in_lines(text, hasher)))
         """A date or an id is no part of a template, so here all of them are one word."""
         self.all_shingles = self.shingles.union(self._exact)
-        if texts[-1] != text:
-            self._tokens = tokens_of(texts[-1])
-            self._exact, _ = _threes(self._tokens, hasher)
+        if self._last != text:
+            self._exact, _ = _threes(self._last, hasher)
 
     def has_template(self, steady: Set[int]) -> bool:
         return len(self._in_words & steady) >= _SHINGLES_OF_A_TEMPLATE or self.is_mostly(steady)
@@ -58,17 +58,16 @@ class Wording:
     def filling(self, steady: Set[int]) -> str:
         """The words of the last message that are its own."""
         flags = [False, *(each in steady for each in self._exact), False]
-        rows = zip(self._tokens, flags, flags[1:], flags[2:], strict=False)
+        rows = zip(tokens_of(self._last), flags, flags[1:], flags[2:], strict=False)
         return " ".join(token for token, before, at, after in rows if not (before or at or after))
 
 
-def _threes(tokens: list[str], hasher: Hasher) -> tuple[list[int], list[int]]:
+def _threes(text: str, hasher: Hasher) -> tuple[list[int], list[int]]:
     """A shingle for each token and its neighbours: as they are, and masked."""
-    edge = bytes(4)
-    packed = edge + as_numbers(hasher, tokens) + edge
+    numbers = numbers_of(text, hasher)
     # Each run of three words is multiplied as one number. The product overflows, as a hash does.
-    mixed = np.correlate(np.frombuffer(packed, ">u2"), _MIXERS)
-    both = (mixed >> (64 - _SHINGLE_BITS)).tolist() if tokens else []
+    mixed = np.correlate(np.frombuffer(_EDGE + numbers + _EDGE, ">u2"), _MIXERS)
+    both = (mixed >> (64 - _SHINGLE_BITS)).tolist() if numbers else []
     return both[::2], both[1::2]
 
 
@@ -76,16 +75,16 @@ def _in_lines(text: str, hasher: Hasher) -> list[int]:
     """Words are taken from a long text's ends. These show an edit in its middle."""
     lines = [line[:_MAX_LINE_CHARS] for line in text.split("\n") if line.strip()]
     lines[_MAX_LINES // 2 : -_MAX_LINES // 2] = []
-    hashes = [*(_line_hash(hasher, line) for line in lines), *map(hasher, limits_in(text))]
-    return [
-        crc32(each.encode()) % 2**_SHINGLE_BITS
-        for each in (*hashes, *map("".join, pairwise(hashes)))
-    ]
+    hashes = [_line_hash(hasher, line) for line in lines]
+    hashes += [hasher(each).encode() for each in limits_in(text)]
+    return [crc32(each) % 2**_SHINGLE_BITS for each in (*hashes, *map(b"".join, pairwise(hashes)))]
 
 
 @lru_cache(maxsize=1000)
-def _line_hash(hasher: Hasher, line: str) -> str:
-    return hasher(" ".join(filterfalse(_ARE_VARIABLE.__getitem__, tokens_of(line))))
+def _line_hash(hasher: Hasher, line: str) -> bytes:
+    """Of its words, without dates and ids."""
+    numbers = as_numbers(hasher, words_and_numbers_of(line))
+    return (numbers[2::4] + numbers[3::4]).replace(b"\0", b"")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Keyed hashes of words, so short that each stands for many words."""
 
+import struct
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
@@ -9,15 +10,18 @@ from servedby.text.templates import is_variable
 from servedby.text.words import words_and_numbers_of
 
 _MAX_WORD_CHARS = 64
-_MAX_TOKEN_CHARS = 32
-_MAX_WORDS_KEPT = 20_000
+_MAX_WORDS_KEPT = 12_000
 
 
 def tokens_of(prompt: str) -> list[str]:
     return words_and_numbers_of(ends_of(prompt))
 
 
-class WordTable[T](dict[str, T]):
+def hashed(hasher: Hasher, word: str) -> str:
+    return hasher(word[:_MAX_WORD_CHARS], digits=4)
+
+
+class _WordTable[T](dict[str, T]):
     """Works out what it lacks. It is several times as quick as `lru_cache`, and half the size."""
 
     def __init__(self, work: Callable[[str], T]) -> None:
@@ -32,28 +36,34 @@ class WordTable[T](dict[str, T]):
         return value
 
 
-@lru_cache(maxsize=2)
-def _hashes(hasher: Hasher) -> WordTable[str]:
-    return WordTable(lambda word: hasher(word[:_MAX_WORD_CHARS], digits=4))
-
-
-def hashed(hasher: Hasher, word: str) -> str:
-    return _hashes(hasher)[word]
-
-
-def all_hashed(hasher: Hasher, words: Iterable[str]) -> list[str]:
-    return list(map(_hashes(hasher).__getitem__, words))
+@lru_cache(maxsize=16)
+def feature_names(hasher: Hasher, kind: str) -> _WordTable[str]:
+    return _WordTable(lambda piece: f"{kind}:{hashed(hasher, piece)}")
 
 
 @lru_cache(maxsize=2)
-def _numbers(hasher: Hasher) -> WordTable[bytes]:
-    def of(token: str) -> bytes:
-        number = hasher(token[:_MAX_TOKEN_CHARS], digits=4)
-        return bytes.fromhex(number + ("0001" if is_variable(token[:_MAX_TOKEN_CHARS]) else number))
+def _numbers(hasher: Hasher) -> _WordTable[bytes]:
+    def of(word: str) -> bytes:
+        number = bytes.fromhex(hashed(hasher, word))
+        return number + (bytes(2) if is_variable(word[:_MAX_WORD_CHARS]) else number)
 
-    return WordTable(of)
+    return _WordTable(of)
 
 
-def as_numbers(hasher: Hasher, tokens: Iterable[str]) -> bytes:
-    """Two bytes for each token as it is, and two in which all dates and ids are one word."""
-    return b"".join(map(_numbers(hasher).__getitem__, tokens))
+def as_numbers(hasher: Hasher, words: Iterable[str]) -> bytes:
+    """Two bytes for each word as it is, and two more that are zero for a date or an id."""
+    return b"".join(map(_numbers(hasher).__getitem__, words))
+
+
+def all_hashed(hasher: Hasher, words: Iterable[str]) -> tuple[int, ...]:
+    packed = as_numbers(hasher, words)
+    return struct.unpack(f">{len(packed) // 2}H", packed)[::2]
+
+
+def numbers_of(prompt: str, hasher: Hasher) -> bytes:
+    return _numbers_of_ends(ends_of(prompt), hasher)
+
+
+@lru_cache(maxsize=1)  # A prompt is searched for a template, and then compared with earlier ones.
+def _numbers_of_ends(ends: str, hasher: Hasher) -> bytes:
+    return as_numbers(hasher, words_and_numbers_of(ends))
