@@ -1,5 +1,7 @@
 """Counters and histograms of this worker process."""
 
+from functools import lru_cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 
 from servedby.core.capture import Gap
@@ -13,6 +15,7 @@ _MAX_SERVED_MODELS = 600
 _MAX_APPS = 100
 _MAX_APPS_OF_MODELS = 600
 _MAX_SCORE_NAMES = 100
+_SERIES_AT_HAND = 1000
 _BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 600)
 
 
@@ -23,6 +26,8 @@ class Metrics:
         self._models = LabelCap(_MAX_MODELS)
         self._served_models = LabelCap(_MAX_SERVED_MODELS)
         self._apps, self._apps_of_models = LabelCap(_MAX_APPS), LabelCap(_MAX_APPS_OF_MODELS)
+        # Finding a series takes several times as long as counting in it.
+        self._series = lru_cache(_SERIES_AT_HAND)(lambda metric, *values: metric.labels(*values))
         model = ("host", "model")
         self._requests = self._counter(
             "requests", "Exchanges.", *model, "served_model", "identity", "outcome", "app"
@@ -87,18 +92,18 @@ class Metrics:
         if not is_ok:
             self._parse_failures.inc(exchange.outcome is Outcome.UNREADABLE)
             self._tls_failures.inc(exchange.error == "upstream_certificate")
-        self._requests.labels(*model, served, exchange.identity, exchange.outcome, app).inc()
+        self._series(self._requests, *model, served, exchange.identity, exchange.outcome, app).inc()
         for kind in ("input", "output", "cached", "reasoning"):
             if count := getattr(exchange.usage, f"{kind}_tokens"):
-                self._tokens.labels(*model, kind, app).inc(count)
+                self._series(self._tokens, *model, kind, app).inc(count)
         for fault in exchange.faults:
             self._faults.labels(*model, fault).inc()
         if exchange.cost_usd is not None:
-            self._cost.labels(*model, app).inc(exchange.cost_usd)
+            self._series(self._cost, *model, app).inc(exchange.cost_usd)
         if is_ok and exchange.latency_s is not None:
-            self._latency.labels(*model).observe(exchange.latency_s)
+            self._series(self._latency, *model).observe(exchange.latency_s)
         if exchange.first_token_s is not None:
-            self._first_token.labels(*model).observe(exchange.first_token_s)
+            self._series(self._first_token, *model).observe(exchange.first_token_s)
 
     def count_round(
         self, target: Target, probe: str, outcome: ProbeOutcome, spent: Spend, *, stopped: bool

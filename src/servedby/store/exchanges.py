@@ -15,6 +15,7 @@ from servedby.store.targets import NAME_COLUMNS
 
 _USAGE_FIELDS = [field.name for field in fields(Usage)]
 _OWN_FIELDS = [field.name for field in fields(Exchange) if field.name not in ("target", "usage")]
+_STORED_FIELDS = _OWN_FIELDS + _USAGE_FIELDS
 _VALUES = attrgetter(*_OWN_FIELDS, *(f"usage.{name}" for name in _USAGE_FIELDS))
 # Built once: a page of conversations runs it for each, and building it costs more than running it.
 _LATEST = (
@@ -36,7 +37,7 @@ def known_uids(db: Connection, uids: Collection[str]) -> set[str]:
 def add(db: Connection, batch: Iterable[Exchange], target_ids: Mapping[Target, int]) -> None:
     rows = [
         dict(
-            zip(_OWN_FIELDS + _USAGE_FIELDS, _VALUES(exchange), strict=True),
+            zip(_STORED_FIELDS, _VALUES(exchange), strict=True),
             target_id=target_ids[exchange.target],
             stored_at=time.time(),
         )

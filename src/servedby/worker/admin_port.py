@@ -36,7 +36,7 @@ async def serve_admin_port(
     while True:
         # Asked twice, since the silence may have been a pause of our own.
         was_silent = proxy_silent_s() > FROZEN_AFTER_S
-        await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(max(FROZEN_AFTER_S - proxy_silent_s(), _POLL_S))
         # The proxy's whole process stands still, so we accept in its place, to be able to say so.
         while was_silent and proxy_silent_s() > FROZEN_AFTER_S:
             try:

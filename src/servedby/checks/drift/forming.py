@@ -10,7 +10,7 @@ from servedby.store import Connection, observations
 from servedby.store.observations import Shelf
 
 # More would hold more words in memory, and be no quicker.
-_AT_ONCE = 16
+_AT_ONCE = 32
 
 
 @dataclass(slots=True)

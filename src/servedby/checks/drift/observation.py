@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from itertools import islice
 from typing import Self
 
 from servedby.checks.drift.fields import Fields, fields_in
@@ -108,17 +107,16 @@ def _class(subject: Subject, traits: Features) -> str:
 
 def _prompt_features(subject: Subject, traits: Features) -> Features:
     request, hasher = subject.reading.request, subject.hasher
-    words = prompt_words(subject.filling)
-    distinct = dict(zip(hashes := all_hashed(hasher, words), words, strict=True))
-    common = map(feature_names(hasher, "common words").__getitem__, distinct.values())
+    in_order = all_hashed(hasher, prompt_words(subject.filling))
+    words = list(dict.fromkeys(in_order))
     return {
         **traits,
         "earlier turns": len(request.turns),
         "images and files": float(request.has_media),
-        **dict.fromkeys(islice(common, _MAX_OF_A_KIND), 1.0),
-        **_topics("topics", distinct, _TOPIC_SIZE),
+        **{f"common words:{word:04x}": 1.0 for word in words[:_MAX_OF_A_KIND]},
+        **_topics("topics", words, _TOPIC_SIZE),
         # An app's own instructions stand there.
-        **_topics("first and last words", hashes[:3] + hashes[-3:], _ENDS_SIZE),
+        **_topics("first and last words", in_order[:3] + in_order[-3:], _ENDS_SIZE),
         **_system_topics(template_of(request.system), hasher),
     }
 
@@ -131,7 +129,8 @@ def _answer_features(subject: Subject, answer: Answer, turns: _Counts) -> Featur
         shapes = Counter(map(_shape, calls[:1]))
         return features | _shares(turns | {"argument shape": shapes}, hasher)
     features |= _shares(turns | _choices(reading, calls), hasher)
-    return features | _structure(fields_in(reading.reply), hasher)
+    features |= _structure(fields_in(reading.reply), hasher)
+    return features
 
 
 def _conduct(reading: Reading, answer: str) -> Features:
@@ -187,13 +186,13 @@ def _shares(kinds: _Counts, hasher: Hasher) -> Features:
 
 def _topics(kind: str, hashes: Iterable[int], size: int) -> Features:
     """A random projection of a set of words. Texts on one subject lean the same way."""
-    vector, numbers = [0] * size, set(hashes)
+    leans, numbers = dict[int, int](), set(hashes)
     for number in numbers:
-        vector[number // 2 % size] += 1 if number % 2 else -1
-    scale = math.sqrt(size / (len(numbers) + 1))
-    scaled = {value: round(value * scale, 2) for value in set(vector)}  # Rounding is slow.
-    named = zip(_names(kind, size), vector, strict=True)
-    return {name: scaled[value] for name, value in named if value}
+        axis = number // 2 % size
+        leans[axis] = leans.get(axis, 0) + (1 if number % 2 else -1)
+    names, scale = _names(kind, size), math.sqrt(size / (len(numbers) + 1))
+    scaled = {lean: round(lean * scale, 2) for lean in set(leans.values())}  # Rounding is slow.
+    return {names[axis]: scaled[lean] for axis in sorted(leans) if (lean := leans[axis])}
 
 
 @cache
