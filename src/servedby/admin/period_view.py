@@ -42,7 +42,7 @@ def compared(
     if not (chosen := next(asked, [])) and target_id is not None:
         raise not_found("target")
     ids, spans = {each.id for each in chosen}, (before.without(after), after)
-    old, new = (Sample(periods.traffic(db, ids, span)) for span in spans)
+    old, new = map(Sample, periods.traffic(db, ids, *spans))
 
     canaries = _canaries(*(periods.canary_scores(db, ids, span) for span in spans))
     listed = models[:_MAX_MODELS] + [chosen] * (chosen in models[_MAX_MODELS:])

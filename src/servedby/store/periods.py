@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from servedby.core.words import ProbeOutcome
 from servedby.store.exchanges import newest_id
@@ -45,8 +45,22 @@ class Traffic:
     """Of the period's exchanges, how many were read."""
 
 
-def traffic(db: Connection, target_ids: Collection[int], period: Period) -> Traffic:
-    stride, landmarks = _landmarks(db, period)
+def traffic(db: Connection, target_ids: Collection[int], *periods: Period) -> list[Traffic]:
+    stride, landmarks = _landmarks(db)
+
+    def within(period: Period) -> dict[int, int]:
+        return {id_: target for id_, target, at in landmarks if period.since <= at < period.until}
+
+    return [_read(db, target_ids, each, stride, within(each)) for each in periods]
+
+
+def _read(
+    db: Connection,
+    target_ids: Collection[int],
+    period: Period,
+    stride: int,
+    landmarks: dict[int, int],
+) -> Traffic:
     own = sum(target_id in target_ids for target_id in landmarks.values())
     excess = stride * max(own / _READ, len(landmarks) / _SCANNED)
     query = select(*(exchanges.c[name] for name in _COLUMNS))
@@ -64,16 +78,15 @@ def traffic(db: Connection, target_ids: Collection[int], period: Period) -> Traf
     return Traffic(dict(zip(_COLUMNS, columns, strict=True)), share)
 
 
-def _landmarks(db: Connection, period: Period) -> tuple[int, dict[int, int]]:
-    """One exchange in every so many, with its target. They tell how much the period holds."""
+def _landmarks(db: Connection) -> tuple[int, Sequence[Row[int, int, float]]]:
+    """The id, target and time of one exchange in every so many. They tell what a period holds."""
     oldest, newest = db.scalar(select(func.min(exchanges.c.id))) or 0, newest_id(db)
     stride = max(1 << ((newest - oldest) // _MAX_LANDMARKS).bit_length(), 16)
     # Uneven steps, since apps that take turns would otherwise be seen always or never.
     rng = random.Random(0)
     ids = [each + rng.randrange(stride // 2) for each in range(oldest, newest + 1, stride)]
-    query = select(exchanges.c.id, exchanges.c.target_id)
-    query = query.where(exchanges.c.id.in_(ids), period.holds(exchanges.c.time + 0))
-    return stride, {row.id: row.target_id for row in db.execute(query)}
+    query = select(exchanges.c.id, exchanges.c.target_id, exchanges.c.time)
+    return stride, db.execute(query.where(exchanges.c.id.in_(ids))).all()
 
 
 def canary_scores(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
@@ -27,6 +28,7 @@ _AMONG = select(targets).where(
 )
 _HIGHEST_ID = select(func.max(targets.c.id))
 _COUNT = select(func.count()).select_from(targets)
+_NAME_OF_A_ROW = itemgetter(slice(1, 4))
 _UPDATE = targets.update().where(targets.c.id == bindparam("its_id"))
 
 
@@ -134,17 +136,9 @@ def listed(db: Connection, ids: Collection[int] | None = None) -> list[TargetRec
 
 
 def _records(db: Connection, *conditions: ColumnElement[bool]) -> list[TargetRecord]:
+    rows = db.execute(select(targets).where(*conditions)).all()
     # Sorted here, since PostgreSQL's order of text depends on the server's locale.
-    rows = sorted(db.execute(select(targets).where(*conditions)), key=lambda row: row[1:4])
     return [
-        TargetRecord(
-            row.id,
-            target_of(row),
-            row.first_seen_at,
-            row.last_seen_at,
-            row.exchanges,
-            row.served_model,
-            Identity(row.identity) if row.identity else None,
-        )
-        for row in rows
+        TargetRecord(id_, Target(*name), first, last, count, served, kind and Identity(kind))
+        for id_, *name, first, last, count, served, kind in sorted(rows, key=_NAME_OF_A_ROW)
     ]
