@@ -1,9 +1,12 @@
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from aiohttp import web
 
+from servedby.recordings import sampling
 from servedby.store import captures
 from tests.support import wire
 from tests.support.tool_models import DIALECTS, READ, ToolEndpoint, scripted
@@ -59,6 +62,20 @@ def test_nothing_is_captured_unless_asked(installation, record, replay):
 
     assert "Add --capture" in replay("alike", "--yes").stderr
     assert b"secret plan" not in installation.stored_bytes()
+
+
+def test_others_can_write_while_a_capture_is_redacted(installation, record, monkeypatch):
+    redacted = sampling.recorded
+
+    def beside_a_writer(*given):
+        with closing(sqlite3.connect(installation.data_dir / "servedby.db", timeout=0)) as db:
+            db.execute("BEGIN IMMEDIATE")
+        return redacted(*given)
+
+    monkeypatch.setattr(sampling, "recorded", beside_a_writer)
+    record(*conversation("An open plan"))
+
+    assert b"An open plan" in installation.stored_bytes()
 
 
 def test_the_proxy_captures_streams_without_their_credentials(installation, upstream, watching):

@@ -17,6 +17,7 @@ from servedby.core.words import Fault, Identity, Kind, Outcome
 from servedby.dialects.reading import Reading
 from servedby.stats.recovery import Episode
 from servedby.stats.series import Normal, Sample, mean, start_of_fall, values
+from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 
 
@@ -49,6 +50,8 @@ class ParsedExchange:
     """
     is_counted: bool = field(default=False, init=False)
     """It takes the place of a span of the same call, which the metrics already have."""
+    sample: Recorded | None = field(default=None, init=False)
+    """Its redacted text, if capture is on and is to keep it."""
 
     def __post_init__(self) -> None:
         exchange = self.exchange = self.reading.exchange

@@ -1,7 +1,7 @@
 """From captures to stored exchanges, findings and incidents."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from servedby.checks.base import ParsedExchange, Setting
@@ -19,7 +19,6 @@ from servedby.dialects.reading import Reading
 from servedby.recordings import sampling
 from servedby.spans.span import Span
 from servedby.store import Connection, Store, exchanges, locks, targets
-from servedby.store.captures import Recorded
 from servedby.upstream.prices import Prices
 from servedby.verdicts import blindness
 from servedby.verdicts.ledger import News
@@ -92,7 +91,8 @@ class Ingest:
     def place(self, batch: Sequence[Read]) -> list[Parsed]:
         """All are read before any is placed, which keeps each step's code in the CPU's caches."""
         self._parser.long_requests.forget_old()
-        return [self._place_one(each) for each in batch if each]
+        placed = [self._place_one(each) for each in batch if each]
+        return [*placed, *self._sample(placed)] if self._capture.enabled else placed
 
     def file(
         self, batch: Sequence[Parsed], *, is_hurried: bool = False, saves_memory: bool = True
@@ -123,7 +123,6 @@ class Ingest:
             memory = memory or Memory(db)
             memory.resume(db)
             skipped = self._store_exchanges(db, batch, result, memory)
-            sample = self._sample(result)
 
             inspection = Inspection(memory, self._is_live, is_hurried, result.news, result.gaps)
             inspection.run(
@@ -139,6 +138,7 @@ class Ingest:
             # These come last, and in order, so that their scopes are held only for a moment.
             for gap in sorted(result.gaps, key=lambda gap: gap.host):
                 result.news += blindness.note_gap(db, gap, is_live=self._is_live)
+            sample = [each.sample for each in result.parsed if each.sample]
             sampling.keep(db, sample, self._capture, time.time())
             self._disputed &= locks.used(db)
         self._memory = None if is_full else memory
@@ -169,14 +169,13 @@ class Ingest:
         exchanges.add(db, fresh, targets.note_activity(db, fresh, are_counted=True))
         return known
 
-    def _sample(self, result: Ingested) -> list[Recorded]:
-        batch: list[Recorded] = []
-        for seen in result.parsed if self._capture.enabled else ():
+    def _sample(self, batch: Sequence[Parsed]) -> Iterator[Gap]:
+        """Yield its failures. Redacting is too slow to be done while other writers wait."""
+        for seen in (each for each in batch if isinstance(each, ParsedExchange)):
             try:
-                batch += filter(None, [sampling.recorded(seen.reading, self._capture)])
+                seen.sample = sampling.recorded(seen.reading, self._capture)
             except Exception as error:  # noqa: BLE001 - the exchange is still logged
-                result.gaps.append(failure(error, seen.target.host, seen.exchange.time))
-        return batch
+                yield failure(error, seen.target.host, seen.exchange.time)
 
     def _place_one(self, item: Reading | Catalogue | Gap) -> Parsed:
         if not isinstance(item, Reading):
