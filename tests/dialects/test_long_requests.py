@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from servedby.checks.prefixes import prefixes_of
 from servedby.config import Config
 from servedby.core.limits import MAX_PIECES
+from servedby.dialects.captures import read_capture
 from servedby.dialects.fields import parse_json
 from servedby.dialects.long_requests import LongRequests
-from servedby.dialects.reading import read_capture
 from servedby.store import Store
 from servedby.store.schema import states
 from servedby.worker.ingest import Ingest

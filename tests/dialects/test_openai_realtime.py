@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from servedby.core.exchange import Usage
 from servedby.dialects import realtime_socket
+from servedby.dialects.captures import read_capture
 from servedby.dialects.credentials import secrets_in
-from servedby.dialects.reading import read_capture
 from servedby.upstream.faults import faults_of
 from tests.support import wire
 from tests.support.realtime import (

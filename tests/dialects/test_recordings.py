@@ -2,7 +2,7 @@
 
 import pytest
 
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 from servedby.upstream.faults import faults_of
 from tests.support import recordings, wire
 from tests.support.traffic import Pipeline

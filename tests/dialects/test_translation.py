@@ -11,10 +11,10 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
+from servedby.dialects.captures import read_capture
 from servedby.dialects.dialogue.codecs import CODECS, answer_of
 from servedby.dialects.probing import without_nones
 from servedby.dialects.quirks import Quirks
-from servedby.dialects.reading import read_capture
 from tests.support import recordings, wire
 
 SHAPES = {

@@ -2,7 +2,7 @@ import gc
 import json
 import tracemalloc
 
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 from servedby.dialects.websocket import TurnSplitter
 from tests.support import wire
 

@@ -10,7 +10,7 @@ from servedby.config.hosts import KnownHosts
 from servedby.config.schema import Models
 from servedby.core.comparisons import Different, Same
 from servedby.core.words import Outcome
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 from servedby.identity.claims import Claim, claim_of
 from servedby.identity.marks import compare_marks, foreign_marks, owners
 from servedby.messages import say

@@ -9,7 +9,7 @@ from aiohttp import web
 from google.protobuf.json_format import Parse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 from servedby.spans import otlp
 from tests.support import wire
 from tests.support.traffic import START

@@ -7,7 +7,7 @@ import json
 from servedby.core.capture import Capture
 from servedby.core.hashing import Hasher
 from servedby.core.times import iso
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 
 HASHER = Hasher(b"test secret")
 KEY = "sk-test-0123456789abcdef"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from servedby.core.words import Fault
-from servedby.dialects.reading import read_capture
+from servedby.dialects.captures import read_capture
 from servedby.messages.catalogue import entries
 from servedby.probes.kinds.picture import striped_png
 from servedby.upstream.faults import faults_of

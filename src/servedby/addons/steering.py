@@ -23,11 +23,12 @@ from servedby.core.hashing import Hasher
 from servedby.core.limits import MAX_PIECES, is_too_large
 from servedby.core.steering import Directive
 from servedby.dialects import refusing
+from servedby.dialects.captures import read_capture
 from servedby.dialects.client import conversation_name
 from servedby.dialects.credentials import find_credential
 from servedby.dialects.fields import Json, as_object, parse_json
 from servedby.dialects.outline import Outline, outline_of
-from servedby.dialects.reading import Reading, read_capture
+from servedby.dialects.reading import Reading
 from servedby.dialects.realtime_socket import is_realtime, opening_request
 from servedby.dialects.served import requested_model
 from servedby.dialects.websocket import carries_turns

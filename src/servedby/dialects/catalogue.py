@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from servedby.core.capture import Capture
 from servedby.core.hashing import Hasher
 from servedby.core.urls import Address
+from servedby.dialects.captures import response_body
 from servedby.dialects.credentials import find_credential
 from servedby.dialects.fields import Json, as_count, as_label, as_objects, as_text, dig
-from servedby.dialects.reading import response_body
 
 _PATH = re.compile(r"/models(/[^/]+)?/?$")
 _MAX_MODELS = 2000

@@ -13,12 +13,13 @@ from servedby.core.hashing import Hasher
 from servedby.core.lacks import SPANS, Lack
 from servedby.core.urls import Address
 from servedby.core.words import Outcome
+from servedby.dialects.captures import read_capture
 from servedby.dialects.client import Client
 from servedby.dialects.credentials import Credential
 from servedby.dialects.demands import read_demands
 from servedby.dialects.fields import Json, as_label, as_text
 from servedby.dialects.openai_chat import OpenAIChat
-from servedby.dialects.reading import Reading, SpanOrigin, read_capture
+from servedby.dialects.reading import Reading, SpanOrigin
 from servedby.dialects.reply import Reply
 from servedby.dialects.request import Request
 from servedby.dialects.runs import Run

@@ -13,9 +13,10 @@ from servedby.core.hashing import Hasher
 from servedby.core.phrases import phrase
 from servedby.core.times import retry_after_s
 from servedby.core.words import Outcome
+from servedby.dialects.captures import read_capture
 from servedby.dialects.probing import Question
 from servedby.dialects.quirks import Gateway, Quirks
-from servedby.dialects.reading import Reading, read_capture
+from servedby.dialects.reading import Reading
 from servedby.store.spend import Spend
 from servedby.upstream.budget import BudgetSpentError, Settle, Wallet
 from servedby.upstream.caches import CACHED, is_marked_as_cached, is_repeat

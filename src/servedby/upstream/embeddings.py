@@ -10,10 +10,10 @@ from servedby.config.probes import EmbeddingSettings, Endpoint
 from servedby.core.exchange import Usage
 from servedby.core.hashing import Hasher
 from servedby.core.urls import with_query
+from servedby.dialects.captures import response_body
 from servedby.dialects.fields import Json, as_count, as_list, as_objects
 from servedby.dialects.probing import Question
 from servedby.dialects.quirks import Quirks
-from servedby.dialects.reading import response_body
 from servedby.text.local_model import LocalModel
 from servedby.text.similarity import Embedding, hashed_ngrams
 from servedby.upstream.budget import BudgetSpentError

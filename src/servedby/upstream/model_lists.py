@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass
 
 from servedby.core.capture import Capture
+from servedby.dialects.captures import response_body
 from servedby.dialects.catalogue import Entry, entries_in, entry_of, name_of
 from servedby.dialects.credentials import secrets_in
 from servedby.dialects.fields import Json
-from servedby.dialects.reading import response_body
 from servedby.identity.rules import is_one_of
 from servedby.store.spend import Spend
 from servedby.text.redaction import Redactor

@@ -4,9 +4,10 @@ from servedby.checks.base import ParsedExchange, Setting
 from servedby.checks.lineage import ConversationLinker
 from servedby.core.capture import Capture
 from servedby.dialects.apps import app_of
+from servedby.dialects.captures import read_capture
 from servedby.dialects.catalogue import Catalogue, read_catalogue
 from servedby.dialects.long_requests import LongRequests
-from servedby.dialects.reading import Reading, read_capture
+from servedby.dialects.reading import Reading
 from servedby.identity.readings import identity_of
 from servedby.spans.reading import read_span
 from servedby.spans.span import Span

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from servedby.dialects.captures import response_body
 from servedby.dialects.dialogue.chat import ChatCodec
 from servedby.dialects.dialogue.codec import USUAL_MAX_TOKENS, Codec
 from servedby.dialects.dialogue.gemini import GeminiCodec
@@ -11,7 +12,7 @@ from servedby.dialects.dialogue.responses import ResponsesCodec
 from servedby.dialects.fields import Json
 from servedby.dialects.probing import Question
 from servedby.dialects.quirks import Quirks
-from servedby.dialects.reading import Reading, response_body
+from servedby.dialects.reading import Reading
 
 CODECS: dict[str, Codec] = {
     codec.name: codec for codec in (ChatCodec(), ResponsesCodec(), MessagesCodec(), GeminiCodec())
