@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from servedby.checks.drift import recurrence
-from servedby.checks.drift.templates import RecentPrompts
+from servedby.checks.drift.templates import RecentPrompts, Wording
 from servedby.checks.drift.words import all_hashed, feature_names
 from servedby.dialects.reply import Reply
+from servedby.dialects.request import Turn
 from tests.support import wire
 
 
@@ -27,6 +28,17 @@ def test_a_shingle_is_steady_when_three_of_the_24_latest_other_conversations_hav
         latest.pop(conversation, None)
         assert steady == {s for s in shingles if sum(s in each for each in latest.values()) >= 3}
         latest = dict([*latest.items(), (conversation, shingles)][-24:])
+
+
+@pytest.mark.parametrize("between", ["\n", "\n---\n", "\n2.\n"])
+def test_a_rule_that_is_added_to_a_long_template_makes_three_new_shingles(between):
+    def shingles(*rules):
+        text = between.join(["Read this first. " * 130, *rules, "Read this last. " * 130])
+        return Wording(SimpleNamespace(turns=[Turn(False, text)]), wire.HASHER).shingles
+
+    added = shingles("Be brief", "Answer in French", "Be kind") - shingles("Be brief", "Be kind")
+
+    assert len(added) == 3
 
 
 USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me if in doubt."
@@ -46,7 +58,8 @@ USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me
             {"wording", "closing words"},
         ),
         ("+", "-", {"wording", "labels", "opening words", "closing words"}),
-        ("1.5", "15", {"labels", "opening words", "closing words"}),
+        (USUAL.replace("42", "4.2"), USUAL, {"wording"}),
+        (USUAL.replace(",", "’"), USUAL, set()),
     ],
 )
 def test_two_answers_differ_in_the_traits_that_a_reader_would_name(usual, other, moved):

@@ -73,9 +73,9 @@ def test_others_can_write_while_a_capture_is_redacted(installation, record, monk
         return redacted(*given)
 
     monkeypatch.setattr(sampling, "recorded", beside_a_writer)
-    record(*conversation("An open plan"))
+    record(*conversation())
 
-    assert b"An open plan" in installation.stored_bytes()
+    assert len(installation.rows("capture", "list")) == 2
 
 
 def test_the_proxy_captures_streams_without_their_credentials(installation, upstream, watching):

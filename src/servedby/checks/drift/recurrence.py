@@ -1,7 +1,6 @@
 """Where the very same request comes again, its answer is held against the earlier ones."""
 
 import math
-import string
 from dataclasses import dataclass, field
 
 from servedby.checks.base import ParsedExchange
@@ -10,6 +9,7 @@ from servedby.checks.drift.fields import fields_in
 from servedby.checks.drift.gauge import Gauge
 from servedby.checks.drift.report import Report, output_finding
 from servedby.checks.drift.sampler import Sampler
+from servedby.checks.drift.words import tokens_of
 from servedby.checks.memory import Memory
 from servedby.core.apps import tag_of
 from servedby.core.hashing import Hasher
@@ -23,8 +23,6 @@ from servedby.stats.alarms import Pace
 from servedby.stats.departures import Departures, counted
 from servedby.store.drift import SUMMARY, Standing, Summary
 from servedby.text.answers import without_thinking
-from servedby.text.prompts import ends_of
-from servedby.text.words import words_and_numbers_of
 from servedby.upstream import caches
 
 RECURRENCE = "recurrence"
@@ -33,8 +31,7 @@ _MAX_REQUESTS = 1000
 _MAX_REQUEST_BYTES = 100_000
 _IDLE_LIMIT_S = 7 * DAY_S
 _ANSWERS_NEEDED = 50
-_END_CHARS = 120
-_SIGNS = (string.punctuation + string.whitespace).encode()
+_MAX_ANSWER_CHARS = 20_000
 _CLOSING_WORDS = 6
 _BOOKKEEPING = frozenset(
     "user metadata safety_identifier prompt_cache_key store stream stream_options".split()
@@ -146,17 +143,22 @@ def _name_of(seen: ParsedExchange) -> str | None:
         return None
     body = as_object(parse_json(reading.request_json))
     fields = [each for each in body.items() if each[0] not in _BOOKKEEPING]
-    return seen.setting.hasher(repr([seen.exchange.provider, fields])) if fields else None
+    return seen.setting.hasher(repr([fields, seen.exchange.provider])) if fields else None
 
 
 def _traits(reply: Reply, hasher: Hasher) -> list[str]:
     calls = (f"{call.name} {''.join(call.arguments)}" for call in reply.tool_calls.values())
     text = " ".join([without_thinking(reply.text), *calls])
+    words = tokens_of(text[:_MAX_ANSWER_CHARS])
+    # Stored hashes are of a list's `repr`. This is much quicker, where no word needs an escape.
+    wording = "['" + "', '".join(words) + "']"
+    if not (words and (wording.isascii() or wording.isprintable())):
+        words = words or [text]
+        wording = repr(words)
     traits = (
-        ends_of(text).lower().encode(errors="replace").translate(None, _SIGNS).decode() or text,
-        repr(fields_in(reply).labels),
-        " ".join(words_and_numbers_of(text[:_END_CHARS])[:1]) or text,
-        " ".join(words_and_numbers_of(text[-_END_CHARS:])[-_CLOSING_WORDS:]) or text,
-        str(round(math.log(len(text) + 1, 3))),
+        fields_in(reply).labels,
+        words[0],
+        words[-_CLOSING_WORDS:],
+        round(math.log(len(text) + 1, 3)),
     )
-    return [hasher(each, digits=4) for each in traits]
+    return [hasher(each, digits=4) for each in (wording, *map(repr, traits))]

@@ -82,9 +82,9 @@ def _in_lines(text: str, hasher: Hasher) -> list[int]:
 
 @lru_cache(maxsize=1000)
 def _line_hash(hasher: Hasher, line: str) -> bytes:
-    """Of its words, without dates and ids."""
+    """Of its words, without dates and ids. It is never empty, or a pair would equal its half."""
     numbers = as_numbers(hasher, words_and_numbers_of(line))
-    return (numbers[2::4] + numbers[3::4]).replace(b"\0", b"")
+    return (numbers[2::4] + numbers[3::4]).replace(b"\0", b"") + b"\0"
 
 
 @dataclass
