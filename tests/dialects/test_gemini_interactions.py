@@ -159,6 +159,7 @@ def test_a_swapped_model_is_seen(store, sent):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [{}, {"background": True}, {"cache_control": "off"}])
 def test_healthy_conversations_that_the_server_holds_raise_nothing(store, sent, later):
     pipeline, app, rng = Pipeline(store), App(), random.Random(1)

@@ -77,6 +77,7 @@ def test_base_url_mode_is_no_fault(installation, plain_upstream):
     assert f"{proxy.url} as its base URL" in installation.invoke("env").stderr
 
 
+@pytest.mark.slow
 def test_a_client_that_is_itself_broken_is_not_said_to_bypass_us(installation, proxy):
     installation.env["PATH"] = f"{needs.real_part('node20/bin')}:{installation.env['PATH']}"
     installation.env["NODE_OPTIONS"] = "--require no-such-module"
@@ -86,6 +87,7 @@ def test_a_client_that_is_itself_broken_is_not_said_to_bypass_us(installation, p
     assert "Cannot find module 'no-such-module'" in failed["Node over HTTP"]
 
 
+@pytest.mark.slow
 def test_a_websocket_client_that_rejects_our_ca_is_named(installation, proxy, upstream):
     """Field case 16."""
     assert proxy.chat(upstream).status_code == 200

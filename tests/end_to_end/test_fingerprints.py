@@ -187,6 +187,7 @@ def test_a_relay_is_compared_with_a_trusted_endpoint(installation, plain_upstrea
         proxy.stop()
 
 
+@pytest.mark.slow
 def test_suspicion_from_traffic_calls_in_a_probe_that_is_not_due(installation, plain_upstream):
     def rounds():
         return proxy.metric("servedby_probe_rounds_total", probe="context")

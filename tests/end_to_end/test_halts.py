@@ -83,6 +83,7 @@ def test_healthy_probes_do_not_lift_a_halt_that_only_the_app_met(installation, u
     ]
 
 
+@pytest.mark.slow
 def test_other_requests_neither_lift_a_conversations_halt_nor_turn_it_green(
     installation, upstream, start
 ):
@@ -99,6 +100,7 @@ def test_other_requests_neither_lift_a_conversations_halt_nor_turn_it_green(
     assert [row["state"] for row in installation.rows("incidents")] == ["open"]
 
 
+@pytest.mark.slow
 def test_an_old_fork_hides_no_confirmed_swap(start):
     endpoint = Endpoint(rng=random.Random(4))
     app = start(endpoint, probes=only_probes())
@@ -112,6 +114,7 @@ def test_an_old_fork_hides_no_confirmed_swap(start):
     assert app.verdict("a") == "changed"
 
 
+@pytest.mark.slow
 def test_probing_a_suspect_conversation_does_not_make_it_the_baseline(installation, start):
     app = start(in_session("bad", weights=CHEAP), probes=only_probes(), halt_on_mismatch=True)
     app.say("good")

@@ -182,6 +182,7 @@ def test_it_asks_for_the_token_and_downloads_a_report(browser, installation, wat
         assert download.value.suggested_filename.startswith("servedby-gpt-4o-")
 
 
+@pytest.mark.slow
 def test_a_probe_that_cannot_run_gives_the_reason_and_a_way_out_that_works(
     browser, installation, watching, upstream
 ):
@@ -264,6 +265,7 @@ def test_an_intended_mapping_is_allowed_with_one_click(browser, installation, wa
     assert [each["state"] for each in installation.rows("incidents")] == ["resolved"]
 
 
+@pytest.mark.slow
 def test_a_setting_is_in_force_once_saved_or_says_why_not(browser, installation):
     notifier = installation.folder / "notify-send"
     notifier.write_text("#!/bin/sh\n")
@@ -323,6 +325,7 @@ def test_a_client_that_strays_is_not_called_fine(browser, installation, store):
         expect(page.locator("h1")).to_have_text("Fine")
 
 
+@pytest.mark.slow
 def test_a_frozen_server_makes_the_page_say_that_it_is_out_of_date(browser, proxy, upstream):
     proxy.chat(upstream)
     with opened(browser, proxy.admin_url) as page:

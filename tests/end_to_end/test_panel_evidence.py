@@ -34,6 +34,7 @@ def bars(page, label):
     return page.locator(".contrast", has_text=label).locator(".bars")
 
 
+@pytest.mark.slow
 def test_a_swap_behind_the_name_leads_from_the_answer_to_its_rounds(browser, proxy):
     with opened(browser, proxy.admin_url) as page:
         expect(page.locator("article.bad", has_text=troubles.SWAPPED)).to_be_visible()

@@ -43,6 +43,7 @@ def talk(proxy, upstream, opening, models):
         messages.append({"role": "assistant", "content": "Hi there"})
 
 
+@pytest.mark.slow
 def test_this_mornings_conversation_is_found_and_rows_stay_still(
     browser, installation, store, watching, upstream, reader
 ):

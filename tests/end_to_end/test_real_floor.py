@@ -10,6 +10,7 @@ from tests.support.probing import Prober
 pytestmark = pytest.mark.real_model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weights", "name"),
     [

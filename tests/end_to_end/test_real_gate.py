@@ -28,6 +28,7 @@ def candidate(llama, dialect):
     return ["--base-url", llama.url, "--model", ALIAS, "--dialect", dialect, "--concurrency", 1]
 
 
+@pytest.mark.slow
 def test_a_real_model_calls_a_tool_and_is_judged(installation, llama):
     task = {
         "prompt": PROMPT,

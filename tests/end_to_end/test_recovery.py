@@ -160,6 +160,7 @@ def test_a_hung_webhook_holds_up_nothing_else(installation, watching, upstream, 
     assert len(installation.logged(len(traffic))) == len(traffic)
 
 
+@pytest.mark.slow
 def test_a_clock_that_steps_stops_neither_traffic_nor_probes_nor_notifications(
     installation, watching, upstream, plain_upstream
 ):
