@@ -84,8 +84,8 @@ def _count(
     is_retry = fault in _PROVOKED and tally.is_retry(request, happened=happened)
     if is_retry and not tally.episode.faults:
         return
-    threshold = tally.pace.log_threshold("protocol", seen.exchange.time, _TEST_WEIGHT)
     if not happened:
+        tally.pace.count(seen.exchange.time, _TEST_WEIGHT)
         tally.add_clean()
         episode = tally.episode
         if episode.clean(_CLEAN_AFTER_STRAYS if fault is Fault.STRAY_SCRIPT else WINDOW):
@@ -93,6 +93,7 @@ def _count(
         elif episode.faults:
             yield Recount(detector, episode.faults, episode.trials)
         return
+    threshold = tally.pace.log_threshold("protocol", seen.exchange.time, _TEST_WEIGHT)
     source = seen.lineage.conversation if fault is Fault.STRAY_SCRIPT else seen.exchange.uid
     tally.add_fault(source, seen.exchange.time, _wasted_tokens(seen, fault))
     if not tally.episode.faults:

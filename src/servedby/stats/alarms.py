@@ -40,8 +40,11 @@ class Pace:
     tests_per_day: float = 0.0
     last_at: float = 0.0
 
-    def log_threshold(self, detector: str, time: float, tests: float = 1) -> float:
-        """Count a test, and return its threshold."""
+    def count(self, time: float, tests: float) -> None:
         faded = self.tests_per_day * math.exp(-max(time - self.last_at, 0.0) / DAY_S)
         self.tests_per_day, self.last_at = faded + tests, time
+
+    def log_threshold(self, detector: str, time: float, tests: float = 1) -> float:
+        """Count a test, and return its threshold."""
+        self.count(time, tests)
         return log_threshold(detector, self.tests_per_day)

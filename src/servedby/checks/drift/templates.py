@@ -42,8 +42,8 @@ class Wording:
         text = "\n".join(texts)[:_MAX_CHARS]
         self._last = texts[-1]
         self._exact, masked = _threes(text, hasher)
-        self._in_words = set(masked)
-        self.shingles = frozenset((*masked, *_in_lines(text, hasher)))
+        self._in_words = frozenset(masked)
+        self.shingles = self._in_words.union(_in_lines(text, hasher))
         """A date or an id is no part of a template, so here all of them are one word."""
         self.all_shingles = self.shingles.union(self._exact)
         if self._last != text:
