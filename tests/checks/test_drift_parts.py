@@ -47,7 +47,7 @@ USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me
 @pytest.mark.parametrize(
     ("usual", "other", "moved"),
     [
-        (USUAL, USUAL.upper().replace(",", " -").replace(". ", "!\n"), set()),
+        (USUAL, USUAL.upper().replace(". ", "!\n"), {"wording"}),
         (USUAL, f"<think>Hm.</think>{USUAL}", set()),
         (USUAL, USUAL.replace("42", "43"), {"wording"}),
         (USUAL, USUAL.replace("Sure", "Well"), {"wording", "opening words"}),
@@ -59,7 +59,7 @@ USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me
         ),
         ("+", "-", {"wording", "labels", "opening words", "closing words"}),
         (USUAL.replace("42", "4.2"), USUAL, {"wording"}),
-        (USUAL.replace(",", "’"), USUAL, set()),
+        (f"{'=' * 200} One {'=' * 200}", f"{'=' * 200} Two {'=' * 200}", {"wording"}),
     ],
 )
 def test_two_answers_differ_in_the_traits_that_a_reader_would_name(usual, other, moved):

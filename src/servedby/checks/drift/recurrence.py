@@ -23,6 +23,7 @@ from servedby.stats.alarms import Pace
 from servedby.stats.departures import Departures, counted
 from servedby.store.drift import SUMMARY, Standing, Summary
 from servedby.text.answers import without_thinking
+from servedby.text.prompts import ends_of
 from servedby.upstream import caches
 
 RECURRENCE = "recurrence"
@@ -31,7 +32,7 @@ _MAX_REQUESTS = 1000
 _MAX_REQUEST_BYTES = 100_000
 _IDLE_LIMIT_S = 7 * DAY_S
 _ANSWERS_NEEDED = 50
-_MAX_ANSWER_CHARS = 20_000
+_END_CHARS = 150
 _CLOSING_WORDS = 6
 _BOOKKEEPING = frozenset(
     "user metadata safety_identifier prompt_cache_key store stream stream_options".split()
@@ -96,7 +97,7 @@ def watch_recurrence(seen: ParsedExchange, memory: Memory) -> Report | None:
     name = None if any(seen.faults.values()) else _name_of(seen)
     if name is None or caches.is_marked_as_cached(reading.capture.response_headers):
         return None
-    requests = memory.shared(target, state_name(own_name, "requests"), _Requests)
+    requests = memory.shared(target, state_name(own_name, "answers"), _Requests)
     is_left_out = memory.is_left_out(target)
     if is_left_out and name not in requests.recurring:
         return None
@@ -149,16 +150,11 @@ def _name_of(seen: ParsedExchange) -> str | None:
 def _traits(reply: Reply, hasher: Hasher) -> list[str]:
     calls = (f"{call.name} {''.join(call.arguments)}" for call in reply.tool_calls.values())
     text = " ".join([without_thinking(reply.text), *calls])
-    words = tokens_of(text[:_MAX_ANSWER_CHARS])
-    # Stored hashes are of a list's `repr`. This is much quicker, where no word needs an escape.
-    wording = "['" + "', '".join(words) + "']"
-    if not (words and (wording.isascii() or wording.isprintable())):
-        words = words or [text]
-        wording = repr(words)
+    opening, closing = (tokens_of(end) or [end] for end in (text[:_END_CHARS], text[-_END_CHARS:]))
     traits = (
         fields_in(reply).labels,
-        words[0],
-        words[-_CLOSING_WORDS:],
+        opening[0],
+        closing[-_CLOSING_WORDS:],
         round(math.log(len(text) + 1, 3)),
     )
-    return [hasher(each, digits=4) for each in (wording, *map(repr, traits))]
+    return [hasher(each, digits=4) for each in (ends_of(text), *map(repr, traits))]
