@@ -18,7 +18,8 @@ _COLUMNS = (
 )
 # What a sample aims at. Up to twice as many are read whole.
 _READ, _SCANNED = 2500, 20_000
-_MAX_LANDMARKS = 2048
+# Each is a read at some other place on the disk.
+_MAX_LANDMARKS = 512
 _MAX_ROUNDS = 2000
 
 

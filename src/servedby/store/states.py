@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Text, bindparam, func, select
+from sqlalchemy import Connection, Text, bindparam, func, select, text
 
 from servedby.core.exchange import Target
 from servedby.store import locks
@@ -25,6 +25,13 @@ _STAMP = select(states.c.stamp).where(matching(states, _KEY))
 _UPDATE = states.update().where(matching(states, _KEY))
 _INSERT = states.insert().values(_KEY)
 _DELETE = states.delete().where(matching(states, _KEY))
+# Both databases take this as it is, though SQLAlchemy has a construct for each.
+_PUT = text(
+    "INSERT INTO states (host, model, account, name, value, stamp) "
+    "VALUES (:its_host, :its_model, :its_account, :its_name, :value, :stamp) "
+    "ON CONFLICT (host, model, account, name) "
+    "DO UPDATE SET value = excluded.value, stamp = excluded.stamp"
+).bindparams(bindparam("value", type_=states.c.value.type))
 _LATEST_STAMP = select(func.max(states.c.stamp))
 _CHANGED = select(*states.primary_key, states.c.stamp).where(states.c.stamp > bindparam("seen"))
 _CHANGED_AMONG = _CHANGED.where(
@@ -102,8 +109,7 @@ def save_stamped(
     # The clock keeps stamps rising when retention has dropped the row with the highest.
     stamp = max(after + 1, latest_stamp(db) + 1, time.time_ns() // 1000)
     rows = [_key(owner, name) | {"value": state, "stamp": stamp} for owner, name, state in changed]
-    db.execute(_DELETE, rows)
-    db.execute(_INSERT, rows)
+    db.execute(_PUT, rows)
     return stamp
 
 
