@@ -112,9 +112,10 @@ class Memory:
         changed = []
         for model in models:
             for (account, name), loaded in self._by_model[model].items():
-                if loaded.is_touched and (now := _hash(loaded.state)) != loaded.stored_hash:
-                    changed.append((Target(*model, account), name, loaded.state))
-                    loaded.stored_hash = now
+                data = states.encoded(loaded.state) if loaded.is_touched else None
+                if data and hash(data) != loaded.stored_hash:
+                    changed.append((Target(*model, account), name, states.as_it_is(data)))
+                    loaded.stored_hash = hash(data)
                 loaded.is_touched = False
         self._touched -= models
         if changed:
@@ -155,7 +156,8 @@ class Memory:
             loaded = self._by_model[model][name]
         except KeyError:
             state = states.load(self.db, Target(*model, name[0]), name[1], shape)
-            loaded = self._by_model.setdefault(model, {})[name] = _Loaded(state, _hash(state))
+            loaded = _Loaded(state, hash(states.encoded(state)))
+            self._by_model.setdefault(model, {})[name] = loaded
         loaded.is_touched = True
         kept: T = loaded.state
         return kept
@@ -164,7 +166,3 @@ class Memory:
         own = self._by_model.get((target.host, target.model), {})
         for name in [name for name in own if name[1].startswith(prefix)]:
             del own[name]
-
-
-def _hash(state: object) -> int:
-    return hash(states.encoded(state))

@@ -56,6 +56,11 @@ def encoded(state: object) -> bytes:
     return orjson.dumps(state)
 
 
+def as_it_is(encoded_state: bytes) -> object:
+    """It can be saved in place of the state, which spares encoding that again."""
+    return orjson.Fragment(encoded_state)
+
+
 def load[T](db: Connection, owner: Target, name: str, shape: type[T]) -> T:
     value = db.scalar(_LOAD, _key(owner, name))
     state: T = _adapter(shape).validate_python(value or {})  # type: ignore[arg-type]
