@@ -1,8 +1,10 @@
-"""How a long-running proxy sets up its interpreter."""
+"""How a long-running proxy sets up its interpreter and its processes."""
 
 import asyncio
 import ctypes
 import gc
+import os
+import struct
 import sys
 from collections.abc import Callable, Coroutine
 from functools import cache
@@ -14,6 +16,11 @@ _THRESHOLDS_FOR_SHORT_PAUSES = (2000, 2, 60)
 _THRESHOLDS_FOR_LITTLE_CPU = (20_000, 10, 10)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _REUSED_BYTES = 16 * 2**20
+_NICENESS = 10
+_LONGEST_SLICE_NS = 100_000_000
+# Python has no function for it, and nor have most C libraries.
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_SCHED_ATTR = struct.Struct("IIQiIQQQ")
 
 
 def quick_loop() -> asyncio.AbstractEventLoop:
@@ -42,6 +49,19 @@ def calm_the_collector(*, serves_streams: bool = False) -> None:
     gc.set_threshold(
         *(_THRESHOLDS_FOR_SHORT_PAUSES if serves_streams else _THRESHOLDS_FOR_LITTLE_CPU)
     )
+
+
+def give_way() -> None:
+    """When cores are scarce, traffic comes first. It holds for threads that start afterwards."""
+    if sys.platform == "win32":
+        return
+    niceness = os.nice(_NICENESS)
+    # From Linux 6.12 on, a task that wakes interrupts one whose slice is longer than its own.
+    if sys.platform == "linux" and sys.maxsize > 2**32:
+        policy, number = os.sched_getscheduler(0), _SCHED_SETATTR.get(os.uname().machine)
+        if number and policy == os.SCHED_OTHER:
+            wish = (_SCHED_ATTR.size, policy, 0, niceness, 0, _LONGEST_SLICE_NS, 0, 0)
+            ctypes.CDLL(None).syscall(number, 0, _SCHED_ATTR.pack(*wish), 0)
 
 
 def reuse_memory() -> None:

@@ -42,7 +42,7 @@ from servedby.processes.pipe import (
     receive,
     send,
 )
-from servedby.processes.speed import calm_the_collector, release_memory, reuse_memory
+from servedby.processes.speed import calm_the_collector, give_way, release_memory, reuse_memory
 from servedby.store import Store
 from servedby.upstream.caller import Services
 from servedby.upstream.prices import Prices
@@ -60,8 +60,6 @@ log = logging.getLogger("servedby.worker")
 
 _LAST_STORES_S = 10.0
 _LAST_SENDS_S = 3.0
-# When cores are scarce, traffic comes first.
-_NICENESS = 10
 
 type _Message = list[Capture | Gap] | Start | Vitals
 
@@ -271,8 +269,8 @@ def main() -> None:
     _create_database_apart(start)
     calm_the_collector()
     reuse_memory()
-    if start.yields_to_traffic and hasattr(os, "nice"):
-        os.nice(_NICENESS)
+    if start.yields_to_traffic:
+        give_way()
     loop = asyncio.new_event_loop()
     try:
         loop.run_until_complete(_Worker(start, replies).run(messages))
