@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+import time
 from functools import partial
 
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import traced_app, wire
+from tests.support import spans, traced_app, wire
 from tests.support.browser import chromium, opened
 from tests.support.spans import answer_traced_app
 
@@ -76,6 +78,22 @@ def test_calls_through_the_proxy_count_once(installation, plain_upstream, instru
     ]
     assert proxy.metric("servedby_requests_total") == len(traces)
     assert [each["kind"] for each in installation.rows("incidents")] == ["model_mismatch"]
+
+
+@pytest.mark.slow
+def test_the_proxys_first_call_is_not_overtaken_by_its_span(installation, plain_upstream):
+    plain_upstream.answer = lambda _: wire.chat_answer(id="chatcmpl-the-very-first")
+    proxy = installation.serve("--otlp", "--upstream", plain_upstream.url)
+    told = spans.chat({"gen_ai.response.id": "chatcmpl-the-very-first"})
+
+    with httpx2.Client(trust_env=False) as client:
+        client.get(f"{proxy.admin_url}/metrics").raise_for_status()
+        client.post(f"{proxy.url}/v1/chat/completions", json=wire.chat_request())
+        span = spans.span(told, time=time.time(), lasts_s=0)
+        client.post(f"{proxy.admin_url}/v1/traces", json=spans.request(span)).raise_for_status()
+
+    rows = installation.rows("log")
+    assert [(row["host"], row["app"]) for row in rows] == [(plain_upstream.host, "shop")]
 
 
 @pytest.mark.slow

@@ -37,6 +37,7 @@ class Outbox:
         self._waiting: deque[_Entry] = deque()
         self._delivered: deque[_Entry] = deque()
         self._gaps: Counter[tuple[GapReason, str]] = Counter()
+        self.has_new_capture = threading.Event()
 
     def __len__(self) -> int:
         with self._lock:
@@ -50,6 +51,8 @@ class Outbox:
                 return
             self.used_bytes += size_bytes
             self._waiting.append(_Entry(capture, size_bytes))
+            if not self.has_new_capture.is_set():
+                self.has_new_capture.set()
 
     def note_gap(self, reason: GapReason, host: str) -> None:
         with self._lock:
@@ -58,6 +61,7 @@ class Outbox:
     def take(self) -> list[Item]:
         """The items that are not yet with the worker. They stay until `acknowledge`."""
         with self._lock:
+            self.has_new_capture.clear()
             # Gaps go on adding up while the worker is stuck on earlier ones.
             if self._gaps and not any(isinstance(each.item, Gap) for each in self._delivered):
                 self._waiting.extend(

@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 # A batch costs the worker as much as five exchanges do.
 _BATCH_S = 0.2
+# After this long without traffic, a capture goes at once, or its span could overtake it.
+_QUIET_AFTER_S = 60.0
 _POLL_S = 0.05
 _SILENCE_LIMIT_S = 60.0
 _FLUSH_LIMIT_S = 15.0
@@ -172,8 +174,10 @@ class Supervisor:
             widen(process.stdin)
             send(process.stdin, start)
             batches = Batches(process.stdin)
-            told, told_vitals, told_at = start.resolved, None, 0.0
-            while process.returncode is None and not self._stopping.wait(_BATCH_S):
+            told, told_vitals, told_at, busy_until = start.resolved, None, 0.0, 0.0
+            while process.returncode is None and not self._stopping.is_set():
+                is_quiet = ready.is_set() and time.monotonic() > busy_until
+                (self._outbox.has_new_capture if is_quiet else self._stopping).wait(_BATCH_S)
                 if (setup := self.setup).resolved is not told:
                     told = setup.resolved
                     send(process.stdin, setup)
@@ -187,7 +191,10 @@ class Supervisor:
                 if vitals != told_vitals or time.monotonic() - told_at > HEARTBEAT_S:
                     send(process.stdin, told_vitals := vitals)
                     told_at = time.monotonic()
-                batches.send(self._outbox.take() if ready.is_set() else [], self._blocks.kept())
+                items = self._outbox.take() if ready.is_set() else []
+                busy_until = time.monotonic() + _QUIET_AFTER_S if items else busy_until
+                batches.send(items, self._blocks.kept())
+                del items  # Or their bodies would stay until the next batch.
 
     def _listen(self, process: _Process, ready: threading.Event, handover: Handover | None) -> None:
         assert process.stdout is not None

@@ -28,6 +28,8 @@ _MAX_BATCH_SPANS = 100
 _SPANS_TIMEOUT_S = 25.0
 # The proxy's sighting of a call is the fuller one, and it sends five times a second.
 _PROXY_LEAD_S = 0.5
+# An idle one sends at once. This is short, since an app may wait for each span that it exports.
+_IDLE_PROXY_LEAD_S = 0.05
 _PROXY_IN_USE_S = 600.0
 
 
@@ -89,8 +91,10 @@ class Intake:
     async def store_spans(self, spans: Sequence[Span]) -> bool:
         """After False, some may be stored all the same. Sent again, they count once."""
         in_order = deque(sorted(spans, key=lambda span: span.end_time))
+        ended_at = min(in_order[-1].end_time, time.time())
+        await asyncio.sleep(ended_at + _IDLE_PROXY_LEAD_S - time.time())
         if time.monotonic() < self._proxy_in_use_until:
-            await asyncio.sleep(_PROXY_LEAD_S - max(time.time() - in_order[-1].end_time, 0))
+            await asyncio.sleep(ended_at + _PROXY_LEAD_S - time.time())
         if self._is_store_down or self._is_closing:
             return False
         delivery = _Delivery(in_order, asyncio.get_running_loop().create_future())
