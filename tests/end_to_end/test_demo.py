@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 
+import httpx2
 import pytest
 
 from servedby.dashboards.boards import BOARDS
@@ -49,6 +50,11 @@ def test_prometheus_fed_by_the_demo_answers_every_dashboard_query(installation):
     installation.spawn([BIN / "servedby", "demo"], stdout=subprocess.DEVNULL)
     alert = ("ServedbyFingerprintChanged", "critical")
     eventually(lambda: alert in prometheus.alerts_ever_fired(), 120)
+    # The demo's app sends no scores, and one panel shows them.
+    answers = installation.rows("log", "--limit", 200)
+    scores = [{"name": "thumbs", "value": 1, "response_id": row["request_id"]} for row in answers]
+    url = f"http://127.0.0.1:{admin_port}/api/scores"
+    httpx2.post(url, json=scores, trust_env=False).raise_for_status()
 
     boards = json.dumps([board() for board in BOARDS.values()])
     queries = [json.loads(each) for each in re.findall(r'"expr": ("(?:[^"\\]|\\.)*")', boards)]
