@@ -6,8 +6,10 @@ from contextlib import closing
 import pytest
 from aiohttp import web
 
+from servedby.config import Config
 from servedby.recordings import sampling
 from servedby.store import captures
+from servedby.worker.ingest import Ingest
 from tests.support import wire
 from tests.support.tool_models import DIALECTS, READ, ToolEndpoint, scripted
 
@@ -76,6 +78,22 @@ def test_others_can_write_while_a_capture_is_redacted(installation, record, monk
     record(*conversation())
 
     assert len(installation.rows("capture", "list")) == 2
+    assert b"Is it safe?" in installation.stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("capture", "prompts"),
+    [({"enabled": False}, []), ({"enabled": True, "redact": ["secret"]}, ["A [redacted] plan"])],
+)
+def test_a_reload_holds_for_what_is_still_waiting_for_the_store(store, capture, prompts):
+    ingest = Ingest(store, wire.HASHER, Config.model_validate({"capture": {"enabled": True}}))
+    waiting = ingest.parse(conversation("A secret plan")[:1])
+
+    ingest.configure(Config.model_validate({"capture": capture}))
+    assert len(ingest.file(waiting).parsed) == 1
+
+    with store.read() as db:
+        assert [each.request["messages"][0]["content"] for each in captures.listed(db)] == prompts
 
 
 def test_the_proxy_captures_streams_without_their_credentials(installation, upstream, watching):

@@ -4,9 +4,12 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import ssl
 import subprocess
 import sys
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -99,7 +102,14 @@ class Installation:
         return Proxy(self, [*program, "serve", *addresses, *flags], port, admin_port)
 
     def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in self.data_dir.rglob("*") if path.is_file())
+        """Every file, and the captures, which are compressed in theirs."""
+        stored = [path.read_bytes() for path in self.data_dir.rglob("*") if path.is_file()]
+        if (database := self.data_dir / "servedby.db").exists():
+            with closing(sqlite3.connect(database)) as db:
+                stored += [
+                    zlib.decompress(*row) for row in db.execute("SELECT content FROM captures")
+                ]
+        return b"".join(stored)
 
     def close(self):
         for process in self.processes:

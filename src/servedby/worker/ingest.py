@@ -55,6 +55,7 @@ class Ingest:
         self._memory: Memory | None = None
         self._disputed: set[locks.Scope] = set()
         """Wide states that have cost us a new beginning. We begin with them while we use them."""
+        self._sampled_under = config.capture
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -92,7 +93,7 @@ class Ingest:
         """All are read before any is placed, which keeps each step's code in the CPU's caches."""
         self._parser.long_requests.forget_old()
         placed = [self._place_one(each) for each in batch if each]
-        return [*placed, *self._sample(placed)] if self._capture.enabled else placed
+        return [*placed, *self._sample(placed)]
 
     def file(
         self, batch: Sequence[Parsed], *, is_hurried: bool = False, saves_memory: bool = True
@@ -120,6 +121,8 @@ class Ingest:
         # A transaction that fails takes the memory with it, which has run ahead of the store.
         memory, self._memory = self._memory, None
         with self._store.write(scopes) as db:
+            if self._sampled_under != self._capture:  # A reload came while the batch waited.
+                result.gaps += self._sample(batch)
             memory = memory or Memory(db)
             memory.resume(db)
             skipped = self._store_exchanges(db, batch, result, memory)
@@ -171,10 +174,14 @@ class Ingest:
 
     def _sample(self, batch: Sequence[Parsed]) -> Iterator[Gap]:
         """Yield its failures. Redacting is too slow to be done while other writers wait."""
+        settings = self._sampled_under = self._capture
         for seen in (each for each in batch if isinstance(each, ParsedExchange)):
             try:
-                seen.sample = sampling.recorded(seen.reading, self._capture)
+                seen.sample = (
+                    sampling.recorded(seen.reading, settings) if settings.enabled else None
+                )
             except Exception as error:  # noqa: BLE001 - the exchange is still logged
+                seen.sample = None
                 yield failure(error, seen.target.host, seen.exchange.time)
 
     def _place_one(self, item: Reading | Catalogue | Gap) -> Parsed:
