@@ -7,6 +7,7 @@ import os
 import struct
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -58,10 +59,11 @@ def give_way() -> None:
     niceness = os.nice(_NICENESS)
     # From Linux 6.12 on, a task that wakes interrupts one whose slice is longer than its own.
     if sys.platform == "linux" and sys.maxsize > 2**32:
-        policy, number = os.sched_getscheduler(0), _SCHED_SETATTR.get(os.uname().machine)
-        if number and policy == os.SCHED_OTHER:
-            wish = (_SCHED_ATTR.size, policy, 0, niceness, 0, _LONGEST_SLICE_NS, 0, 0)
-            ctypes.CDLL(None).syscall(number, 0, _SCHED_ATTR.pack(*wish), 0)
+        with suppress(OSError):  # musl will not name the policy.
+            policy, number = os.sched_getscheduler(0), _SCHED_SETATTR.get(os.uname().machine)
+            if number and policy == os.SCHED_OTHER:
+                wish = (_SCHED_ATTR.size, policy, 0, niceness, 0, _LONGEST_SLICE_NS, 0, 0)
+                ctypes.CDLL(None).syscall(number, 0, _SCHED_ATTR.pack(*wish), 0)
 
 
 def reuse_memory() -> None:
