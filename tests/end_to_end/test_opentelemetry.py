@@ -1,5 +1,7 @@
 """The real SDK, exporter and instrumentations, against `serve --otlp`."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ from playwright.sync_api import expect
 from tests.support import spans, traced_app, wire
 from tests.support.browser import chromium, opened
 from tests.support.spans import answer_traced_app
+from tests.support.waiting import eventually
 
 TOKEN = "a-token-for-the-admin-port"
 WITH_CONTENT = {
@@ -81,13 +84,19 @@ def test_calls_through_the_proxy_count_once(installation, plain_upstream, instru
 
 
 @pytest.mark.slow
-def test_the_proxys_first_call_is_not_overtaken_by_its_span(installation, plain_upstream):
+@pytest.mark.parametrize("is_restarting", [False, True])
+def test_a_workers_first_call_is_not_overtaken_by_its_span(
+    installation, plain_upstream, is_restarting
+):
     plain_upstream.answer = lambda _: wire.chat_answer(id="chatcmpl-the-very-first")
     proxy = installation.serve("--otlp", "--upstream", plain_upstream.url)
     told = spans.chat({"gen_ai.response.id": "chatcmpl-the-very-first"})
 
-    with httpx2.Client(trust_env=False) as client:
+    with httpx2.Client(trust_env=False, timeout=30) as client:
         client.get(f"{proxy.admin_url}/metrics").raise_for_status()
+        if is_restarting:
+            os.kill(proxy.worker_pid(), signal.SIGKILL)
+            eventually(lambda: "Restarting it" in proxy.output)
         client.post(f"{proxy.url}/v1/chat/completions", json=wire.chat_request())
         span = spans.span(told, time=time.time(), lasts_s=0)
         client.post(f"{proxy.admin_url}/v1/traces", json=spans.request(span)).raise_for_status()

@@ -65,7 +65,7 @@ class Intake:
         self._oldest_at: float | None = None
         self._deliveries: list[_Delivery] = []
         self._is_store_down = False
-        self._proxy_in_use_until = 0.0
+        self._proxy_in_use_until = self._running_since = 0.0
 
     @property
     def is_stuck(self) -> bool:
@@ -95,6 +95,8 @@ class Intake:
         await asyncio.sleep(ended_at + _IDLE_PROXY_LEAD_S - time.time())
         if time.monotonic() < self._proxy_in_use_until:
             await asyncio.sleep(ended_at + _PROXY_LEAD_S - time.time())
+        # The proxy has yet to send what it held while there was no worker.
+        await asyncio.sleep(self._running_since + _PROXY_LEAD_S - time.monotonic())
         if self._is_store_down or self._is_closing:
             return False
         delivery = _Delivery(in_order, asyncio.get_running_loop().create_future())
@@ -113,6 +115,7 @@ class Intake:
         self._has_work.set()
 
     async def run(self) -> None:
+        self._running_since = time.monotonic()
         while self._has_items or not self._is_closing:
             if not self._has_items:
                 self._has_work.clear()
