@@ -8,7 +8,7 @@ from servedby.admin import conversation_view, parameters, period_view
 from servedby.core.rounds import Round
 from servedby.core.times import DAY_S
 from servedby.core.words import ProbeOutcome
-from servedby.store import rounds
+from servedby.store import periods, rounds
 from servedby.store.periods import Period
 from tests.support import wire
 from tests.support.history import Agent
@@ -136,6 +136,18 @@ def test_much_traffic_is_sampled_across_the_whole_period(store, monkeypatch):
     assert after["sampled_share"] < 0.5
     assert after["exchanges"] / after["sampled_share"] == pytest.approx(320, rel=0.1)
     assert after["conversations"] >= 18
+
+
+def test_a_short_period_in_a_large_store_is_read_whole(store, monkeypatch):
+    monkeypatch.setattr("servedby.store.periods._READ", 50)
+    monkeypatch.setattr("servedby.store.periods._MAX_LANDMARKS", 4)
+    Pipeline(store).feed(*Agent(error_rate=0).conversations(80, AFTER.since, 600, turns=4))
+    parts = [Period(AFTER.since + n * 6000 - 1, AFTER.since + n * 6000 + 5999) for n in range(8)]
+
+    with store.read() as db:
+        read = periods.traffic(db, [1], *parts)
+
+    assert [(len(each.columns["outcome"]), each.share) for each in read] == [(40, 1.0)] * 8
 
 
 def test_an_empty_database_has_nothing_to_compare(store):

@@ -20,6 +20,8 @@ _COLUMNS = (
 _READ, _SCANNED = 2500, 20_000
 # Each is a read at some other place on the disk.
 _MAX_LANDMARKS = 512
+# Fewer would make an uneven sample, so such a period gets landmarks of its own.
+_MIN_LANDMARKS = 32
 _MAX_ROUNDS = 2000
 
 
@@ -46,24 +48,37 @@ class Traffic:
     """Of the period's exchanges, how many were read."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Landmarks:
+    """The id, target and time of one exchange in every so many. They tell what a period holds."""
+
+    stride: int
+    rows: Sequence[Row[int, int, float]]
+
+    def within(self, period: Period) -> "_Landmarks":
+        rows = [row for row in self.rows if period.since <= row.time < period.until]
+        return _Landmarks(self.stride, rows)
+
+    def excess(self, target_ids: Collection[int]) -> float:
+        """How many times too many exchanges they stand for."""
+        own = sum(row.target_id in target_ids for row in self.rows)
+        return self.stride * max(own / _READ, len(self.rows) / _SCANNED)
+
+
 def traffic(db: Connection, target_ids: Collection[int], *periods: Period) -> list[Traffic]:
-    stride, landmarks = _landmarks(db)
-
-    def within(period: Period) -> dict[int, int]:
-        return {id_: target for id_, target, at in landmarks if period.since <= at < period.until}
-
-    return [_read(db, target_ids, each, stride, within(each)) for each in periods]
+    landmarks = _landmarks(db, db.scalar(select(func.min(exchanges.c.id))) or 0, newest_id(db))
+    return [_read(db, target_ids, each, landmarks.within(each)) for each in periods]
 
 
 def _read(
-    db: Connection,
-    target_ids: Collection[int],
-    period: Period,
-    stride: int,
-    landmarks: dict[int, int],
+    db: Connection, target_ids: Collection[int], period: Period, landmarks: _Landmarks
 ) -> Traffic:
-    own = sum(target_id in target_ids for target_id in landmarks.values())
-    excess = stride * max(own / _READ, len(landmarks) / _SCANNED)
+    if len(landmarks.rows) < _MIN_LANDMARKS and landmarks.excess(target_ids) > 2:
+        # The sums keep the planner to the index of times.
+        ends = select(func.min(exchanges.c.id + 0), func.max(exchanges.c.id + 0))
+        oldest, newest = db.execute(ends.where(period.holds(exchanges.c.time))).one()
+        landmarks = _landmarks(db, oldest or 0, newest or 0).within(period)
+    stride, excess = landmarks.stride, landmarks.excess(target_ids)
     query = select(*(exchanges.c[name] for name in _COLUMNS))
     query = query.where(exchanges.c.target_id.in_(target_ids))
     if excess <= 2:
@@ -72,22 +87,21 @@ def _read(
         width, start = max(int(stride / excess), 1), exchanges.alias()
         query = query.join(start, exchanges.c.id.between(start.c.id, start.c.id + (width - 1)))
         # The sum keeps the planner from going through the whole period by the index of times.
-        query = query.where(start.c.id.in_(landmarks), period.holds(exchanges.c.time + 0))
+        query = query.where(period.holds(exchanges.c.time + 0))
+        query = query.where(start.c.id.in_([row.id for row in landmarks.rows]))
         share = width / stride
     rows = db.execute(query.order_by(exchanges.c.time + 0)).all()
     columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
     return Traffic(dict(zip(_COLUMNS, columns, strict=True)), share)
 
 
-def _landmarks(db: Connection) -> tuple[int, Sequence[Row[int, int, float]]]:
-    """The id, target and time of one exchange in every so many. They tell what a period holds."""
-    oldest, newest = db.scalar(select(func.min(exchanges.c.id))) or 0, newest_id(db)
+def _landmarks(db: Connection, oldest: int, newest: int) -> _Landmarks:
     stride = max(1 << ((newest - oldest) // _MAX_LANDMARKS).bit_length(), 16)
     # Uneven steps, since apps that take turns would otherwise be seen always or never.
     rng = random.Random(0)
     ids = [each + rng.randrange(stride // 2) for each in range(oldest, newest + 1, stride)]
     query = select(exchanges.c.id, exchanges.c.target_id, exchanges.c.time)
-    return stride, db.execute(query.where(exchanges.c.id.in_(ids))).all()
+    return _Landmarks(stride, db.execute(query.where(exchanges.c.id.in_(ids))).all())
 
 
 def canary_scores(
