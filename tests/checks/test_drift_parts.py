@@ -59,6 +59,7 @@ USUAL = "Sure, the answer is 42. " + "It follows from the table. " * 9 + "Ask me
         ),
         ("+", "-", {"wording", "labels", "opening words", "closing words"}),
         (USUAL.replace("42", "4.2"), USUAL, {"wording"}),
+        (f"{USUAL * 99} Yes. {USUAL * 99}", f"{USUAL * 99} No. {USUAL * 99}", {"wording"}),
         (f"{'=' * 200} One {'=' * 200}", f"{'=' * 200} Two {'=' * 200}", {"wording"}),
     ],
 )

@@ -23,7 +23,6 @@ from servedby.stats.alarms import Pace
 from servedby.stats.departures import Departures, counted
 from servedby.store.drift import SUMMARY, Standing, Summary
 from servedby.text.answers import without_thinking
-from servedby.text.prompts import ends_of
 from servedby.upstream import caches
 
 RECURRENCE = "recurrence"
@@ -157,4 +156,4 @@ def _traits(reply: Reply, hasher: Hasher) -> list[str]:
         closing[-_CLOSING_WORDS:],
         round(math.log(len(text) + 1, 3)),
     )
-    return [hasher(each, digits=4) for each in (ends_of(text), *map(repr, traits))]
+    return [hasher(each, digits=4) for each in (text, *map(repr, traits))]
