@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from servedby.config import Config
+from servedby.processes.pipe import Packed
 from servedby.worker.ingest import Ingest
 from servedby.worker.intake import Intake
 from tests.support import wire
@@ -25,3 +26,19 @@ def test_what_long_requests_share_counts_in_full_if_it_is_captured(store, is_cap
     asyncio.run(intake.run())
 
     assert [size for size in sizes if size] == expected
+
+
+def test_a_packed_capture_is_stored_like_any_other(store):
+    ingest, stored = Ingest(store, wire.HASHER, Config()), []
+    intake = Intake(
+        ingest, SimpleNamespace(), lambda new, _: stored.extend(new.parsed), has_replicas=False
+    )
+
+    intake.put([wire.capture(uid="plain"), Packed.of(wire.capture(uid="packed"))])
+    intake.close()
+    asyncio.run(intake.run())
+
+    assert [(each.exchange.uid, each.exchange.outcome) for each in stored] == [
+        ("plain", "ok"),
+        ("packed", "ok"),
+    ]

@@ -1,4 +1,9 @@
+from dataclasses import replace
+
+import pytest
+
 from servedby.core.capture import Gap
+from servedby.processes.pipe import Packed, unpacked
 from servedby.proxy.outbox import Outbox
 from tests.support import wire
 
@@ -32,13 +37,31 @@ def test_a_dead_workers_items_are_delivered_again_in_order():
     assert outbox.take() == captures
 
 
-def test_only_the_capture_that_keeps_killing_workers_is_given_up():
+def test_a_backlog_is_packed_except_for_what_is_long_or_shared():
+    outbox, short = Outbox(2**30), [wire.capture() for _ in range(600)]
+    long, shared = (
+        replace(short[0], request_body=bytes(2**17)),
+        replace(short[0], request_blocks=[b"a"]),
+    )
+    for capture in (*short, long, shared):
+        outbox.submit(capture)
+
+    taken = outbox.take()
+
+    assert [isinstance(each, Packed) for each in taken] == [False] * 500 + [True] * 100 + [
+        False
+    ] * 2
+    assert [unpacked(each) for each in taken] == [*short, long, shared]
+
+
+@pytest.mark.parametrize("place", [300, 505], ids=["plain", "packed"])
+def test_only_the_capture_that_keeps_killing_workers_is_given_up(place):
     outbox, captures, stored = Outbox(2**30), [wire.capture() for _ in range(2000)], []
     for capture in captures:
         outbox.submit(capture)
-    poison, deaths = captures.pop(300), 0
+    poison, deaths = captures.pop(place), 0
 
-    while items := outbox.take():
+    while items := [unpacked(each) for each in outbox.take()]:
         if poison in items:
             deaths += 1
             outbox.take_back()

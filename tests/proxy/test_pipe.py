@@ -5,7 +5,7 @@ import pytest
 
 from servedby.core.capture import Arrivals, Gap
 from servedby.core.words import GapReason
-from servedby.processes.pipe import Batches, Done, receive, send
+from servedby.processes.pipe import Batches, Done, Packed, receive, send, unpacked
 from tests.support import wire
 
 WHOLE = wire.capture()
@@ -30,15 +30,17 @@ def test_a_batch_arrives_whole_and_can_be_sent_again_to_the_next_worker():
     assert batch[0].request_blocks == [START, b"ab"]
 
 
-def test_packed_chunks_count_as_much_and_arrive_unpacked():
+def test_packed_chunks_count_as_much_and_are_unpacked_whole():
     plain = replace(WHOLE, chunks=[(0.5, b"ab"), (0.75, b"c")])
     packed = replace(WHOLE, chunks=[], arrivals=Arrivals())
     for chunk in plain.chunks:
         packed.arrivals.add(*chunk)
 
     for pipe in (io.BytesIO(), io.BytesIO()):
-        Batches(pipe).send([packed, GAP], kept=[])
-        assert received(pipe) == [[plain, GAP]]
+        Batches(pipe).send([packed, Packed.of(packed), GAP], kept=[])
+        [items] = received(pipe)
+        assert [unpacked(each) for each in items] == [plain, plain, GAP]
+        assert wire.KEY not in repr(items)
     assert packed.size_bytes == plain.size_bytes
 
 

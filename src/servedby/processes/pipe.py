@@ -87,6 +87,29 @@ class Steer:
     directives: list[Directive]
 
 
+class Packed(NamedTuple):
+    """A capture in a backlog. As small objects, many would keep a peak's memory for good."""
+
+    pickled: bytes
+
+    @classmethod
+    def of(cls, capture: Capture) -> "Packed":
+        return cls(pickle.dumps(capture, pickle.HIGHEST_PROTOCOL))
+
+    def __repr__(self) -> str:
+        return "Packed()"  # It holds secrets.
+
+
+type Item = Capture | Packed | Gap
+
+
+def unpacked(item: Item) -> Capture | Gap:
+    whole: Capture | Gap = pickle.loads(item.pickled) if isinstance(item, Packed) else item
+    if isinstance(whole, Capture) and whole.arrivals:
+        whole.chunks, whole.arrivals = whole.arrivals.chunks(), None
+    return whole
+
+
 def widen(pipe: IO[bytes]) -> None:
     """Through the usual 64 kB, each megabyte wakes both processes sixteen times."""
     if sys.platform == "linux":
@@ -119,7 +142,7 @@ class Batches:
         self._sent: dict[int, bytes] = {}
         """By `id`, which nothing else can take while a block is held here."""
 
-    def send(self, items: Sequence[Capture | Gap], kept: Iterable[bytes]) -> None:
+    def send(self, items: Sequence[Item], kept: Iterable[bytes]) -> None:
         """The worker keeps a block for as long as it is among the `kept`."""
         bare, bodies, new = list(items), {}, dict[int, bytes]()
         for index, item in enumerate(items):
@@ -161,7 +184,4 @@ def _with_blocks(batch: _Batch, blocks: dict[int, bytes], pipe: IO[bytes]) -> li
         batch.items[index].request_blocks = [blocks[key] for key in keys]
     for key in batch.spent:
         del blocks[key]
-    for item in batch.items:
-        if isinstance(item, Capture) and item.arrivals:
-            item.chunks, item.arrivals = item.arrivals.chunks(), None
     return batch.items

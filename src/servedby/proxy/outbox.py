@@ -9,11 +9,12 @@ from itertools import chain
 from servedby.core.capture import Capture, Gap
 from servedby.core.urls import Address
 from servedby.core.words import GapReason
-
-type Item = Capture | Gap
+from servedby.processes.pipe import Item, Packed, unpacked
 
 _OVERHEAD_BYTES = 4096
 _MAX_GAP_HOSTS = 200
+# Behind this many, a short capture is packed.
+_BACKLOG_ITEMS, _MAX_PACKED_BYTES = 500, 64 * 2**10
 # What is with the worker is in memory twice. It gets no more once it has this much.
 _MAX_DELIVERED_BYTES = 64 * 2**20
 # What a dying worker held may be what kills workers. So it goes to the next in smaller groups, by
@@ -50,7 +51,9 @@ class Outbox:
                 self._count_gap(GapReason.QUEUE_FULL, Address.of_url(capture.url).label)
                 return
             self.used_bytes += size_bytes
-            self._waiting.append(_Entry(capture, size_bytes))
+            is_behind = len(self._waiting) + len(self._delivered) >= _BACKLOG_ITEMS
+            packs = is_behind and size_bytes <= _MAX_PACKED_BYTES and not capture.request_blocks
+            self._waiting.append(_Entry(Packed.of(capture) if packs else capture, size_bytes))
             if not self.has_new_capture.is_set():
                 self.has_new_capture.set()
 
@@ -94,9 +97,9 @@ class Outbox:
                 entry.deaths += len(self._delivered) < _GROUP_SIZES[0]
                 if entry.deaths < len(_GROUP_SIZES):
                     self._waiting.appendleft(entry)
-                elif isinstance(entry.item, Capture):
+                elif isinstance(lost := unpacked(entry.item), Capture):
                     self.used_bytes -= entry.size_bytes
-                    self._count_gap(GapReason.ANALYSIS_FAILED, Address.of_url(entry.item.url).label)
+                    self._count_gap(GapReason.ANALYSIS_FAILED, Address.of_url(lost.url).label)
 
     def _count_gap(self, reason: GapReason, host: str) -> None:
         has_room = (reason, host) in self._gaps or len(self._gaps) < _MAX_GAP_HOSTS

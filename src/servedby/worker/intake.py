@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from servedby.core.capture import Capture, Gap
 from servedby.metrics.live import Metrics
+from servedby.processes.pipe import Item, unpacked
 from servedby.spans.span import Span
 from servedby.store import StoreUnavailableError
 from servedby.worker.ingest import Ingest, Ingested, Parsed, Read
@@ -57,7 +57,7 @@ class Intake:
         """`on_stored` is also told how many items that took care of."""
         self._ingest, self._metrics, self._on_stored = ingest, metrics, on_stored
         self._save_every_s = 0.0 if has_replicas else _SAVE_MEMORY_S
-        self._waiting: deque[tuple[float, Capture | Gap]] = deque()
+        self._waiting: deque[tuple[float, Item]] = deque()
         self._has_work = asyncio.Event()
         self._saved_at = time.monotonic()
         self._is_closing = False
@@ -80,7 +80,7 @@ class Intake:
     def _has_items(self) -> bool:
         return bool(self._waiting) or any(not each.is_stored.done() for each in self._deliveries)
 
-    def put(self, items: list[Capture | Gap]) -> None:
+    def put(self, items: list[Item]) -> None:
         """It empties the list, which would keep every body until the next message."""
         now = time.monotonic()
         self._waiting.extend((now, item) for item in items)
@@ -166,7 +166,7 @@ class Intake:
         read: list[Read] = []
         room_bytes = _MAX_BATCH_BYTES
         while self._waiting and len(read) < _MAX_BATCH and room_bytes > 0:
-            read.append(latest := self._ingest.read(self._waiting.popleft()[1]))
+            read.append(latest := self._ingest.read(unpacked(self._waiting.popleft()[1])))
             room_bytes -= self._ingest.cost_bytes(latest)
         spans: list[Span] = []
         for delivery in deliveries:

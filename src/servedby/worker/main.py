@@ -21,7 +21,6 @@ from aiohttp import web
 from servedby.actions.dispatcher import Dispatcher
 from servedby.admin.app import make_app
 from servedby.admin.context import AdminContext
-from servedby.core.capture import Capture, Gap
 from servedby.core.errors import locate
 from servedby.core.hashing import Hasher
 from servedby.core.portable import signals_named
@@ -35,6 +34,7 @@ from servedby.processes.logs import set_up_logging
 from servedby.processes.pipe import (
     HEARTBEAT_S,
     Done,
+    Item,
     Lender,
     Start,
     Steer,
@@ -61,7 +61,7 @@ log = logging.getLogger("servedby.worker")
 _LAST_STORES_S = 10.0
 _LAST_SENDS_S = 3.0
 
-type _Message = list[Capture | Gap] | Start | Vitals
+type _Message = list[Item] | Start | Vitals
 
 
 class _Worker:
